@@ -1,0 +1,1 @@
+"""Live anomaly monitoring for business processes."""

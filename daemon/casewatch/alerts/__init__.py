@@ -1,0 +1,1 @@
+"""Verdicts and alerts: their records, wording and suppression."""

@@ -1,0 +1,39 @@
+"""Array types, and the decorator that compiles a loop over them."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Bools = NDArray[np.bool_]
+Flags = NDArray[np.uint8]
+Codes = NDArray[np.int32]
+Ints = NDArray[np.int64]
+Singles = NDArray[np.float32]
+Floats = NDArray[np.float64]
+Records = NDArray[Any]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile with Numba on first use, and keep the machine code on disk."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def inline(function: Function) -> Function:
+    """Compile a small helper into each kernel that calls it, which spares reference counting on its arrays."""
+    return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+
+
+def grown(array: NDArray[Any], length: int, fill: int = 0) -> NDArray[Any]:
+    """The array with room for `length` rows. Unused zero rows take no resident memory."""
+    if length <= len(array):
+        return array
+    larger = np.zeros((max(length, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    if fill:
+        larger[len(array) :] = fill
+    return larger

@@ -1,0 +1,1 @@
+"""Assembly of events into cases: order, duplicates, closing and limits."""

@@ -1,0 +1,175 @@
+"""Turns a batch's text into integer codes, once.
+
+An attribute is stored as one 32-bit cell: 0 when missing, 1 when it has no code, 2 + its code otherwise. Once its
+field has too many values, a number is stored in the cell itself, as a negative, to about six digits.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from casewatch.arrays import Codes, Floats, Ints, kernel
+from casewatch.cases.vocabulary import MISSING, UNTRACKED, Translation, Vocabulary, index_of
+from casewatch.events.batch import EventBatch, Value
+from casewatch.settings.cases import LimitSettings
+
+REFUSED_ACTIVITY = -1
+_NO_CELL, _UNCODED_CELL, _FIRST_CELL = 0, 1, 2
+_LARGEST_SINGLE = float(np.finfo(np.float32).max)
+
+
+@dataclass(frozen=True, slots=True)
+class CodedEvents:
+    activities: Codes  # REFUSED_ACTIVITY past the limit
+    cells: Codes  # [event, field]
+    identities: Ints  # a hash of the event id, or 0. Empty when no event has one
+
+
+class Coder:
+    def __init__(self, limits: LimitSettings, vocabulary: Vocabulary, overflowed: Sequence[int] = ()) -> None:
+        self.vocabulary = vocabulary
+        self.overflowed = set(overflowed)  # the fields with too many values
+        self._limits = limits
+        self._activities = index_of(vocabulary.activities)
+        self._columns = index_of(vocabulary.fields)
+        self._cells: list[dict[Value, int]] = [
+            {None: _NO_CELL} | {label: code + _FIRST_CELL for code, label in enumerate(labels)}
+            for labels in vocabulary.values
+        ]
+
+    def code(self, batch: EventBatch) -> CodedEvents:
+        self._admit_fields(batch.attributes)
+        cells = np.zeros((len(batch), len(self._columns)), np.int32)
+        for name, column in batch.attributes.items():
+            if name in self._columns:
+                cells[:, self._columns[name]] = self._code_values(self._columns[name], column)
+        return CodedEvents(self._code_activities(batch.activities), cells, _identities(batch.event_ids))
+
+    def _code_activities(self, activities: list[str]) -> Codes:
+        codes = _looked_up(self._activities, activities)
+        if codes.min(initial=0) >= 0:
+            return codes
+        for name in dict.fromkeys(activities):
+            if name not in self._activities and len(self._activities) < self._limits.activities:
+                self._activities[name] = len(self._activities)
+                self.vocabulary.activities.append(name)
+        return _looked_up(self._activities, activities)
+
+    def _admit_fields(self, attributes: dict[str, list[Value]]) -> None:
+        room = self._limits.attributes - len(self._columns)
+        if room <= 0 or attributes.keys() <= self._columns.keys():
+            return
+        # In order of first use, so that the fields admitted do not depend on where batches are cut.
+        first_uses = [
+            (next((row for row, value in enumerate(column) if value is not None), -1), name)
+            for name, column in attributes.items()
+            if name not in self._columns and len(name) <= self._limits.text_length
+        ]
+        for _, name in sorted(use for use in first_uses if use[0] >= 0)[:room]:
+            self._columns[name] = len(self._columns)
+            self.vocabulary.fields.append(name)
+            self.vocabulary.values.append([])
+            self._cells.append({None: _NO_CELL})
+
+    def _code_values(self, field: int, column: list[Value]) -> Codes:
+        if field in self.overflowed:
+            return _uncoded(column)
+        known, labels = self._cells[field], self.vocabulary.values[field]
+        cells = _looked_up(known, column)
+        for row in np.flatnonzero(cells < 0).tolist():
+            value: Any = column[row]
+            if value not in known:
+                if isinstance(value, str) and len(value) > self._limits.text_length:
+                    cells[row] = _UNCODED_CELL
+                    continue
+                if len(labels) >= self._limits.values:
+                    self.overflowed.add(field)
+                    cells[row:] = _uncoded(column[row:])
+                    break
+                known[value] = len(labels) + _FIRST_CELL
+                labels.append(
+                    int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
+                )
+            cells[row] = known[value]
+        return cells
+
+
+def _looked_up(index: dict[Any, int], names: Sequence[Value]) -> Codes:
+    return np.fromiter(map(index.get, names, repeat(-1)), np.int32, len(names))
+
+
+def _uncoded(column: list[Value]) -> Codes:
+    kinds = set(map(type, column))
+    if kinds == {str}:
+        return np.full(len(column), _UNCODED_CELL, np.int32)
+    if str in kinds:
+        column = [np.inf if isinstance(value, str) else value for value in column]
+    numbers = np.array(column, np.float64)  # None becomes NaN
+    bits = np.clip(numbers, -_LARGEST_SINGLE, _LARGEST_SINGLE).astype(np.float32).view(np.uint32)
+    cells: Codes = ((bits >> 1) | 0x8000_0000).view(np.int32)
+    cells[np.isnan(numbers)] = _NO_CELL
+    cells[np.isinf(numbers)] = _UNCODED_CELL
+    return cells
+
+
+def _identities(event_ids: list[str | None] | None) -> Ints:
+    if not event_ids:
+        return np.zeros(0, np.int64)
+    hashes = [xxhash.xxh3_64_intdigest(event_id.encode()) | 1 if event_id else 0 for event_id in event_ids]
+    return np.array(hashes, np.uint64).view(np.int64)
+
+
+class CellReader:
+    """Reads stored cells as the values and numbers of another vocabulary, usually the model's."""
+
+    def __init__(self, source: Vocabulary, target: Vocabulary) -> None:
+        self.translation = Translation(source, target)
+        self._numbers: list[Floats] = []
+        self._rebuild()
+
+    def _rebuild(self) -> None:
+        translation = self.translation
+        self._numbers += [np.zeros(0) for _ in translation.values[len(self._numbers) :]]
+        for field, labels in enumerate(translation.source.values):
+            gained = [np.nan if isinstance(label, str) else label for label in labels[len(self._numbers[field]) :]]
+            self._numbers[field] = np.append(self._numbers[field], np.array(gained, np.float64))
+        self._starts = np.cumsum([0] + [len(codes) + _FIRST_CELL for codes in translation.values])
+        no_codes, no_numbers = np.array([MISSING, UNTRACKED], np.int32), np.full(_FIRST_CELL, np.nan)
+        self._flat_codes = np.concatenate([p for codes in translation.values for p in (no_codes, codes)] or [no_codes])
+        self._flat_numbers = np.concatenate([p for row in self._numbers for p in (no_numbers, row)] or [no_numbers])
+
+    def read(self, activities: Codes, cells: Codes, rows: Codes) -> tuple[Codes, Codes, Floats]:
+        """The activity, values and numbers of each row. Row -1 has none of them."""
+        translation = self.translation
+        if translation.update():
+            self._rebuild()
+        named = np.empty(len(rows), np.int32)
+        values = np.full((len(rows), len(translation.target.fields)), MISSING, np.int32)
+        numbers = np.full(values.shape, np.nan)
+        tables = (translation.activities, translation.fields, self._starts, self._flat_codes, self._flat_numbers)
+        _read(activities, cells, rows, tables, named, values, numbers)
+        return named, values, numbers
+
+
+@kernel
+def _read(
+    activities: Codes, cells: Codes, rows: Codes, tables: Any, named: Codes, values: Codes, numbers: Floats
+) -> None:
+    activity_codes, columns, starts, codes, known_numbers = tables
+    for at, row in enumerate(rows):
+        if row < 0:
+            named[at] = -1
+            continue
+        named[at] = activity_codes[activities[row]]
+        for field in range(min(cells.shape[1], len(columns))):
+            cell = cells[row, field]
+            if cell < 0:
+                values[at, columns[field]] = UNTRACKED
+                numbers[at, columns[field]] = np.uint32(np.uint32(cell) << np.uint32(1)).view(np.float32)
+            else:
+                values[at, columns[field]] = codes[starts[field] + cell]
+                numbers[at, columns[field]] = known_numbers[starts[field] + cell]

@@ -1,0 +1,141 @@
+"""Whole cases, and single steps with their recent past, as the arrays that scoring and learning read.
+
+When either reaches a scorer, its vocabulary starts with the model's. A code past the end of the model's own list is
+therefore a name that the model has never seen, and the columns past the model's fields are to be left alone.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from casewatch.arrays import Bools, Codes, Flags, Floats, Ints
+from casewatch.cases.vocabulary import MISSING, Name, Translation, Vocabulary
+
+HEADLESS = 1  # the beginning may not have been seen: blame nothing for what should have come before
+TAILLESS = 2  # the case is open or was cut off: blame nothing for what has not come yet
+ENDED = 4  # an end flag or an end activity closed it, rather than silence
+
+NO_ACTIVITY = -1
+
+
+@dataclass(frozen=True, slots=True)
+class Traces:
+    """Case i holds the events `offsets[i]:offsets[i + 1]`, in order, and at least one."""
+
+    case_ids: list[str]
+    flags: Flags
+    offsets: Ints
+    activities: Codes
+    times: Ints  # microseconds since 1970, UTC
+    values: Codes  # [event, field]: a code, MISSING or UNTRACKED. Numbers have codes too
+    numbers: Floats  # [event, field]: NaN unless the value is a number
+    vocabulary: Vocabulary
+
+    def __len__(self) -> int:
+        return len(self.case_ids)
+
+    @property
+    def lengths(self) -> Ints:
+        return np.diff(self.offsets)
+
+    def names(self, case: int) -> list[str]:
+        activities = self.vocabulary.activities
+        return [activities[code] for code in self.activities[self.offsets[case] : self.offsets[case + 1]].tolist()]
+
+    def take(self, cases: Ints | Bools) -> "Traces":
+        cases = np.flatnonzero(cases) if cases.dtype == np.bool_ else cases.astype(np.int64)
+        lengths = self.offsets[cases + 1] - self.offsets[cases]
+        offsets = offsets_of(lengths)
+        events = np.repeat(self.offsets[cases] - offsets[:-1], lengths) + np.arange(offsets[-1])
+        return Traces(
+            [self.case_ids[case] for case in cases.tolist()],
+            self.flags[cases],
+            offsets,
+            self.activities[events],
+            self.times[events],
+            self.values[events],
+            self.numbers[events],
+            self.vocabulary,
+        )
+
+    def recoded(self, target: Vocabulary) -> "Traces":
+        """The same cases in the codes of a copy of `target`, extended by the names that it lacks."""
+        return concatenate([self], target.copy())
+
+    def compacted(self) -> "Traces":
+        """The same cases with a vocabulary of their own: only the names that they use, in a fixed order."""
+        old = self.vocabulary
+        columns = sorted(np.flatnonzero((self.values != MISSING).any(axis=0)).tolist(), key=old.fields.__getitem__)
+        activities, names = _renumbered(self.activities, old.activities)
+        values = np.empty((len(activities), len(columns)), np.int32)
+        labels = []
+        for to, column in enumerate(columns):
+            values[:, to], used = _renumbered(self.values[:, column], old.values[column])
+            labels.append(used)
+        vocabulary = Vocabulary(names, [old.fields[column] for column in columns], labels)
+        numbers = np.ascontiguousarray(self.numbers[:, columns])
+        return Traces(self.case_ids, self.flags, self.offsets, activities, self.times, values, numbers, vocabulary)
+
+
+@dataclass(frozen=True, slots=True)
+class Steps:
+    """Events of many cases, interleaved, each with the past that a constant-time scorer needs.
+
+    The steps of one slot come in order, starting at position 0. A scorer that keeps sums for a slot resets them
+    there: slots are reused, and a case is fed again after a late event, a new model or a restore.
+    """
+
+    slots: Codes  # small numbers that stand for the cases
+    positions: Codes
+    headless: Bools
+    activities: Codes  # [step, i]: the activity i steps back, or NO_ACTIVITY before the start. At least 6 columns
+    times: Ints  # [step, 2]: this event's and the one before's, which at position 0 is the same
+    values: Codes  # [step, 2, field]: this event's and the one before's, which at position 0 is MISSING
+    numbers: Floats  # [step, field]
+
+    def __len__(self) -> int:
+        return len(self.slots)
+
+
+def offsets_of(lengths: Ints | Codes) -> Ints:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def concatenate(parts: Sequence[Traces], target: Vocabulary | None = None) -> Traces:
+    """One or more sets of cases as one. `target` gives the codes, and gains the names that it lacks."""
+    target = Vocabulary() if target is None else target
+    distinct = {id(part.vocabulary): part.vocabulary for part in parts}
+    translations = {key: Translation(vocabulary, target) for key, vocabulary in distinct.items()}
+    offsets = offsets_of(np.concatenate([part.lengths for part in parts]))
+    activities = np.empty(offsets[-1], np.int32)
+    values = np.full((offsets[-1], len(target.fields)), MISSING, np.int32)
+    numbers = np.full(values.shape, np.nan)
+    start = 0
+    for part in parts:
+        translation = translations[id(part.vocabulary)]
+        events = np.s_[start : start + len(part.activities)]
+        activities[events] = translation.activities[part.activities]
+        for column in range(part.values.shape[1]):
+            to = translation.fields[column]
+            values[events, to] = _looked_up(part.values[:, column], translation.values[column])
+            numbers[events, to] = part.numbers[:, column]
+        start += len(part.activities)
+    case_ids = [case_id for part in parts for case_id in part.case_ids]
+    flags = np.concatenate([part.flags for part in parts])
+    times = np.concatenate([part.times for part in parts])
+    return Traces(case_ids, flags, offsets, activities, times, values, numbers, target)
+
+
+def _looked_up(codes: Codes, table: Codes) -> Codes:
+    # The two negative codes index from the end, where they find themselves.
+    return np.append(table, np.array([-2, -1], np.int32))[codes]
+
+
+def _renumbered(codes: Codes, names: Sequence[Name]) -> tuple[Codes, list[Name]]:
+    used = sorted(np.unique(codes[codes >= 0]).tolist(), key=lambda code: repr(names[code]))
+    table = np.zeros(len(names), np.int32)
+    table[used] = np.arange(len(used))
+    return _looked_up(codes, table), [names[code] for code in used]

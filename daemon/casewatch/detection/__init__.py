@@ -1,0 +1,1 @@
+"""From scores to a decision: the forests, thresholds and drift."""

@@ -1,0 +1,1 @@
+"""Learning a model from closed cases. The only importer of pm4py."""

@@ -1,0 +1,1 @@
+"""The event batch, field mapping, message decoding and log files."""

@@ -1,0 +1,1 @@
+"""The daemon's side of Kafka: consuming, transactions, state and model exchange."""

@@ -1,0 +1,1 @@
+"""What the model says about a case: consistency, evidence, timing and declared rules."""

@@ -1,0 +1,119 @@
+"""Settings from a file, the environment and the command line; the later wins."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+
+from casewatch.errors import InputError
+from casewatch.settings.base import Seconds
+from casewatch.settings.schema import Settings
+
+_PREFIX = "CASEWATCH_"
+
+
+def load_settings(
+    config: Path | None = None,
+    environment: Mapping[str, str] | None = None,
+    assignments: Iterable[tuple[str, object]] = (),
+) -> Settings:
+    """`assignments` pair a dotted key with a value, or with the text that a user typed for it."""
+    tree = _read_toml(config) if config else {}
+    schema = inspect.type_info(Settings)
+    for key, value in (*_from_environment(environment or {}, schema), *assignments):
+        _assign(tree, schema, key, value)
+    _check_keys(tree, schema, "")
+    try:
+        return msgspec.convert(tree, Settings, strict=False, dec_hook=lambda _, written: Seconds.parse(written))
+    except msgspec.ValidationError as error:
+        problem, _, key = str(error).partition(" - at `$.")
+        raise InputError(f"bad setting {key.rstrip('`')}: {problem}" if key else f"bad setting: {problem}") from None
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"cannot read the settings file {path}: {error.strerror}") from None
+    except ValueError as error:
+        raise InputError(f"{path} is not valid TOML in UTF-8: {error}") from None
+
+
+def _from_environment(environment: Mapping[str, str], schema: inspect.Type) -> Iterable[tuple[str, str]]:
+    top = _fields(schema)
+    for variable, text in sorted(environment.items()):
+        key = variable.removeprefix(_PREFIX).lower().replace("__", ".")
+        # Kubernetes sets CASEWATCH_PORT and the like for a service of that name; those are not settings.
+        is_scalar = key in top and not isinstance(top[key], inspect.StructType)
+        if variable.startswith(_PREFIX) and ("." in key or is_scalar):
+            yield re.sub(r"(?<=^kafka\.properties\.).*", lambda name: name[0].replace("_", "."), key), text
+
+
+def _bare(kind: inspect.Type) -> inspect.Type:
+    return _bare(kind.type) if isinstance(kind, inspect.Metadata) else kind
+
+
+def _fields(kind: inspect.Type) -> dict[str, inspect.Type]:
+    return (
+        {field.encode_name: _bare(field.type) for field in kind.fields} if isinstance(kind, inspect.StructType) else {}
+    )
+
+
+def _assign(tree: dict[str, Any], kind: inspect.Type, key: str, value: object) -> None:
+    # A free table, such as kafka.properties, has dots inside its keys.
+    name, _, rest = (key, "", "") if isinstance(kind, inspect.DictType) else key.partition(".")
+    inner = _fields(kind).get(name, inspect.AnyType())
+    if not rest:
+        tree[name] = _typed(value, inner) if isinstance(value, str) else value
+        return
+    if not isinstance(tree.get(name), dict):
+        tree[name] = {}
+    _assign(tree[name], inner, rest, value)
+
+
+def _typed(text: str, kind: inspect.Type) -> object:
+    """A list may be typed as TOML or with commas. msgspec converts every other text by its field's type."""
+    options = [_bare(option) for option in kind.types] if isinstance(kind, inspect.UnionType) else [kind]
+    if not any(isinstance(option, inspect.CollectionType) for option in options):
+        return text
+    try:
+        if text.lstrip().startswith("["):
+            return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        raise InputError(f'bad setting: {text} is not a list such as ["a", "b"]') from None
+    if any(isinstance(option, inspect.StrType) for option in options):
+        return text
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def _check_keys(tree: object, kind: inspect.Type, prefix: str) -> None:
+    if isinstance(tree, list) and isinstance(kind, inspect.CollectionType):
+        for item in tree:
+            _check_keys(item, _bare(kind.item_type), prefix)
+    if not isinstance(tree, dict) or not isinstance(kind, inspect.StructType):
+        return
+    known = _fields(kind)
+    for name, value in tree.items():
+        if name not in known:
+            raise InputError(
+                _unknown(prefix + name + (f".{next(iter(value))}" if isinstance(value, dict) and value else ""))
+            )
+        _check_keys(value, known[name], f"{prefix}{name}.")
+
+
+def all_keys(kind: inspect.Type | None = None, prefix: str = "") -> list[str]:
+    kind = kind or inspect.type_info(Settings)
+    fields = _fields(_bare(kind.item_type) if isinstance(kind, inspect.CollectionType) else kind)
+    return [key for name, inner in fields.items() for key in all_keys(inner, f"{prefix}{name}.") or [prefix + name]]
+
+
+def _unknown(key: str) -> str:
+    keys = all_keys()
+    same_name = [known for known in keys if known.rpartition(".")[2] == key.rpartition(".")[2]]
+    nearest = difflib.get_close_matches(key.lower(), same_name or keys, n=1, cutoff=0)
+    return f"unknown setting {key}; did you mean {nearest[0]}?"

@@ -1,0 +1,11 @@
+"""Consistency scores and timing."""
+
+from casewatch.settings.base import Section
+
+
+class ScoringSettings(Section):
+    pass
+
+
+class TimingSettings(Section):
+    pass

@@ -1,0 +1,7 @@
+"""The status page."""
+
+from casewatch.settings.base import Section
+
+
+class WebSettings(Section):
+    pass

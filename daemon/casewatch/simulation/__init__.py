@@ -1,0 +1,1 @@
+"""The insurance-claim process, and anomalies to inject into it."""

@@ -1,0 +1,66 @@
+"""How dataclasses that hold arrays become bytes and back. Nothing here can run code from its input."""
+
+import struct
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+import xxhash
+
+from casewatch.errors import CasewatchError
+
+Value = TypeVar("Value")
+
+_MAGIC = b"CWCH"
+_HEADER = struct.Struct(">4s16sH8s")  # magic, kind, format version, checksum of the body
+
+
+class FormatError(CasewatchError):
+    """Stored bytes are damaged, of another kind, or from a newer release."""
+
+
+def encode_array(array: Any) -> Any:
+    """msgspec's `enc_hook`: an array as its type, shape and raw bytes."""
+    if isinstance(array, np.generic):
+        return array.item()
+    if not isinstance(array, np.ndarray):
+        raise NotImplementedError(f"cannot store {type(array).__name__}")
+    layout = array.dtype.descr if array.dtype.names else array.dtype.str
+    return layout, array.shape, memoryview(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+
+
+def decode_array(_type: Any, stored: Any) -> Any:
+    """msgspec's `dec_hook`, the inverse of `encode_array`."""
+    layout, shape, raw = stored
+    dtype = np.dtype(layout if isinstance(layout, str) else [tuple(field) for field in layout])
+    content = msgspec.convert(raw, bytes) if isinstance(raw, str) else raw  # JSON holds bytes as base64
+    return np.frombuffer(content, dtype).reshape(shape).copy()
+
+
+def seal(kind: str, version: int, value: object) -> bytes:
+    """MessagePack behind a header that names its kind, format version and checksum."""
+    body = msgspec.msgpack.encode(value, enc_hook=encode_array)
+    return _HEADER.pack(_MAGIC, kind.encode(), version, xxhash.xxh3_64_digest(body)) + body
+
+
+def unseal(kind: str, version: int, sealed: bytes, as_type: type[Value]) -> Value:
+    """The inverse of `seal`, for a reader that knows format `version`."""
+    if len(sealed) < _HEADER.size:
+        raise FormatError(f"the {kind} is damaged: it is cut short")
+    magic, found_kind, found_version, checksum = _HEADER.unpack_from(sealed)
+    if magic != _MAGIC or found_kind.rstrip(b"\0") != kind.encode():
+        raise FormatError(f"this is not a casewatch {kind}")
+    check_version(kind, found_version, version)
+    body = memoryview(sealed)[_HEADER.size :]
+    if xxhash.xxh3_64_digest(body) != checksum:
+        raise FormatError(f"the {kind} is damaged: its checksum does not match")
+    try:
+        return msgspec.msgpack.decode(body, type=as_type, dec_hook=decode_array)
+    except msgspec.DecodeError as error:
+        raise FormatError(f"the {kind} is damaged: {error}") from error
+
+
+def check_version(kind: str, found: int, known: int) -> None:
+    if found != known:
+        advice = "; upgrade casewatch" if found > known else ""
+        raise FormatError(f"the {kind} has format version {found}, and this release reads {known}{advice}")
