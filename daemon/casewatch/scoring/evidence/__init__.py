@@ -1,0 +1,1 @@
+"""How surprising each step and attribute value is, and the repair that would explain it."""
