@@ -19,6 +19,25 @@ class PetriNet:
     initial: tuple[int, ...]
     final: tuple[int, ...]
 
+    def activities(self) -> list[str]:
+        return sorted({transition.activity for transition in self.transitions if transition.activity is not None})
+
+    @property
+    def size(self) -> int:
+        return self.places + len(self.transitions)
+
+
+Condition = tuple[tuple[int, ...], ...]  # an AND of XOR-sets of nodes
+
+
+@dataclass(frozen=True, slots=True)
+class CausalMatrix:
+    """What annealing found, kept so that the next search can go on from it. Node 0 starts a case and node 1 ends it."""
+
+    activities: tuple[str, ...]  # of the nodes from 2 on
+    inputs: tuple[Condition, ...]
+    outputs: tuple[Condition, ...]
+
 
 @dataclass(frozen=True, slots=True)
 class ProcessGraph:
@@ -28,3 +47,4 @@ class ProcessGraph:
     precision: float
     size: int
     notes: tuple[str, ...] = ()  # what went other than planned, for the log
+    matrix: CausalMatrix | None = None
