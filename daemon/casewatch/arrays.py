@@ -15,6 +15,9 @@ Singles = NDArray[np.float32]
 Floats = NDArray[np.float64]
 Records = NDArray[Any]
 
+# Inside a kernel, widens any integer, so that a callee is compiled once and not for each width and literal.
+wide = cast(Callable[[Any], int], np.int64)
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -26,6 +29,17 @@ def kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Compile a small helper into each kernel that calls it, which spares reference counting on its arrays."""
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing, and so can pass many arrays around without counting references to each."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+
+
+def part(function: Function) -> Function:
+    """A piece of a lean kernel. Python cannot call it, which saves compiling a wrapper."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return cast(Function, numba.njit(error_model="numpy", **options)(function))
 
 
 def grown(array: NDArray[Any], length: int, fill: int = 0) -> NDArray[Any]:

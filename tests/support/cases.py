@@ -56,6 +56,6 @@ def steps_of(traces, depth=6):
     values = np.stack((traces.values, np.where(positions[:, None] > 0, traces.values[before], MISSING)), axis=1)
     times = np.column_stack((traces.times, traces.times[before]))
     headless = (traces.flags[slots] & 1).astype(bool)
-    return Steps(
-        slots, positions, headless, activities.astype(np.int32), times, values.astype(np.int32), traces.numbers
-    )
+    previous = np.where(positions[:, None] > 0, traces.numbers[before], np.nan)
+    activities, values = activities.astype(np.int32), values.astype(np.int32)
+    return Steps(slots, positions, headless, activities, times, values, traces.numbers, previous)

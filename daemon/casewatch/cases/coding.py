@@ -13,7 +13,8 @@ import numpy as np
 import xxhash
 
 from casewatch.arrays import Codes, Floats, Ints, kernel
-from casewatch.cases.vocabulary import MISSING, UNTRACKED, Translation, Vocabulary, index_of
+from casewatch.cases.inputs import Names
+from casewatch.cases.vocabulary import MISSING, UNTRACKED, Label, Translation, Vocabulary
 from casewatch.events.batch import EventBatch, Value
 from casewatch.settings.cases import LimitSettings
 
@@ -30,16 +31,56 @@ class CodedEvents:
 
 
 class Coder:
-    def __init__(self, limits: LimitSettings, vocabulary: Vocabulary, overflowed: Sequence[int] = ()) -> None:
-        self.vocabulary = vocabulary
-        self.overflowed = set(overflowed)  # the fields with too many values
+    def __init__(self, limits: LimitSettings) -> None:
+        self.vocabulary = Vocabulary()
+        self.overflowed: set[int] = set()  # the fields with too many values
         self._limits = limits
-        self._activities = index_of(vocabulary.activities)
-        self._columns = index_of(vocabulary.fields)
-        self._cells: list[dict[Value, int]] = [
-            {None: _NO_CELL} | {label: code + _FIRST_CELL for code, label in enumerate(labels)}
-            for labels in vocabulary.values
-        ]
+        self._activities: dict[str, int] = {}
+        self._columns: dict[str, int] = {}
+        self._cells: list[dict[Value, int]] = []
+        self._gained = Names([], [], {}, [])
+
+    def gained(self) -> Names:
+        """The names added since the last call."""
+        gained, self._gained = self._gained, Names([], [], {}, [])
+        return gained
+
+    def everything(self) -> Names:
+        vocabulary = self.vocabulary
+        return Names(
+            vocabulary.activities, vocabulary.fields, dict(enumerate(vocabulary.values)), sorted(self.overflowed)
+        )
+
+    def learn(self, names: Names) -> None:
+        """Take over what another coder gained."""
+        for activity in names.activities:
+            self._add_activity(activity)
+        for name in names.fields:
+            self._add_field(name)
+        for field, labels in names.values.items():
+            for label in labels:
+                self._add_value(field, label)
+        self.overflowed.update(names.overflowed)
+        self.gained()
+
+    def _add_activity(self, name: str) -> None:
+        self._activities[name] = len(self._activities)
+        self.vocabulary.activities.append(name)
+        self._gained.activities.append(name)
+
+    def _add_field(self, name: str) -> None:
+        self._columns[name] = len(self._columns)
+        self.vocabulary.fields.append(name)
+        self.vocabulary.values.append([])
+        self._cells.append({None: _NO_CELL})
+        self._gained.fields.append(name)
+
+    def _add_value(self, field: int, label: Label) -> None:
+        if isinstance(label, float) and label.is_integer() and abs(label) < 2**53:
+            label = int(label)
+        self._cells[field][label] = len(self.vocabulary.values[field]) + _FIRST_CELL
+        self.vocabulary.values[field].append(label)
+        self._gained.values.setdefault(field, []).append(label)
 
     def code(self, batch: EventBatch) -> CodedEvents:
         self._admit_fields(batch.attributes)
@@ -55,8 +96,7 @@ class Coder:
             return codes
         for name in dict.fromkeys(activities):
             if name not in self._activities and len(self._activities) < self._limits.activities:
-                self._activities[name] = len(self._activities)
-                self.vocabulary.activities.append(name)
+                self._add_activity(name)
         return _looked_up(self._activities, activities)
 
     def _admit_fields(self, attributes: dict[str, list[Value]]) -> None:
@@ -70,10 +110,7 @@ class Coder:
             if name not in self._columns and len(name) <= self._limits.text_length
         ]
         for _, name in sorted(use for use in first_uses if use[0] >= 0)[:room]:
-            self._columns[name] = len(self._columns)
-            self.vocabulary.fields.append(name)
-            self.vocabulary.values.append([])
-            self._cells.append({None: _NO_CELL})
+            self._add_field(name)
 
     def _code_values(self, field: int, column: list[Value]) -> Codes:
         if field in self.overflowed:
@@ -88,12 +125,10 @@ class Coder:
                     continue
                 if len(labels) >= self._limits.values:
                     self.overflowed.add(field)
+                    self._gained.overflowed.append(field)
                     cells[row:] = _uncoded(column[row:])
                     break
-                known[value] = len(labels) + _FIRST_CELL
-                labels.append(
-                    int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
-                )
+                self._add_value(field, value)
             cells[row] = known[value]
         return cells
 
@@ -142,11 +177,14 @@ class CellReader:
         self._flat_codes = np.concatenate([p for codes in translation.values for p in (no_codes, codes)] or [no_codes])
         self._flat_numbers = np.concatenate([p for row in self._numbers for p in (no_numbers, row)] or [no_numbers])
 
+    def update(self) -> None:
+        if self.translation.update():
+            self._rebuild()
+
     def read(self, activities: Codes, cells: Codes, rows: Codes) -> tuple[Codes, Codes, Floats]:
         """The activity, values and numbers of each row. Row -1 has none of them."""
         translation = self.translation
-        if translation.update():
-            self._rebuild()
+        self.update()
         named = np.empty(len(rows), np.int32)
         values = np.full((len(rows), len(translation.target.fields)), MISSING, np.int32)
         numbers = np.full(values.shape, np.nan)

@@ -15,6 +15,7 @@ from casewatch.cases.vocabulary import MISSING, Name, Translation, Vocabulary
 HEADLESS = 1  # the beginning may not have been seen: blame nothing for what should have come before
 TAILLESS = 2  # the case is open or was cut off: blame nothing for what has not come yet
 ENDED = 4  # an end flag or an end activity closed it, rather than silence
+FORGOTTEN = 8  # the beginning is certainly gone. `Boundaries.settle` turns this into HEADLESS
 
 NO_ACTIVITY = -1
 
@@ -93,6 +94,7 @@ class Steps:
     times: Ints  # [step, 2]: this event's and the one before's, which at position 0 is the same
     values: Codes  # [step, 2, field]: this event's and the one before's, which at position 0 is MISSING
     numbers: Floats  # [step, field]
+    previous_numbers: Floats  # [step, field]: the event before's, which at position 0 is NaN
 
     def __len__(self) -> int:
         return len(self.slots)

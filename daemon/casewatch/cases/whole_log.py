@@ -13,7 +13,7 @@ from casewatch.settings import Settings
 def traces_of(events: EventBatch, settings: Settings) -> Traces:
     """Every case, in order of first arrival. An event whose id its case already has is left out."""
     limits = settings.limits
-    coder = Coder(limits, Vocabulary())
+    coder = Coder(limits)
     coded = coder.code(events)
     if (coded.activities == REFUSED_ACTIVITY).any():
         raise InputError(

@@ -1,0 +1,142 @@
+"""Assembles one partition's events into cases. It knows nothing of models or scores."""
+
+from collections.abc import Iterator
+from itertools import filterfalse
+
+import numpy as np
+import xxhash
+
+from casewatch.arrays import Flags, Records
+from casewatch.cases import inputs, intake, room, state
+from casewatch.cases.coding import Coder
+from casewatch.cases.state import NEVER
+from casewatch.events.batch import EventBatch
+from casewatch.settings import Settings
+
+_NO_CODES, _NO_INTS, _NO_FLAGS = np.zeros(0, np.int32), np.zeros(0, np.int64), np.zeros(0, np.uint8)
+_NO_ARRIVALS = intake.Arrivals(_NO_CODES, _NO_INTS, _NO_CODES, _NO_FLAGS, np.zeros((0, 0), np.int32), _NO_INTS)
+_TASKS = {inputs.Patience: intake.RESCHEDULE, inputs.Reissue: intake.REISSUE, inputs.Finish: intake.FINISH}
+
+
+class Assembler:
+    """`prepare` makes an input of a batch, and `apply` turns any input into moves."""
+
+    def __init__(self, settings: Settings, partitions: int = 1) -> None:
+        self.arrays = room.empty_arrays(settings, partitions)
+        self.coder = Coder(settings.limits)
+        self.case_ids: list[str | None] = []  # by slot
+        self.stall_after: dict[str, int] = {}
+        self.fates: Flags = _NO_FLAGS  # of the events last applied
+        self._slots: dict[str, int] = {}
+        self._free_slots: list[int] | None = None  # None until needed, and while stored inputs choose the slots
+        self._end_activities = frozenset(settings.cases.end_activities)
+        self._end_marks: Flags = np.zeros(1, np.uint8)
+
+    def gauge(self, name: str) -> int:
+        return int(self.arrays.gauges[name][0])
+
+    def prepare(self, batch: EventBatch, ceiling: int | None = None) -> inputs.Events:
+        """The result must be the next input applied."""
+        coded = self.coder.code(batch)
+        activities = self.coder.vocabulary.activities
+        if len(self._end_marks) <= len(activities):
+            ending = [name in self._end_activities for name in activities]
+            self._end_marks = np.array([*ending, False], np.uint8) * np.uint8(state.END_ACTIVITY)
+        new_ids = list(filterfalse(self._slots.__contains__, dict.fromkeys(batch.case_ids)))
+        new_slots = self._take_free_slots(len(new_ids))
+        self._seat(new_ids, new_slots)
+        return inputs.Events(
+            self.coder.gained(),
+            new_ids,
+            np.array(new_slots, np.int32),
+            np.fromiter(map(self._slots.__getitem__, batch.case_ids), np.int32, len(batch)),
+            np.ascontiguousarray(batch.times),
+            coded.activities,
+            self._end_marks[coded.activities] | batch.ends,
+            coded.cells,
+            coded.identities,
+            NEVER if ceiling is None else ceiling,
+        )
+
+    def redo(self, stored: inputs.Input) -> None:
+        """Apply an input that an earlier owner of the partition prepared and has already acted on."""
+        if isinstance(stored, inputs.Events):
+            self.coder.learn(stored.names)
+            self._free_slots = None
+            self._seat(stored.new_case_ids, stored.new_slots.tolist())
+        for _ in self.apply(stored):
+            pass
+
+    def apply(self, given: inputs.Input) -> Iterator[Records]:
+        """The moves, a bounded number at a time. Their rows and slots hold only until the next are asked for."""
+        arrivals, task, elapsed = _NO_ARRIVALS, intake.NOTHING, 0
+        if isinstance(given, inputs.Events):
+            arrivals = self._admit(given)
+        elif isinstance(given, inputs.Tick):
+            task, elapsed = intake.TICK, given.elapsed
+        else:
+            task = _TASKS[type(given)]
+        if isinstance(given, inputs.Patience):
+            self.stall_after = given.stall_after
+            self._tell_patience()
+        self.fates = np.zeros(len(arrivals.slots), np.uint8)
+        vacated = [given.new_slots] if isinstance(given, inputs.Events) else []
+        at, done, spare_rows = 0, False, 1
+        while not done:
+            self.arrays = room.with_rows(self.arrays, len(self.fates) - at + spare_rows)
+            self.arrays = room.with_moves(self.arrays, spare_rows + 1)
+            self.arrays.gauges["moves"] = 0
+            at, done = intake.run(self.arrays, arrivals, self.fates, at, task, elapsed)
+            elapsed, task = 0, intake.NOTHING if task == intake.RESCHEDULE else task
+            spare_rows = int(self.arrays.cases["events"][self.arrays.timers[0]]) + 1
+            moves = self.arrays.moves[: self.gauge("moves")]
+            if len(moves):
+                vacated.append(moves["slot"][moves["kind"] == state.FORGET])
+                yield moves
+        if vacated:
+            slots = np.concatenate(vacated)
+            self._vacate(set(slots[self.arrays.cases["status"][slots] == state.FREE].tolist()))
+
+    def seat_all(self, case_ids: list[str | None]) -> None:
+        """After a snapshot has been loaded into the arrays."""
+        self.case_ids = case_ids
+        self._slots = {case_id: slot for slot, case_id in enumerate(case_ids) if case_id is not None}
+
+    def _take_free_slots(self, count: int) -> list[int]:
+        if self._free_slots is None:
+            self._free_slots = [slot for slot, case_id in enumerate(self.case_ids) if case_id is None]
+        kept = max(len(self._free_slots) - count, 0)
+        slots = self._free_slots[kept:]
+        del self._free_slots[kept:]
+        return [*slots, *range(len(self.case_ids), len(self.case_ids) + count - len(slots))]
+
+    def _seat(self, case_ids: list[str], slots: list[int]) -> None:
+        if not slots:
+            return
+        self.case_ids += [None] * (max(slots) + 1 - len(self.case_ids))
+        for slot, case_id in zip(slots, case_ids, strict=True):
+            self.case_ids[slot] = case_id
+        self._slots.update(zip(case_ids, slots, strict=True))
+        room.with_slots(self.arrays, len(self.case_ids))
+        keys = np.fromiter(map(xxhash.xxh3_64_intdigest, map(str.encode, case_ids)), np.uint64, len(case_ids))
+        self.arrays.cases["key"][slots] = keys.view(np.int64)
+
+    def _vacate(self, slots: set[int]) -> None:
+        for slot in slots:
+            self._slots.pop(self.case_ids[slot] or "")
+            self.case_ids[slot] = None
+        if self._free_slots is not None:
+            self._free_slots += slots
+
+    def _admit(self, events: inputs.Events) -> intake.Arrivals:
+        if events.names.activities:
+            room.with_activities(self.arrays, len(self.coder.vocabulary.activities))
+            self._tell_patience()
+        self.arrays = room.with_columns(self.arrays, events.cells.shape[1], len(events.identities) > 0)
+        self.arrays.rules["ceiling"] = events.ceiling
+        return intake.Arrivals(
+            events.slots, events.times, events.activities, events.marks, events.cells, events.identities
+        )
+
+    def _tell_patience(self) -> None:
+        self.arrays.pace["stall_after"] = [self.stall_after.get(name, 0) for name in self.coder.vocabulary.activities]

@@ -1,0 +1,106 @@
+"""A partition's clock: event time, as the median of the last few cases heard from.
+
+Those cases are the witnesses. One wild timestamp, or one case full of them, is outvoted.
+"""
+
+from typing import Any
+
+from casewatch.arrays import Records, part
+from casewatch.cases.state import NEVER, NOWHERE, WITNESSES
+
+_WITNESS_LIFE = 256  # arrivals; a few long cases must be able to move the clock without those that have gone quiet
+_SUSTAINED = 256  # arrivals behind the front before such traffic drives the clock
+_SHORTEST_LULL = 10_000_000
+
+
+@part
+def testify(witnesses: Records, gauges: Any, slot: int, time: int) -> int:
+    """Record an event. Returns the slot that stops being a witness, if any."""
+    gauges["arrivals"] += 1
+    oldest, present, own = NOWHERE, 0, NOWHERE
+    vacant = NOWHERE
+    for at in range(WITNESSES):
+        if witnesses[at]["slot"] == NOWHERE:
+            vacant = at
+        elif witnesses[at]["slot"] == slot:
+            own = at
+        else:
+            present += 1
+            if oldest == NOWHERE or witnesses[at]["arrival"] < witnesses[oldest]["arrival"]:
+                oldest = at
+    leaving = NOWHERE
+    expired = present > 1 and witnesses[oldest]["arrival"] < gauges["arrivals"] - _WITNESS_LIFE
+    if present == WITNESSES or expired:
+        leaving = witnesses[oldest]["slot"]
+        witnesses[oldest]["slot"] = NOWHERE
+        vacant = oldest
+    witness = witnesses[vacant if own == NOWHERE else own]
+    witness["slot"], witness["time"], witness["arrival"] = slot, time, gauges["arrivals"]
+    return leaving
+
+
+@part
+def _median(witnesses: Records) -> tuple[int, int]:
+    """The latest time that a strict majority has reached, and the number of witnesses."""
+    present = 0
+    for at in range(WITNESSES):
+        present += witnesses[at]["slot"] != NOWHERE
+    median = -NEVER
+    for at in range(WITNESSES):
+        time = witnesses[at]["time"]
+        reached = 0
+        for other in range(WITNESSES):
+            reached += (witnesses[other]["slot"] != NOWHERE) & (witnesses[other]["time"] >= time)
+        if 2 * reached > present and time > median and witnesses[at]["slot"] != NOWHERE:
+            median = time
+    return median, present
+
+
+@part
+def advance(witnesses: Records, gauges: Any, rules: Any) -> None:
+    """Move the clock after `testify`. Once there are three witnesses it never goes back."""
+    median, present = _median(witnesses)
+    if present < 3 and gauges["arrivals"] <= _WITNESS_LIFE and gauges["usual_lull"] == 0:
+        # Too few to outvote a wild first event, so nothing is settled yet.
+        gauges["front"] = median
+        gauges["clock"] = gauges["last_arrival"] = min(median, rules["ceiling"])
+        gauges["origin"] = min(gauges["origin"], median)
+        return
+    if gauges["usual_lull"] == 0:
+        gauges["usual_lull"] = _SHORTEST_LULL
+        gauges["origin"] = gauges["last_arrival"] = min(median, rules["ceiling"])
+    if median >= gauges["front"] - rules["grace"] or rules["ceiling"] < NEVER:
+        gauges["behind"] = 0
+        gauges["front"] = max(gauges["front"], median)
+        gauges["clock"] = max(gauges["clock"], min(gauges["front"], rules["ceiling"]))
+        return
+    # A backfill of older events. Time passes in it too, or none of its cases would ever close.
+    gauges["behind"] += 1
+    if gauges["behind"] > _SUSTAINED and median > gauges["behind_front"]:
+        gauges["clock"] += median - gauges["behind_front"]
+    if gauges["behind"] <= _SUSTAINED or median > gauges["behind_front"]:
+        gauges["behind_front"] = median
+
+
+@part
+def coast(gauges: Any, elapsed: int) -> None:
+    """Follow the wall clock while nothing arrives."""
+    if gauges["arrivals"]:
+        gauges["clock"] = max(gauges["clock"], gauges["front"]) + elapsed
+        gauges["usual_lull"] = max(gauges["usual_lull"], _SHORTEST_LULL)
+
+
+@part
+def end_lull(gauges: Any) -> None:
+    """Call once the timers before an event have fired. Nights and weekends become usual; one outage does not."""
+    lull = gauges["clock"] - gauges["last_arrival"]
+    gauges["usual_lull"] = max(gauges["usual_lull"], min(lull, 3 * gauges["usual_lull"]))
+    gauges["last_arrival"] = gauges["clock"]
+
+
+@part
+def input_is_silent(gauges: Any, time: int) -> bool:
+    """Then a case's silence says nothing about that case."""
+    lull: int = time - gauges["last_arrival"]
+    usual: int = gauges["usual_lull"]
+    return lull > 2 * usual

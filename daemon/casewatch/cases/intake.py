@@ -1,0 +1,183 @@
+"""The loop that takes events one at a time, so that no result depends on where a batch ends."""
+
+from typing import Any, NamedTuple
+
+from casewatch.arrays import Codes, Flags, Ints, lean_kernel, part, wide
+from casewatch.cases import clock, lifecycle, state
+from casewatch.cases.duplicates import SEARCHED_EVENTS, index_case, index_row, is_repeat
+from casewatch.cases.pace import relearn
+from casewatch.cases.state import NEVER, NOWHERE, Arrays
+from casewatch.cases.traces import FORGOTTEN
+
+# What to do besides taking events.
+NOTHING, TICK, RESCHEDULE, FINISH, REISSUE = range(5)
+
+_YEAR = 365 * 86_400_000_000
+
+
+class Arrivals(NamedTuple):
+    slots: Codes
+    times: Ints
+    activities: Codes
+    marks: Flags
+    cells: Codes
+    identities: Ints
+
+
+@lean_kernel
+def run(arrays: Arrays, arrivals: Arrivals, fates: Flags, start: int, task: int, elapsed: int) -> tuple[int, bool]:
+    """Returns the next event to take, and whether all is done; if not, call again with more room for rows and moves."""
+    gauges, rules = arrays.gauges[0], arrays.rules[0]
+    if task == TICK and elapsed:
+        _tick(arrays, elapsed)
+    if task == RESCHEDULE:
+        lifecycle.reschedule_all(arrays)
+    at = start
+    while True:
+        top = wide(arrays.timers[0])
+        is_due = gauges["open"] > 0 and arrays.cases[top]["due"] <= gauges["clock"]
+        too_many = gauges["open"] > rules["open_cases"]
+        needed = arrays.cases[top]["events"] if gauges["open"] else 0
+        if min(len(arrays.times) - gauges["rows"], len(arrays.moves) - gauges["moves"] - 1) <= needed:
+            return at, False
+        if is_due or too_many or (task == FINISH and gauges["open"]):
+            cause = state.BY_CASE_LIMIT if too_many else state.BY_END_OF_LOG
+            lifecycle.fire(arrays, top, wide(NOWHERE if is_due else cause))
+        elif lifecycle.dormant_tier_is_full(gauges, rules):
+            lifecycle.forget_oldest(arrays)
+        elif gauges["gaps"] >= gauges["relearn_at"]:
+            relearn(arrays.gaps, arrays.pace, gauges)
+            if gauges["gaps"] >= gauges["reschedule_at"]:
+                gauges["reschedule_at"] = gauges["gaps"] * 3 // 2
+                lifecycle.reschedule_all(arrays)
+        elif task == REISSUE and gauges["reissued"] < gauges["dormant"]:
+            slot = wide(arrays.dormant[gauges["reissued"]])
+            lifecycle.emit(arrays, slot, wide(state.CLOSE), gauges["clock"])
+            arrays.cases[slot]["revision"] += 1
+            gauges["reissued"] += 1
+        else:
+            if at > 0:
+                clock.end_lull(gauges)
+            if at == len(fates):
+                gauges["reissued"] = 0
+                return at, True
+            fates[at] = _take(arrays, arrivals, at)
+            at += 1
+
+
+@part
+def _take(arrays: Arrays, arrivals: Arrivals, at: int) -> int:
+    slot, time = wide(arrivals.slots[at]), arrivals.times[at]
+    case, gauges, rules = arrays.cases[slot], arrays.gauges[0], arrays.rules[0]
+    if arrivals.activities[at] < 0:
+        return state.TOO_MANY_ACTIVITIES
+    identity = 0
+    if len(arrivals.identities) and arrivals.identities[at]:
+        identity = (arrivals.identities[at] ^ case["key"]) | 1
+    if case["status"] != state.FREE:
+        if identity and is_repeat(arrays.identities, arrays.identity_index, arrays.links, case, identity):
+            return state.DUPLICATE
+        if case["events"] >= rules["case_events"]:
+            return state.TOO_MANY_EVENTS
+    former_witness = clock.testify(arrays.witnesses, gauges, slot, time)
+    clock.advance(arrays.witnesses, gauges, rules)
+    opens = case["status"] != state.OPEN
+    if opens:
+        _open(arrays, slot, time)
+    case["seen"] = max(gauges["clock"], time, min(case["seen"], gauges["front"] + rules["grace"]))
+    row = _store(arrays, arrivals, at, identity)
+    _wait(arrays, case, row)
+    due = lifecycle.next_due(arrays, case)
+    if opens or due != case["due"]:
+        lifecycle.schedule(arrays, slot, due)
+    if former_witness != NOWHERE and arrays.cases[former_witness]["seen"] > gauges["front"] + rules["grace"]:
+        # Under a ceiling it may only have come from a faster source partition.
+        if rules["ceiling"] == NEVER or arrays.cases[former_witness]["seen"] > gauges["front"] + _YEAR:
+            _pull_back(arrays, former_witness)
+        else:
+            gauges["unchecked"] = 1
+    return state.ACCEPTED
+
+
+@part
+def _open(arrays: Arrays, slot: int, time: int) -> None:
+    case, gauges = arrays.cases[slot], arrays.gauges[0]
+    if case["status"] == state.DORMANT:
+        lifecycle.leave_dormancy(arrays, slot)
+        lifecycle.emit(arrays, slot, wide(state.WAKE), gauges["clock"])
+    else:
+        place, fingerprint = lifecycle.ghost_of(arrays.ghosts, case["key"])
+        case["flags"] = FORGOTTEN if gauges["forgotten"] and arrays.ghosts[place] == fingerprint else 0
+        case["tail"] = case["first_waiting"] = NOWHERE
+        case["length"] = case["events"] = case["revision"] = case["stalled"] = case["closed_by"] = 0
+        case["begun"], case["seen"] = max(gauges["clock"], time) - gauges["origin"], -NEVER
+    case["status"], case["heap_at"] = state.OPEN, gauges["open"]
+    gauges["open"] += 1
+
+
+@part
+def _store(arrays: Arrays, arrivals: Arrivals, at: int, identity: int) -> int:
+    gauges = arrays.gauges[0]
+    row: int = gauges["rows"]
+    gauges["rows"] += 1
+    gauges["live_rows"] += 1
+    arrays.times[row], arrays.activities[row] = arrivals.times[at], arrivals.activities[at]
+    late = arrivals.times[at] + arrays.rules[0]["grace"] < gauges["clock"]
+    arrays.marks[row] = arrivals.marks[at] | (state.LATE if late else 0)
+    for field in range(arrays.cells.shape[1]):
+        arrays.cells[row, field] = arrivals.cells[at, field]
+        if field >= gauges["fields"] and arrivals.cells[at, field]:
+            gauges["fields"] = field + 1
+    if len(arrays.identities):
+        arrays.identities[row] = identity
+    return row
+
+
+@part
+def _wait(arrays: Arrays, case: Any, row: int) -> None:
+    """Add a row to the case's waiting chain, in order of time and then of arrival."""
+    times, links = arrays.times, arrays.links
+    before, after = NOWHERE, wide(case["first_waiting"])
+    if after != NOWHERE and times[case["last_waiting"]] <= times[row]:
+        before, after = wide(case["last_waiting"]), NOWHERE
+    while after != NOWHERE and times[after] <= times[row]:
+        before, after = after, wide(links[after])
+    links[row] = after
+    if before == NOWHERE:
+        case["first_waiting"] = row
+    else:
+        links[before] = row
+    if after == NOWHERE:
+        case["last_waiting"] = row
+    case["events"] += 1
+    if case["events"] == arrays.rules[0]["case_events"]:
+        arrays.marks[case["last_waiting"]] |= state.LAST_ALLOWED
+    if len(arrays.identities) and case["events"] == SEARCHED_EVENTS + 1:
+        index_case(arrays.identities, arrays.identity_index, links, case)
+    elif len(arrays.identities) and case["events"] > SEARCHED_EVENTS:
+        index_row(arrays.identities, arrays.identity_index, row)
+
+
+@part
+def _pull_back(arrays: Arrays, slot: int) -> None:
+    """Nobody has confirmed the time that this case claimed, so it waits by our clock and not by its own."""
+    case, now = arrays.cases[slot], arrays.gauges[0]["clock"]
+    if case["status"] == state.OPEN and case["seen"] > now:
+        case["seen"] = now
+        lifecycle.schedule(arrays, slot, lifecycle.next_due(arrays, case))
+
+
+@part
+def _tick(arrays: Arrays, elapsed: int) -> None:
+    gauges = arrays.gauges[0]
+    clock.coast(gauges, wide(0))
+    if gauges["unchecked"]:
+        gauges["unchecked"] = 0
+        for at in range(gauges["open"]):
+            case = arrays.cases[arrays.timers[at]]
+            case["seen"] = min(case["seen"], gauges["clock"])
+        lifecycle.reschedule_all(arrays)
+    for at in range(state.WITNESSES):
+        if arrays.witnesses[at]["slot"] != NOWHERE:
+            _pull_back(arrays, arrays.witnesses[at]["slot"])
+    clock.coast(gauges, elapsed)

@@ -1,0 +1,226 @@
+"""What time does to a case: its events leave the reorder grace, it stalls, it closes, it is forgotten.
+
+Each of these is written down as a move, which is all that the rest of the engine sees of assembly.
+"""
+
+from typing import Any
+
+from casewatch.arrays import part, wide
+from casewatch.cases import heap, state
+from casewatch.cases.clock import input_is_silent
+from casewatch.cases.duplicates import SEARCHED_EVENTS, index_row
+from casewatch.cases.pace import closing_time, record_gap
+from casewatch.cases.state import NOWHERE, Arrays
+from casewatch.cases.traces import ENDED, HEADLESS, TAILLESS
+
+_CASE_BYTES = 220  # a slot, and its id in Python's dictionary
+_ROW_BYTES = 25
+
+
+@part
+def emit(arrays: Arrays, slot: int, kind: int, time: int) -> None:
+    gauges, case = arrays.gauges[0], arrays.cases[slot]
+    move = arrays.moves[gauges["moves"]]
+    gauges["moves"] += 1
+    move["kind"], move["slot"], move["time"], move["silence"] = kind, slot, time, time - case["seen"]
+    move["tail"], move["length"], move["revision"] = case["tail"], case["length"], case["revision"]
+    move["closed_by"] = case["closed_by"]
+    # A case that appears less than one silence into the stream may have begun before the stream did.
+    silence = arrays.rules[0]["idle_timeout"]
+    early = case["begun"] < (silence if silence >= 0 else gauges["usual_silence"])
+    move["flags"] = case["flags"] | (HEADLESS if early else 0)
+
+
+@part
+def next_due(arrays: Arrays, case: Any) -> int:
+    if case["first_waiting"] != NOWHERE:
+        return _release_time(arrays, case)
+    activity = wide(arrays.activities[case["tail"]])
+    closing = closing_time(arrays.pace, arrays.gauges[0], arrays.rules[0], activity, case["seen"])
+    stall_after = arrays.pace[activity]["stall_after"]
+    return min(closing, case["seen"] + stall_after) if stall_after and not case["stalled"] else closing
+
+
+@part
+def _release_time(arrays: Arrays, case: Any) -> int:
+    row = case["first_waiting"]
+    since = case["seen"] if arrays.marks[row] & state.LATE else min(arrays.times[row], case["seen"])
+    return wide(since + arrays.rules[0]["grace"])
+
+
+@part
+def schedule(arrays: Arrays, slot: int, due: int) -> None:
+    arrays.cases[slot]["due"] = due
+    heap.settle(arrays.timers, arrays.gauges[0]["open"], arrays.cases, slot, wide(arrays.cases[slot]["heap_at"]))
+
+
+@part
+def reschedule_all(arrays: Arrays) -> None:
+    """After timeouts have changed. A timer that is too early corrects itself, but one that is too late cannot."""
+    for at in range(arrays.gauges[0]["open"]):
+        slot = wide(arrays.timers[at])
+        arrays.cases[slot]["due"] = next_due(arrays, arrays.cases[slot])
+        heap.settle(arrays.timers, at + 1, arrays.cases, slot, at)
+
+
+@part
+def fire(arrays: Arrays, slot: int, forced_by: int) -> None:
+    """Act on a case's timer, or close the case now if `forced_by` gives a cause."""
+    case, gauges = arrays.cases[slot], arrays.gauges[0]
+    forced = forced_by != NOWHERE
+    now = gauges["clock"] if forced else case["due"]
+    if case["first_waiting"] != NOWHERE:
+        closed_by = _release(arrays, slot, now, forced)
+        cut_off = False
+    else:
+        activity = wide(arrays.activities[case["tail"]])
+        closing = closing_time(arrays.pace, gauges, arrays.rules[0], activity, case["seen"])
+        closed_by = state.BY_TIMEOUT if now >= closing else NOWHERE
+        cut_off = input_is_silent(gauges, now)
+        if closed_by == NOWHERE and not forced and now >= next_due(arrays, case):
+            if cut_off:
+                schedule(arrays, slot, min(closing, now + 1 + arrays.pace[activity]["stall_after"] // 8))
+                return
+            emit(arrays, slot, wide(state.STALL), now)
+            case["stalled"] = 1
+            case["flags"] |= state.RESUMED
+    if closed_by == NOWHERE and forced:
+        closed_by, cut_off = forced_by, True
+    if closed_by != NOWHERE:
+        case["closed_by"] = closed_by
+        ending = TAILLESS if cut_off or closed_by == state.BY_EVENT_LIMIT else 0
+        case["flags"] |= ENDED if closed_by <= state.BY_END_ACTIVITY else ending
+        emit(arrays, slot, wide(state.CLOSE), now)
+        case["revision"] += 1
+        case["flags"] |= state.RESUMED
+        if case["first_waiting"] == NOWHERE:
+            _put_to_sleep(arrays, slot)
+            return
+    schedule(arrays, slot, next_due(arrays, case))
+
+
+@part
+def _release(arrays: Arrays, slot: int, now: int, everything: bool) -> int:
+    """Move the events whose grace is over into the trace. Returns what closes the case, if anything."""
+    case, gauges = arrays.cases[slot], arrays.gauges[0]
+    marks = 0
+    while case["first_waiting"] != NOWHERE and (everything or _release_time(arrays, case) <= now):
+        row, tail = case["first_waiting"], case["tail"]
+        case["flags"] &= 0xFF ^ (TAILLESS | ENDED)
+        case["stalled"] = 0
+        if tail != NOWHERE and arrays.times[row] < arrays.times[tail]:
+            _merge_late(arrays, case)
+            marks |= arrays.marks[case["tail"]]
+            emit(arrays, slot, wide(state.REVISE), now)
+        else:
+            case["first_waiting"], arrays.links[row], case["tail"] = arrays.links[row], tail, row
+            case["length"] += 1
+            marks |= arrays.marks[row]
+            arrays.pace[arrays.activities[row]]["unfollowed"] += 1
+            if tail != NOWHERE:
+                gap = arrays.times[row] - arrays.times[tail]
+                arrays.pace[arrays.activities[tail]]["unfollowed"] -= 1
+                # No real gap is much longer than the stream; a wild timestamp makes one.
+                if 0 < gap <= 2 * (gauges["clock"] - gauges["origin"]):
+                    record_gap(arrays.gaps, gauges, wide(arrays.activities[tail]), gap)
+            emit(arrays, slot, wide(state.STEP), now)
+        case["flags"] &= 0xFF ^ state.RESUMED
+    if marks & state.END_FLAG:
+        return state.BY_END
+    if marks & state.END_ACTIVITY:
+        return state.BY_END_ACTIVITY
+    return state.BY_EVENT_LIMIT if marks & state.LAST_ALLOWED else NOWHERE
+
+
+@part
+def _merge_late(arrays: Arrays, case: Any) -> None:
+    """Put every waiting event that is older than the tail in its place. Released rows after it are copied."""
+    times, links, gauges = arrays.times, arrays.links, arrays.gauges[0]
+    late = NOWHERE  # latest first
+    marks = 0
+    while case["first_waiting"] != NOWHERE and times[case["first_waiting"]] < times[case["tail"]]:
+        row = wide(case["first_waiting"])
+        case["first_waiting"], links[row], late = links[row], late, row
+        marks |= arrays.marks[row]
+        case["length"] += 1
+        gauges["late"] += 1
+    released, after = wide(case["tail"]), NOWHERE
+    while late != NOWHERE:
+        if released != NOWHERE and times[released] > times[late]:
+            row = _copy_row(arrays, case, released)
+            released = wide(links[released])
+        else:
+            row, late = late, wide(links[late])
+        if after == NOWHERE:
+            case["tail"] = row
+        else:
+            links[after] = row
+        after = row
+    links[after] = released
+    arrays.marks[case["tail"]] |= marks  # an end that comes late still ends the case
+
+
+@part
+def _copy_row(arrays: Arrays, case: Any, row: int) -> int:
+    copy: int = arrays.gauges[0]["rows"]
+    arrays.gauges[0]["rows"] += 1
+    arrays.times[copy], arrays.activities[copy] = arrays.times[row], arrays.activities[row]
+    arrays.marks[copy] = arrays.marks[row]
+    for field in range(arrays.cells.shape[1]):
+        arrays.cells[copy, field] = arrays.cells[row, field]
+    if len(arrays.identities):
+        arrays.identities[copy], arrays.identities[row] = arrays.identities[row], 0
+        if case["events"] > SEARCHED_EVENTS:
+            index_row(arrays.identities, arrays.identity_index, copy)
+    return copy
+
+
+@part
+def _put_to_sleep(arrays: Arrays, slot: int) -> None:
+    case, gauges = arrays.cases[slot], arrays.gauges[0]
+    gauges["open"] = heap.remove(arrays.timers, gauges["open"], arrays.cases, slot)
+    case["status"], case["due"] = state.DORMANT, gauges["closings"]
+    gauges["closings"] += 1
+    gauges["dormant"] += 1
+    gauges["dormant_rows"] += case["events"]
+    heap.settle(arrays.dormant, gauges["dormant"], arrays.cases, slot, gauges["dormant"] - 1)
+
+
+@part
+def leave_dormancy(arrays: Arrays, slot: int) -> None:
+    gauges = arrays.gauges[0]
+    gauges["dormant"] = heap.remove(arrays.dormant, gauges["dormant"], arrays.cases, slot)
+    gauges["dormant_rows"] -= arrays.cases[slot]["events"]
+
+
+@part
+def dormant_tier_is_full(gauges: Any, rules: Any) -> bool:
+    used: int = gauges["dormant"] * _CASE_BYTES + gauges["dormant_rows"] * (_ROW_BYTES + 4 * gauges["fields"])
+    allowed: int = rules["dormant_bytes"]
+    return used > allowed
+
+
+@part
+def ghost_of(ghosts: Any, key: int) -> tuple[int, int]:
+    """Where a forgotten case leaves its fingerprint, and what that is. A later one may overwrite it."""
+    return (key >> 16) % len(ghosts), 1 + (key & 0xFFFF) % 0xFFFF
+
+
+@part
+def forget_oldest(arrays: Arrays) -> None:
+    slot = wide(arrays.dormant[0])
+    case, gauges = arrays.cases[slot], arrays.gauges[0]
+    emit(arrays, slot, wide(state.FORGET), gauges["clock"])
+    leave_dormancy(arrays, slot)
+    at, fingerprint = ghost_of(arrays.ghosts, case["key"])
+    arrays.ghosts[at] = fingerprint
+    row = case["tail"] if len(arrays.identities) else NOWHERE
+    while row != NOWHERE:
+        arrays.identities[row] = 0
+        row = arrays.links[row]
+    for at in range(state.WITNESSES):
+        if arrays.witnesses[at]["slot"] == slot:
+            arrays.witnesses[at]["slot"] = NOWHERE
+    case["status"] = state.FREE
+    gauges["live_rows"] -= case["events"]
+    gauges["forgotten"] += 1

@@ -1,0 +1,83 @@
+"""Learns, from the gaps inside cases, how much silence after each activity means that its case is over."""
+
+import math
+from typing import Any
+
+from casewatch.arrays import Records, Singles, part, wide
+
+BUCKETS = 176  # four to an octave, from a millisecond to centuries
+UNLEARNED_SILENCE = 86_400_000_000
+
+_MISSED_SHARE = 0.01  # of the cases closed, those that may still have a step to come
+_MEMORY = 1 << 20  # gaps; counts are halved past it, so that the pace can change
+_SHORTEST_SILENCE = 1_000_000
+_LONGEST_SILENCE = 2.0**57
+
+
+@part
+def record_gap(gaps: Singles, gauges: Any, activity: int, gap: int) -> None:
+    bucket = min(int(4 * math.log2(max(gap / 1000, 1.0))), BUCKETS - 1)
+    gaps[0, bucket] += 1
+    gaps[1 + activity, bucket] += 1
+    gauges["gaps"] += 1
+
+
+@part
+def _exceeded_by(counts: Singles, allowed: float) -> float:
+    """The shortest gap that at most `allowed` of the counted gaps exceed."""
+    above = 0.0
+    for bucket in range(BUCKETS - 1, -1, -1):
+        above += counts[bucket]
+        if above > allowed:
+            return 1000 * math.pow(2.0, (bucket + 1) / 4)
+    return 0.0
+
+
+@part
+def _total(counts: Singles) -> float:
+    total = 0.0
+    for count in counts:
+        total += count
+    return total
+
+
+@part
+def relearn(gaps: Singles, pace: Records, gauges: Any) -> None:
+    gauges["relearn_at"] = gauges["gaps"] + min(1 + gauges["gaps"] // 8, 16_384)
+    total = _total(gaps[0])
+    if total == 0:
+        return
+    margin = 2 + 100 / total
+    longest = _exceeded_by(gaps[0], total * _MISSED_SHARE / 2)
+    common = _exceeded_by(gaps[0], total * 0.1)
+    gauges["usual_silence"] = _bounded(margin * longest)
+    for activity in range(len(pace)):
+        own, unfollowed = gaps[1 + activity], max(pace[activity]["unfollowed"], 0.0)
+        followed = _total(own)
+        # Where most cases end, a short silence is enough. Where none does, only an unheard-of one is.
+        silence = max(_exceeded_by(own, _MISSED_SHARE * (unfollowed + followed / 4)), common)
+        if unfollowed + followed < 1 / _MISSED_SHARE or followed > unfollowed:
+            silence = max(silence, longest)
+        pace[activity]["close_after"] = _bounded(margin * silence)
+    if total > _MEMORY:
+        for row in range(len(gaps)):
+            for bucket in range(BUCKETS):
+                gaps[row, bucket] /= 2
+        for activity in range(len(pace)):
+            pace[activity]["unfollowed"] /= 2
+
+
+@part
+def _bounded(silence: float) -> int:
+    return wide(min(max(silence, _SHORTEST_SILENCE), _LONGEST_SILENCE))
+
+
+@part
+def closing_time(pace: Records, gauges: Any, rules: Any, activity: int, seen: int) -> int:
+    """When a case that was last `seen` doing `activity` is over."""
+    if rules["idle_timeout"] >= 0:
+        return wide(seen + rules["idle_timeout"])
+    silence = pace[activity]["close_after"] or gauges["usual_silence"]
+    # A young stream has had no time to show its long gaps.
+    trusted_from = gauges["origin"] + 3 * silence
+    return wide(max(seen + max(silence, pace[activity]["stall_after"] * 5 // 4), trusted_from))

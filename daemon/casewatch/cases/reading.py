@@ -1,0 +1,115 @@
+"""Reads the traces and steps that moves point at, in the codes of the model that will score them."""
+
+from typing import cast
+
+import numpy as np
+
+from casewatch.arrays import Codes, Flags, Ints, Records, grown, lean_kernel
+from casewatch.cases import state
+from casewatch.cases.assembler import Assembler
+from casewatch.cases.coding import CellReader
+from casewatch.cases.state import NOWHERE
+from casewatch.cases.traces import FORGOTTEN, HEADLESS, Steps, Traces, offsets_of
+from casewatch.cases.vocabulary import Vocabulary
+
+
+class CaseReader:
+    """Lives as long as one model does, and remembers how much of each case that model has been fed."""
+
+    def __init__(self, assembler: Assembler, vocabulary: Vocabulary) -> None:
+        self._assembler = assembler
+        self._cells = CellReader(assembler.coder.vocabulary, vocabulary.copy())
+        self._fed: Codes = np.zeros(0, np.int32)
+
+    def case_ids(self, moves: Records) -> list[str]:
+        return cast(list[str], list(map(self._assembler.case_ids.__getitem__, moves["slot"].tolist())))
+
+    def traces(self, moves: Records, longest: int | None = None) -> Traces:
+        """Each move's case as it then stood, with the move's flags. `longest` keeps only the latest steps."""
+        arrays = self._assembler.arrays
+        lengths = moves["length"] if longest is None else np.minimum(moves["length"], longest)
+        offsets = offsets_of(lengths)
+        rows = np.empty(offsets[-1], np.int32)
+        _walk_back(arrays.links, moves, offsets, rows)
+        flags: Flags = moves["flags"] | (lengths < moves["length"]) * np.uint8(HEADLESS | FORGOTTEN)
+        activities, values, numbers = self._cells.read(arrays.activities, arrays.cells, rows)
+        vocabulary = self._cells.translation.target
+        return Traces(self.case_ids(moves), flags, offsets, activities, arrays.times[rows], values, numbers, vocabulary)
+
+    def steps(self, moves: Records, depth: int) -> tuple[Steps, Ints]:
+        """The steps of STEP and REVISE moves, and where each move's own step is among them.
+
+        A case that was revised, or that began under another model, is first fed again from its start.
+        """
+        arrays = self._assembler.arrays
+        self._fed = grown(self._fed, len(arrays.cases))
+        counts = np.empty(len(moves), np.int32)
+        _count_steps(self._fed, moves, counts)
+        offsets = offsets_of(counts)
+        rows = np.empty(offsets[-1], np.int32)
+        _walk_back(arrays.links, moves, offsets, rows)
+        count = len(rows)
+        pairs, activities = np.empty((count, 2), np.int32), np.empty((count, depth), np.int32)
+        times = np.empty((count, 2), np.int64)
+        self._cells.update()
+        _look_back(
+            arrays.links,
+            arrays.activities,
+            arrays.times,
+            self._cells.translation.activities,
+            rows,
+            pairs,
+            activities,
+            times,
+        )
+        _, values, numbers = self._cells.read(arrays.activities, arrays.cells, pairs.reshape(-1))
+        steps = Steps(
+            np.repeat(moves["slot"], counts),
+            (np.repeat(moves["length"] - offsets[1:], counts) + np.arange(count)).astype(np.int32),
+            np.repeat(moves["flags"] & FORGOTTEN != 0, counts),
+            activities,
+            times,
+            values.reshape(count, 2, values.shape[1]),
+            np.ascontiguousarray(numbers[::2]),
+            np.ascontiguousarray(numbers[1::2]),
+        )
+        return steps, offsets[1:] - 1
+
+
+@lean_kernel
+def _walk_back(links: Codes, moves: Records, offsets: Ints, rows: Codes) -> None:
+    for move in range(len(moves)):
+        row = moves[move]["tail"]
+        for at in range(offsets[move + 1] - 1, offsets[move] - 1, -1):
+            rows[at] = row
+            row = links[row]
+
+
+@lean_kernel
+def _count_steps(fed: Codes, moves: Records, counts: Codes) -> None:
+    for at in range(len(moves)):
+        move = moves[at]
+        follows = move["kind"] == state.STEP and fed[move["slot"]] == move["length"] - 1
+        counts[at] = 1 if follows else move["length"]
+        fed[move["slot"]] = move["length"]
+
+
+@lean_kernel
+def _look_back(
+    links: Codes,
+    stored: Codes,
+    stored_times: Ints,
+    codes: Codes,
+    rows: Codes,
+    pairs: Codes,
+    activities: Codes,
+    times: Ints,
+) -> None:
+    for at in range(len(rows)):
+        row = rows[at]
+        before = links[row]
+        pairs[at, 0], pairs[at, 1] = row, before
+        times[at, 0], times[at, 1] = stored_times[row], stored_times[row if before == NOWHERE else before]
+        for back in range(activities.shape[1]):
+            activities[at, back] = NOWHERE if row == NOWHERE else codes[stored[row]]
+            row = NOWHERE if row == NOWHERE else links[row]

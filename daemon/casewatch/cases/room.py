@@ -1,0 +1,147 @@
+"""Makes the arrays, grows them, and reclaims the rows of forgotten cases."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from casewatch.arrays import Codes, lean_kernel
+from casewatch.cases import state
+from casewatch.cases.duplicates import SEARCHED_EVENTS, index_all
+from casewatch.cases.pace import BUCKETS, UNLEARNED_SILENCE
+from casewatch.cases.state import NEVER, NOWHERE, Arrays
+from casewatch.settings import Settings
+
+_MOVES_AT_A_TIME = 40_000
+_DORMANT_BYTES_A_GHOST = 64
+
+
+def empty_arrays(settings: Settings, partitions: int) -> Arrays:
+    cases, limits = settings.cases, settings.limits
+    dormant_bytes = limits.dormant_bytes // partitions
+    idle_timeout = -1 if cases.idle_timeout is None else cases.idle_timeout.microseconds
+    rules = (
+        cases.reorder_grace.microseconds,
+        idle_timeout,
+        limits.case_events,
+        limits.open_cases,
+        dormant_bytes,
+        NEVER,
+    )
+    gauges = np.zeros(1, state.GAUGES)
+    gauges["clock"] = gauges["front"] = -NEVER
+    gauges["origin"], gauges["usual_silence"] = NEVER, UNLEARNED_SILENCE
+    witnesses = np.zeros(state.WITNESSES, state.WITNESS)
+    witnesses["slot"] = NOWHERE
+    return Arrays(
+        rules=np.array([rules], state.RULES),
+        gauges=gauges,
+        witnesses=witnesses,
+        cases=np.zeros(1, state.CASE),
+        timers=np.zeros(1, np.int32),
+        dormant=np.zeros(1, np.int32),
+        times=np.zeros(0, np.int64),
+        activities=np.zeros(0, np.int32),
+        links=np.zeros(0, np.int32),
+        marks=np.zeros(0, np.uint8),
+        cells=np.zeros((0, 0), np.int32),
+        identities=np.zeros(0, np.int64),
+        identity_index=np.zeros(0, np.int32),
+        pace=np.zeros(0, state.ACTIVITY),
+        gaps=np.zeros((1, BUCKETS), np.float32),
+        ghosts=np.zeros(min(max(dormant_bytes // _DORMANT_BYTES_A_GHOST, 1 << 16), 1 << 24), np.uint16),
+        moves=np.empty(_MOVES_AT_A_TIME, state.MOVE),
+    )
+
+
+def resize(array: NDArray[np.generic], length: int) -> None:
+    """In place, so that a large array is never in memory twice. No view of it may be alive."""
+    array.resize((length, *array.shape[1:]), refcheck=False)
+
+
+def with_slots(arrays: Arrays, slots: int) -> None:
+    if slots > len(arrays.cases):
+        for array in (arrays.cases, arrays.timers, arrays.dormant):
+            resize(array, slots + slots // 16 + 64)
+
+
+def with_moves(arrays: Arrays, moves: int) -> Arrays:
+    return arrays if moves <= len(arrays.moves) else arrays._replace(moves=np.empty(2 * moves, state.MOVE))
+
+
+def with_activities(arrays: Arrays, activities: int) -> None:
+    resize(arrays.pace, activities)
+    resize(arrays.gaps, activities + 1)
+
+
+def with_columns(arrays: Arrays, fields: int, identities: bool) -> Arrays:
+    if fields > arrays.cells.shape[1]:
+        cells = np.zeros((len(arrays.cells), fields), np.int32)
+        cells[:, : arrays.cells.shape[1]] = arrays.cells
+        arrays = arrays._replace(cells=cells)
+    if identities and not len(arrays.identities):
+        arrays = with_rows(arrays, 1)
+        arrays = reindexed(arrays._replace(identities=np.zeros(len(arrays.times), np.int64)))
+    return arrays
+
+
+def with_rows(arrays: Arrays, more: int) -> Arrays:
+    """Room for `more` rows. Row numbers may change, so no move may be waiting to be read."""
+    gauges = arrays.gauges[0]
+    if gauges["rows"] + more <= len(arrays.times):
+        return arrays
+    if gauges["live_rows"] < gauges["rows"] * 0.95:
+        compact(arrays)
+    needed = int(gauges["rows"]) + more
+    if needed + needed // 10 > len(arrays.times):
+        rows = needed + needed // 8 + 1024
+        for array in (arrays.times, arrays.activities, arrays.links, arrays.marks, arrays.cells):
+            resize(array, rows)
+        if len(arrays.identities):
+            resize(arrays.identities, rows)
+    return reindexed(arrays)
+
+
+def reindexed(arrays: Arrays) -> Arrays:
+    if not len(arrays.identities):
+        return arrays
+    # Each row enters at most once before the next rebuild. Pages that no long case touches cost nothing.
+    arrays = arrays._replace(identity_index=np.zeros(len(arrays.times) * 3 // 2 + 1, np.int32))
+    if arrays.cases["events"].max() > SEARCHED_EVENTS:
+        index_all(arrays)
+    return arrays
+
+
+def compact(arrays: Arrays) -> None:
+    _compact(arrays, np.zeros(arrays.gauges[0]["rows"] + 1, np.int32))
+
+
+@lean_kernel
+def _compact(arrays: Arrays, moved: Codes) -> None:
+    """`moved` starts as zeros and ends as each live row's new number. Its last entry maps NOWHERE to itself."""
+    for slot in range(len(arrays.cases)):
+        case = arrays.cases[slot]
+        if case["status"] != state.FREE:
+            for row in (case["tail"], case["first_waiting"]):
+                while row != NOWHERE:
+                    moved[row] = 1
+                    row = arrays.links[row]
+    kept = 0
+    for row in range(len(moved) - 1):
+        if moved[row]:
+            moved[row] = kept
+            arrays.times[kept], arrays.activities[kept] = arrays.times[row], arrays.activities[row]
+            arrays.links[kept], arrays.marks[kept] = arrays.links[row], arrays.marks[row]
+            for field in range(arrays.cells.shape[1]):
+                arrays.cells[kept, field] = arrays.cells[row, field]
+            if len(arrays.identities):
+                arrays.identities[kept] = arrays.identities[row]
+            kept += 1
+    moved[NOWHERE] = NOWHERE
+    for row in range(kept):
+        arrays.links[row] = moved[arrays.links[row]]
+    for slot in range(len(arrays.cases)):
+        case = arrays.cases[slot]
+        if case["status"] != state.FREE:
+            waiting = case["first_waiting"] != NOWHERE
+            case["tail"], case["first_waiting"] = moved[case["tail"]], moved[case["first_waiting"]]
+            case["last_waiting"] = moved[case["last_waiting"]] if waiting else NOWHERE
+    arrays.gauges[0]["rows"] = kept
