@@ -1,11 +1,27 @@
 """Consistency scores and timing."""
 
-from casewatch.settings.base import Section
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from casewatch.settings.base import Section, Share
 
 
 class ScoringSettings(Section):
-    pass
+    order: Annotated[int, Meta(ge=1, le=20, description="K: how many steps ahead of each event BCD looks.")] = 5
+    neighbourhood: Annotated[
+        Literal["firing", "shortest-path"],
+        Meta(description="A neighbour of order i can fire i steps later, or (as in the paper) no sooner than that."),
+    ] = "firing"
+    alpha: Annotated[Share, Meta(description="The cost in ACD of a wrong user. Other attributes share the rest.")] = 0.5
+    beta: Annotated[Share, Meta(description="The weight of BCD in ICD. ACD has the rest.")] = 0.5
+    user_field: Annotated[
+        str | None,
+        Meta(description="The attribute that says who did a step. Unset, it is `user`, `org:resource` or the like."),
+    ] = None
 
 
 class TimingSettings(Section):
-    pass
+    durations: Annotated[bool, Meta(description="Report steps that come far too soon or too late.")] = True
+    calendar: Annotated[bool, Meta(description="Report steps outside their activity's usual days and hours.")] = True
+    stalls: Annotated[bool, Meta(description="Report unfinished cases that have been silent far too long.")] = True

@@ -1,0 +1,84 @@
+"""Local time of week, and the days and hours in which each activity happens."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from casewatch.arrays import Codes, Flags, Ints, inline
+
+DAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+EVERY_DAY = 0b111_1111
+DAY_MINUTES = 24 * 60
+WEEK_MINUTES = 7 * DAY_MINUTES
+MINUTE = 60_000_000  # in microseconds
+DAY = DAY_MINUTES * MINUTE
+_EPOCH_WEEKDAY = 3  # 1970 began on a Thursday
+_PERIOD = 1 << 22  # seconds: the seven weeks whose clock changes are looked up together
+_FIRST_SECOND, _LAST_SECOND = -62_000_000_000, 253_000_000_000  # well inside the years that datetime has
+
+
+@dataclass(frozen=True, slots=True)
+class Calendar:
+    """One entry an activity. The hours are the same on each of its days, and may run past midnight."""
+
+    days: Flags  # bit 0 is Monday
+    opens: Codes  # minutes after midnight
+    lasts: Codes  # minutes; DAY_MINUTES for any time of day
+
+
+def always_open(activities: int) -> Calendar:
+    return Calendar(
+        np.full(activities, EVERY_DAY, np.uint8),
+        np.zeros(activities, np.int32),
+        np.full(activities, DAY_MINUTES, np.int32),
+    )
+
+
+@inline
+def off_day(days: int, week_minute: int) -> bool:
+    return not (days >> (week_minute // DAY_MINUTES)) & 1
+
+
+@inline
+def off_hours(opens: int, lasts: int, week_minute: int) -> bool:
+    return (week_minute - opens) % DAY_MINUTES >= lasts
+
+
+def week_minutes(times: Ints, zone: str) -> Ints:
+    """Minutes since Monday 00:00 on the zone's clocks."""
+    return (local_minutes(times, zone) + _EPOCH_WEEKDAY * DAY_MINUTES) % WEEK_MINUTES
+
+
+def local_minutes(times: Ints, zone: str) -> Ints:
+    """Minutes since 1970 began on the zone's clocks."""
+    if zone == "UTC" or not len(times):
+        return times // MINUTE
+    seconds = np.clip(times // 1_000_000, _FIRST_SECOND, _LAST_SECOND)
+    first, last = int(seconds.min()) // _PERIOD, int(seconds.max()) // _PERIOD
+    periods = range(first, last + 1) if last - first < 16 else np.unique(seconds // _PERIOD).tolist()
+    since, offsets = np.array([change for period in periods for change in _offsets(zone, period)], np.int64).T
+    local: Ints = (seconds + offsets[np.searchsorted(since, seconds, "right") - 1]) // 60
+    return local
+
+
+@lru_cache(maxsize=4096)
+def _offsets(zone: str, period: int) -> list[tuple[int, int]]:
+    """(from which second, offset in seconds) for the start of a period and each clock change in it."""
+
+    def offset(second: int) -> int:
+        found = datetime.fromtimestamp(second, ZoneInfo(zone)).utcoffset()
+        return int(found.total_seconds()) if found else 0
+
+    changes = [(period * _PERIOD, offset(period * _PERIOD))]
+    stride = _PERIOD // 16  # three days, in which no zone changes twice
+    for low in range(period * _PERIOD, (period + 1) * _PERIOD, stride):
+        high = low + stride
+        if offset(high) != changes[-1][1]:
+            while high - low > 1:
+                middle = (low + high) // 2
+                low, high = (middle, high) if offset(middle) == changes[-1][1] else (low, middle)
+            changes.append((high, offset(high)))
+    return changes

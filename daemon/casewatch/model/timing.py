@@ -1,0 +1,20 @@
+"""How long steps take, and when they happen. Durations are in microseconds."""
+
+from dataclasses import dataclass
+
+from casewatch.arrays import Bools, Ints
+from casewatch.model.calendar import Calendar
+
+SOONEST, USUAL_LOW, USUAL_HIGH, LATEST = range(4)  # the columns of `bounds`
+NEVER = 0  # as a latest time
+
+
+@dataclass(frozen=True, slots=True)
+class TimingTables:
+    # A step's duration is the time since the event before. Row `a` of `bounds` holds for any step after activity a,
+    # and the rows after those for the pairs that were common enough to have their own.
+    pairs: Ints  # earlier activity * activities + later activity, ascending
+    bounds: Ints
+    stall_after: Ints  # [activity]: the silence after it that is a stall, or NEVER
+    final: Bools  # [activity]: a case that has had it is usually over
+    calendar: Calendar

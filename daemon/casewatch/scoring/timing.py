@@ -1,0 +1,159 @@
+"""The timing perspective: steps far too soon, far too late or out of hours, and cases that have stalled."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from casewatch.arrays import Bools, Codes, Floats, Ints, kernel
+from casewatch.cases.traces import NO_ACTIVITY, Steps, Traces
+from casewatch.model.calendar import DAY_MINUTES, DAY_NAMES, always_open, off_day, off_hours, week_minutes
+from casewatch.model.timing import LATEST, NEVER, SOONEST, USUAL_HIGH, USUAL_LOW, TimingTables
+from casewatch.scoring.findings import Deviation, Findings
+from casewatch.settings import Settings
+
+# The limits are learned so that passing one is worth an alert. Within them, timing says nothing about a case.
+QUIET = -20.0
+_BREACH, _MOST = 2.0, 6.0  # log odds just past a limit, and far past it
+_DURATION, _WEEKDAY, _HOUR = range(3)
+_UNITS = ((86_400, "days"), (3_600, "hours"), (60, "minutes"), (0, "seconds"))
+
+
+class Timing:
+    def __init__(self, tables: TimingTables, settings: Settings) -> None:
+        self._tables, self._settings = tables, settings
+        calendar = tables.calendar if settings.timing.calendar else always_open(len(tables.stall_after))
+        bounds = tables.bounds if settings.timing.durations else np.zeros_like(tables.bounds)
+        size = len(tables.stall_after)
+        firsts = np.searchsorted(tables.pairs, np.arange(size + 1) * size)
+        self._arrays = (firsts, tables.pairs, bounds, calendar.days, calendar.opens, calendar.lasts)
+
+    def suspect(self, steps: Steps) -> Bools:
+        times = steps.times[:, 0]
+        odds, _ = self._judge(steps.activities[:, 1], steps.activities[:, 0], times - steps.times[:, 1], times)
+        return odds > 0
+
+    def examine(self, traces: Traces) -> Findings:
+        before = np.roll(traces.activities, 1)
+        before[traces.offsets[:-1]] = NO_ACTIVITY
+        odds, reasons = self._judge(before, traces.activities, traces.times - np.roll(traces.times, 1), traces.times)
+        worst = np.maximum.reduceat(odds, traces.offsets[:-1]) if len(traces) else odds
+        return Findings(worst, partial(self._explain, traces, odds, reasons))
+
+    def stall(self, traces: Traces, case: int, silence_us: int) -> Deviation | None:
+        """What is wrong with an open case that has been silent this long. None if that is usual, or it may be over."""
+        tables = self._tables
+        activities = traces.activities[traces.offsets[case] : traces.offsets[case + 1]]
+        last, size = activities[-1], len(tables.stall_after)
+        if not self._settings.timing.stalls or last >= size or not NEVER < tables.stall_after[last] <= silence_us:
+            return None
+        if tables.final[activities[activities < size]].any():
+            return None
+        name, usual = traces.vocabulary.activities[last], tables.bounds[last, USUAL_LOW : USUAL_HIGH + 1] / 1e6
+        return Deviation(
+            kind="timing",
+            position=len(activities) - 1,
+            activity=name,
+            field="duration",
+            observed=silence_us / 1e6,
+            expected=usual.tolist(),
+            score=_probability(min(_BREACH + math.log(silence_us / tables.stall_after[last]), _MOST)),
+            summary=f"nothing has happened for {_spoken(silence_us / 1e6)} since '{name}'; "
+            f"the next step usually comes within {_spoken(usual[1])}",
+        )
+
+    def _judge(self, before: Codes, activities: Codes, gaps: Ints, times: Ints) -> tuple[Floats, Codes]:
+        minutes = week_minutes(times, self._settings.timezone)
+        return _judge(np.ascontiguousarray(before), np.ascontiguousarray(activities), gaps, minutes, self._arrays)
+
+    def _explain(self, traces: Traces, odds: Floats, reasons: Codes, case: int) -> list[Deviation]:
+        first, stop = traces.offsets[case : case + 2].tolist()
+        events = (first + np.flatnonzero(odds[first:stop] > 0)).tolist()
+        deviations = []
+        for event in sorted(events, key=lambda event: -odds[event]):
+            reason, row = reasons[event].tolist()
+            name = traces.vocabulary.activities[traces.activities[event]]
+            describe = (
+                self._duration(traces, event, row) if reason == _DURATION else self._moment(traces, event, reason)
+            )
+            field, observed, expected, words = describe
+            deviations.append(
+                Deviation(
+                    kind="timing",
+                    position=event - first,
+                    activity=name,
+                    field=field,
+                    observed=observed,
+                    expected=expected,
+                    score=_probability(odds[event]),
+                    summary=f"'{name}' {words}",
+                )
+            )
+        return deviations
+
+    def _duration(self, traces: Traces, event: int, row: int) -> tuple[str, Any, list[Any], str]:
+        seconds = int(traces.times[event] - traces.times[event - 1]) / 1e6
+        low, high = (self._tables.bounds[row, USUAL_LOW : USUAL_HIGH + 1] / 1e6).tolist()
+        before = traces.vocabulary.activities[traces.activities[event - 1]]
+        words = f"came {'only ' if seconds < low else ''}{_spoken(seconds)} after '{before}'"
+        return "duration", seconds, [low, high], f"{words}; it usually takes {_spoken(low)} to {_spoken(high)}"
+
+    def _moment(self, traces: Traces, event: int, reason: int) -> tuple[str, Any, list[Any], str]:
+        calendar, activity, zone = self._tables.calendar, traces.activities[event], self._settings.timezone
+        day, minute = divmod(int(week_minutes(traces.times[event : event + 1], zone)[0]), DAY_MINUTES)
+        if reason == _WEEKDAY:
+            days = [name for number, name in enumerate(DAY_NAMES) if calendar.days[activity] >> number & 1]
+            return (
+                "weekday",
+                DAY_NAMES[day],
+                days,
+                f"was done on a {DAY_NAMES[day]}; its usual days are {', '.join(days)}",
+            )
+        opens = int(calendar.opens[activity])
+        seen, hours = _clock(minute), [_clock(opens), _clock(opens + int(calendar.lasts[activity]))]
+        return "hour", seen, hours, f"was done at {seen} ({zone}); its usual hours are {hours[0]} to {hours[1]}"
+
+
+@kernel
+def _judge(before: Codes, activities: Codes, gaps: Ints, minutes: Ints, tables: Any) -> tuple[Floats, Codes]:
+    """Each event's log odds, and for a breach [its reason, its row of `bounds`]."""
+    firsts, pairs, bounds, days, opens, lasts = tables
+    size = len(days)
+    odds, reasons = np.full(len(activities), QUIET), np.zeros((len(activities), 2), np.int32)
+    for event, activity in enumerate(activities):
+        if activity < size:
+            if off_day(days[activity], minutes[event]):
+                odds[event], reasons[event, 0] = _BREACH, _WEEKDAY
+            elif off_hours(opens[activity], lasts[activity], minutes[event]):
+                odds[event], reasons[event, 0] = _BREACH, _HOUR
+        earlier, gap = before[event], gaps[event]
+        if not 0 <= earlier < size:
+            continue
+        row = earlier
+        for pair in range(firsts[earlier], firsts[earlier + 1]):  # few: each took dozens of training steps
+            if pairs[pair] - earlier * size == activity:
+                row = size + pair
+        if gap < bounds[row, SOONEST]:
+            factor = bounds[row, SOONEST] / max(gap, 1)
+        elif NEVER < bounds[row, LATEST] <= gap:
+            factor = gap / bounds[row, LATEST]
+        else:
+            continue
+        odds[event], reasons[event, 0], reasons[event, 1] = min(_BREACH + math.log(factor), _MOST), _DURATION, row
+    return odds, reasons
+
+
+def _probability(log_odds: float) -> float:
+    return 1 / (1 + math.exp(-log_odds))
+
+
+def _clock(minute: int) -> str:
+    return f"{minute // 60 % 24:02}:{minute % 60:02}"
+
+
+def _spoken(seconds: float) -> str:
+    """In the largest unit of which it has two."""
+    length, unit = next((length or 1, unit) for length, unit in _UNITS if seconds >= 2 * length)
+    amount = seconds / length
+    return f"{amount:.0f} {unit}" if amount >= 10 else f"{amount:.2g} {unit.removesuffix('s') if amount == 1 else unit}"
