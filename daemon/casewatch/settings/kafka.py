@@ -1,11 +1,62 @@
 """The cluster, the topics and the metrics port."""
 
-from casewatch.settings.base import Section
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, field
+
+from casewatch.settings.base import Seconds, Section
+
+TopicName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,249}\Z")]
 
 
 class KafkaSettings(Section):
-    pass
+    bootstrap: Annotated[str | None, Meta(description="Brokers, as `HOST:PORT,...` (`--bootstrap`).")] = None
+    input: Annotated[TopicName | None, Meta(description="The topic of events (`--input`).")] = None
+    properties: Annotated[
+        dict[str, Any],
+        Meta(description="librdkafka properties for every client. `NAME.file` reads the value of `NAME` from a file."),
+    ] = field(default_factory=dict)
+    workers: Annotated[
+        int, Meta(ge=1, le=256, description="Replicas to run on this machine, each in a process (`--workers`).")
+    ] = 1
+    partitioner: Annotated[
+        Literal["auto", "murmur2", "crc32", "trusted"],
+        Meta(
+            description="Which partition owns a case; fixed by a pipeline's first events. `auto` recognises Java's "
+            "(`murmur2`) and librdkafka's (`crc32`). `trusted` takes your word that a case never changes partition."
+        ),
+    ] = "auto"
+    connect_timeout: Annotated[Seconds, Meta(description="How long a command waits for a broker at its start.")] = (
+        Seconds(5)
+    )
+    commit_interval: Annotated[
+        Seconds, Meta(description="How long events are gathered for one transaction, unless there is a backlog.")
+    ] = Seconds(0.05)
+    ticks: Annotated[
+        bool,
+        Meta(description="Let wall time move the clock of a silent partition. False makes a run repeatable."),
+    ] = True
+    silence_alert_after: Annotated[
+        Seconds | None,
+        Meta(description="The silence of the whole input that raises an alert. Unset, it is learned; 0 is never."),
+    ] = None
+    snapshot_bytes: Annotated[
+        int, Meta(ge=1, description="A partition's state log may grow by this much, or more if its state is larger.")
+    ] = 16_000_000
+    kept_models: Annotated[int, Meta(ge=2, le=1000, description="Model versions kept for rolling back.")] = 20
 
 
 class MetricsSettings(Section):
-    pass
+    host: Annotated[str, Meta(description="The address of `/metrics`, `/healthz` and `/readyz`.")] = "0.0.0.0"
+    port: Annotated[int, Meta(ge=0, le=65535, description="Their port (`--metrics-port`). 0 takes any free one.")] = (
+        9464
+    )
+    activities: Annotated[
+        int, Meta(ge=0, le=10_000, description="Activities that get a label of their own; the rest share `(other)`.")
+    ] = 100
+    summary_interval: Annotated[Seconds, Meta(description="How often a replica writes to `NAME.metrics`.")] = Seconds(
+        10
+    )
+    stuck_after: Annotated[Seconds, Meta(description="`/healthz` fails when the main loop stands still this long.")] = (
+        Seconds(120)
+    )

@@ -1,0 +1,31 @@
+import os
+import uuid
+
+import pytest
+
+from tests.support.broker import Broker, fetch_jars, missing_tool
+
+
+@pytest.fixture(scope="session")
+def java():
+    """For a test that starts a broker of its own, or runs Apache Kafka's client."""
+    if reason := missing_tool():
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+    fetch_jars()
+
+
+@pytest.fixture(scope="session")
+def bootstrap(request):
+    """The address of a real Apache Kafka, shared by the whole run."""
+    if address := os.environ.get("CASEWATCH_TEST_BOOTSTRAP"):
+        yield address
+        return
+    request.getfixturevalue("java")
+    with Broker() as broker:
+        yield broker.bootstrap
+
+
+@pytest.fixture
+def name():
+    """A pipeline name or topic prefix that no other test has."""
+    return f"test-{uuid.uuid4().hex[:10]}"
