@@ -8,19 +8,22 @@ from operator import or_
 import numpy as np
 
 from casewatch.arrays import Bools
+from casewatch.model.firing import TooManyStates, explore
 from casewatch.model.net import PetriNet
 
 START = -1  # stands for the beginning of a case, as if it were an activity
-_MOST_FIRINGS = 30_000
+_MOST_STATES = 5_000
 
 Successors = dict[int, list[int]]  # by activity number: one set for each order
 
 
 def by_firing(net: PetriNet, numbers: dict[str, int], orders: int) -> Successors | None:
     """The activities that can fire exactly i steps after each. None if the net has too many states to say."""
-    firings = _explore(net, _MOST_FIRINGS)
-    if firings is None:
+    try:
+        edges = explore(net, _MOST_STATES).edges
+    except TooManyStates:
         return None
+    firings = [(source, step, target) for source, leaving in enumerate(edges) for step, target in leaving]
     labels = [None if step.activity is None else numbers[step.activity] for step in net.transitions]
     visible = [(source, label, target) for source, step, target in firings if (label := labels[step]) is not None]
     silently_before = defaultdict(list)
@@ -134,25 +137,3 @@ def _members(activities: int) -> Iterator[int]:
     while activities:
         yield (number := activities.bit_length() - 1)
         activities ^= 1 << number
-
-
-def _explore(net: PetriNet, limit: int) -> list[tuple[int, int, int]] | None:
-    consumers = defaultdict(list)
-    for index, step in enumerate(net.transitions):
-        consumers[step.inputs[0] if step.inputs else -1].append(index)
-    markings = [tuple(sorted(net.initial))]
-    states, firings = {markings[0]: 0}, []
-    for state, marking in enumerate(markings):
-        for index in (index for place in {-1, *marking} for index in consumers[place]):
-            step, left = net.transitions[index], list(marking)
-            if all(place in marking for place in step.inputs):
-                for place in step.inputs:
-                    left.remove(place)
-                after = tuple(sorted(left + list(step.outputs)))
-                if after not in states:
-                    states[after] = len(markings)
-                    markings.append(after)
-                firings.append((state, index, states[after]))
-                if len(firings) > limit or len(after) > 64:
-                    return None
-    return firings

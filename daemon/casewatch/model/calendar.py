@@ -52,6 +52,11 @@ def week_minutes(times: Ints, zone: str) -> Ints:
     return (local_minutes(times, zone) + _EPOCH_WEEKDAY * DAY_MINUTES) % WEEK_MINUTES
 
 
+def weekdays(dates: Ints) -> Ints:
+    """From days since 1970 began. Monday is 0."""
+    return (dates + _EPOCH_WEEKDAY) % 7
+
+
 def local_minutes(times: Ints, zone: str) -> Ints:
     """Minutes since 1970 began on the zone's clocks."""
     if zone == "UTC" or not len(times):

@@ -10,7 +10,7 @@ import numpy as np
 
 from casewatch.arrays import Bools, Codes, Ints
 from casewatch.cases.traces import offsets_of
-from casewatch.model.calendar import DAY, DAY_MINUTES, EVERY_DAY, week_minutes
+from casewatch.model.calendar import DAY, EVERY_DAY, weekdays
 from casewatch.simulation.anomalies import FOREIGN_ACTIVITIES, CodedCases
 
 HOUR = DAY // 24
@@ -78,17 +78,13 @@ def draw_delays(activities: Codes, random: np.random.Generator) -> Ints:
 
 def is_working_time(activities: Codes, times: Ints) -> Bools:
     clock = times % DAY
-    working: Bools = (_WAITS[activities, _weekdays(times)] == 0) & (clock >= _OPENS[activities])
+    working: Bools = (_WAITS[activities, weekdays(times // DAY)] == 0) & (clock >= _OPENS[activities])
     return working & (clock < _CLOSES[activities])
 
 
 def when_done(activities: Codes, due: Ints, random: np.random.Generator) -> Ints:
     """A step that falls due outside its hours is done at any time of its next working day."""
     tomorrow = due % DAY >= _CLOSES[activities]
-    day = due // DAY + tomorrow + _WAITS[activities, _weekdays(due) + tomorrow]
+    day = due // DAY + tomorrow + _WAITS[activities, weekdays(due // DAY) + tomorrow]
     postponed = day * DAY + random.integers(_OPENS[activities], _CLOSES[activities])
     return np.where(is_working_time(activities, due), due, postponed)
-
-
-def _weekdays(times: Ints) -> Ints:
-    return week_minutes(times, "UTC") // DAY_MINUTES
