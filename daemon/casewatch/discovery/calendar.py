@@ -9,22 +9,25 @@ from dataclasses import dataclass
 import numpy as np
 
 from casewatch.arrays import Ints
-from casewatch.cases.traces import Traces
 from casewatch.discovery.samples import by_group
-from casewatch.model.calendar import DAY_MINUTES, Calendar, always_open, local_minutes, weekdays
+from casewatch.model.calendar import Calendar, always_open, local_minutes, weekdays
+from casewatch.model.timing import History
+from casewatch.settings.rules import DAY_MINUTES
 
 _SLOT = 15  # minutes
 _SLOTS, _HOUR = DAY_MINUTES // _SLOT, 60 // _SLOT
-_FEWEST_EVENTS, _FEWEST_DATES = 30, 3
-_HOURS_SPAN, _DAYS_SPAN = 7, 19  # days over which an activity must have been seen
+_FEWEST_EVENTS, _FEWEST_DATES, _FEWEST_WEEKS, _FEWEST_HOURLY = 30, 2, 2, 60
+_HOURS_SPAN, _DAYS_SPAN = 6, 19  # days over which the process, and an activity, must have been seen
+_SHORTEST_NIGHT = 4 * _HOUR
 _DATE_ONLY_SHARE = 0.25  # of an activity's events at one minute of the day: a date, or a batch job
+_ANY_DATES_SHARE = 0.03  # of all events, likewise: then any activity may come to be stamped with a date alone
 
 _QUIET = 0.12  # a stretch with less than this share of the working rate is outside strict hours
 _QUIET_DAY = 0.25  # likewise for a day
 _SHARP_EDGE, _CLEAR_FRINGE = 0.8, 0.04  # the first and last hour, and the hour beyond each, against the working rate
 _MOST_ANOMALOUS = 0.15  # of an activity's events
 
-_HABIT_EVENTS, _HABIT_DATES = 400, 20
+_HABIT_EVENTS, _HABIT_DATES, _CASES_A_HABIT = 800, 20, 800
 _HABIT_BUDGET = 0.001  # of cases, for hours and again for each day
 _HABIT_MARGIN = 6  # slots
 
@@ -38,7 +41,7 @@ class _Seen:
     events: int
     dates: int
     span: int  # days, without the stragglers at either end
-    has_clock: bool
+    busiest_minute: int  # its events
 
     @classmethod
     def of(cls, minutes: Ints) -> "_Seen":
@@ -52,37 +55,46 @@ class _Seen:
             len(minutes),
             np.count_nonzero(np.diff(dates)) + 1,
             dates[-1 - stragglers] - dates[stragglers],
-            by_minute.max() < _DATE_ONLY_SHARE * len(minutes),
+            by_minute.max(),
         )
 
+    def has_clock(self, share: float = _DATE_ONLY_SHARE) -> bool:
+        return self.busiest_minute < share * self.events
 
-def learn_calendar(traces: Traces, zone: str) -> Calendar:
-    calendar = always_open(len(traces.vocabulary.activities))
-    minutes = local_minutes(traces.times, zone)
-    groups = by_group(traces.activities.astype(np.int64), minutes, _FEWEST_EVENTS)
+
+def learn_calendar(history: History, size: int, events_a_case: float, zone: str) -> Calendar:
+    calendar = always_open(size)
+    minutes = local_minutes(history.times, zone)
+    dates = minutes // DAY_MINUTES
+    # The newest day is only part gone, which would pass for early closing.
+    whole_days = dates < dates.max(initial=0)
+    groups = by_group(history.activities[whole_days].astype(np.int64), minutes[whole_days], _FEWEST_EVENTS)
     seen = {activity: _Seen.of(sample) for activity, sample in groups}
-    if not seen:
+    if not seen or (whole := _Seen.of(np.sort(minutes))).span < _HOURS_SPAN:
         return calendar
-    working = {
-        activity: hours
-        for activity, one in seen.items()
-        if one.has_clock and one.dates >= _FEWEST_DATES and one.span >= _HOURS_SPAN and (hours := _working_hours(one))
-    }
-    strict = working if _are_strict(working, seen) else {}
-    allowance = _HABIT_BUDGET * len(traces) / len(minutes)
-    whole = _habits(_Seen.of(np.sort(minutes)), allowance)
+    # A busy stream's windows have gaps between them, and a weekday that fell in those would pass for a day off.
+    watched = np.bincount(weekdays(history.dates), minlength=7) >= _FEWEST_WEEKS
+    knows_days = watched[_working_days(whole)].all()
+    hours = {activity: _working_hours(one) for activity, one in seen.items() if one.dates >= _FEWEST_DATES}
+    strict = _strict({activity: found for activity, found in hours.items() if found}, seen)
+    # Each habit may be broken about once in as many cases as it was learned from, so only so many are kept.
+    cases = len(minutes) / events_a_case
+    busiest = sorted(seen, key=lambda activity: -seen[activity].events)[: int(cases / _CASES_A_HABIT)]
+    common = _habits(whole, _HABIT_BUDGET / events_a_case) if busiest and whole.has_clock(_ANY_DATES_SHARE) else None
     for activity, one in seen.items():
         if activity in strict:
             first, length = strict[activity]
-            margin = round(6 * length / one.events)  # the edges are less sure the fewer the events
+            margin = round(8 * length / one.events)  # the edges are less sure the fewer the events
             days, first, length = _working_days(one), first - margin, length + 2 * margin
-        elif habits := _habits(one, allowance) or whole:
-            days, first, length = habits
+        elif common:
+            own = _habits(one, _HABIT_BUDGET / events_a_case) if activity in busiest else None
+            days, first, length = own or common
         else:
             continue
-        calendar.days[activity] = sum(1 << day for day in days)
-        if one.has_clock and length < _SLOTS:
-            calendar.opens[activity], calendar.lasts[activity] = first % _SLOTS * _SLOT, length * _SLOT
+        if knows_days:
+            calendar.set_days(activity, days)
+        if one.has_clock() and length <= _SLOTS - _SHORTEST_NIGHT:
+            calendar.set_minutes(activity, (np.arange(DAY_MINUTES) - first * _SLOT) % DAY_MINUTES < length * _SLOT)
     return calendar
 
 
@@ -99,18 +111,21 @@ def _working_hours(seen: _Seen) -> tuple[int, int] | None:
     rate = 0.8 * seen.events / (np.argmax(stretches.max(axis=0) >= 0.8 * seen.events) + 1)
     first, last = divmod(int(np.argmax(stretches - _QUIET * rate * np.arange(1, _SLOTS + 1))), _SLOTS)
     clear = stretches[first, last] >= (1 - _MOST_ANOMALOUS) * seen.events
-    return (first, last + 1) if clear and 2 * _HOUR <= last + 1 <= _SLOTS - 5 * _HOUR else None
+    return (
+        (first, last + 1) if clear and seen.has_clock() and 2 * _HOUR <= last + 1 <= _SLOTS - _SHORTEST_NIGHT else None
+    )
 
 
-def _are_strict(working: dict[int, tuple[int, int]], seen: dict[int, _Seen]) -> bool:
-    """Whether work starts and stops on the dot. It takes all activities together to tell."""
+def _strict(working: dict[int, tuple[int, int]], seen: dict[int, _Seen]) -> dict[int, tuple[int, int]]:
+    """The working hours if work starts and stops on the dot, or else none. It takes all activities to tell."""
     hourly, edges, fringes = 0.0, np.zeros(2), np.zeros(2)
     for activity, (first, length) in working.items():
         slots = np.roll(seen[activity].slots, -first)
         hourly += slots[:length].mean() * _HOUR
         edges += slots[:_HOUR].sum(), slots[length - _HOUR : length].sum()
         fringes += slots[-_HOUR:].sum(), slots[length : length + _HOUR].sum()
-    return bool(hourly >= 50 and edges.min() >= _SHARP_EDGE * hourly and fringes.max() <= _CLEAR_FRINGE * hourly)
+    sharp = edges.min() >= _SHARP_EDGE * hourly and fringes.max() <= _CLEAR_FRINGE * hourly
+    return working if sharp and hourly >= _FEWEST_HOURLY else {}
 
 
 def _working_days(seen: _Seen) -> list[int]:

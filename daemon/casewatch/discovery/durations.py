@@ -10,7 +10,7 @@ _SHORTEST_LATEST = 5 * SECOND  # less is lost in the jitter of delivery and of s
 _CLEAR = 0.004  # the most of a sample that a clearing holds
 _LATE, _LATE_CLEARING = 2, 1.5
 _SOON, _SOON_CLEARING = 10, 3
-_PAST_RECORD_LATE, _PAST_RECORD_SOON = 3, 20
+_PAST_RECORD = 3.0
 _NARROW = 100  # the 90th percentile over the 10th
 
 
@@ -37,12 +37,18 @@ def past_the_bulk(sample: Ints) -> tuple[int, int]:
     return _settled(soonest, latest)
 
 
-def past_the_record(sample: Ints, allowance: float) -> tuple[int, int]:
+def past_the_record(sample: Ints, allowance: float, factor: float) -> tuple[int, int]:
     """Limits far past all that was seen, but for the share `allowance` at either end."""
     soonest, latest = past_the_bulk(sample)
     spared = int(allowance * len(sample))
     shortest, longest = float(sample[spared]), float(sample[-1 - spared])
-    return _settled(min(soonest, shortest / _PAST_RECORD_SOON), max(latest, longest * _PAST_RECORD_LATE))
+    return _settled(min(soonest, shortest / factor / _SOON), max(latest, longest * factor))
+
+
+def record_factor(samples: list[Ints], breaches: int) -> float:
+    """How far past its record a step must be, for no more than so many to have been that far past the one before."""
+    leaps = sorted(sample[-1] / max(sample[-2], _SHORTEST_LATEST) for sample in samples)
+    return max([_PAST_RECORD, *leaps[: max(len(leaps) - breaches, 0)]])
 
 
 def _settled(soonest: float, latest: float) -> tuple[int, int]:

@@ -1,22 +1,18 @@
 """The values, ranges, days and hours that are allowed for each activity."""
 
-import re
-
 import numpy as np
 
 from casewatch.arrays import Bools, Floats, Ints
 from casewatch.cases.traces import Traces
 from casewatch.cases.vocabulary import MISSING, UNTRACKED
 from casewatch.discovery.calendar import learn_calendar
+from casewatch.discovery.history import recall
+from casewatch.discovery.overrides import profile_under_rules
 from casewatch.discovery.samples import by_group
-from casewatch.model.profile import Profile, value_keys
+from casewatch.model.profile import Profile, user_field, value_keys
+from casewatch.model.timing import TimingTables
 from casewatch.settings import Settings
 
-# In order of preference, without case, punctuation or spaces. Most tools call the performer a resource.
-_USER_FIELDS = (
-    *("user", "username", "userid", "orgresource", "performer", "performedby", "originator", "actor", "assignee"),
-    *("employee", "operator", "agent", "resource", "resourceid", "resourcename", "orgrole", "role"),
-)
 _IDENTIFIER_SHARE = 0.5  # of cases' values that no other case has
 _OPEN_SHARE = 0.2  # of an activity's values, likewise: too many more are still to come
 _FEWEST_CASES = 10  # to tell either
@@ -26,7 +22,8 @@ _FEW_NUMBERS = 12  # so few distinct numbers are categories
 _FENCE = 3  # times the distance from the median to the 5th or 95th percentile, beyond it
 
 
-def learn_profile(traces: Traces, settings: Settings) -> Profile:
+def learn_profile(traces: Traces, settings: Settings, timing: TimingTables | None = None) -> Profile:
+    """`timing`, learned from the same traces, spares learning the days and hours again."""
     vocabulary = traces.vocabulary
     size, activities = len(vocabulary.activities), traces.activities.astype(np.int64)
     cases = np.repeat(np.arange(len(traces)), traces.lengths)
@@ -50,21 +47,16 @@ def learn_profile(traces: Traces, settings: Settings) -> Profile:
         spread = _cases_with(kinds, cases)
         met = np.bincount(owners, spread, size)
         free[:, column] |= (met >= _FEWEST_CASES) & (np.bincount(owners, spread == 1, size) > _OPEN_SHARE * met)
-    return Profile(
-        np.array(fields, np.int32),
-        fields.index(user) if user in fields else -1,
-        free,
-        ranges,
-        np.sort(np.concatenate(allowed)),
-        learn_calendar(traces, settings.timezone),
-    )
-
-
-def user_field(fields: list[str], settings: Settings) -> int | None:
-    if (named := settings.scoring.user_field) is not None:
-        return fields.index(named) if named in fields else None
-    plain = [re.sub(r"[\W_]", "", name.lower()) for name in fields]
-    return next((plain.index(name) for name in _USER_FIELDS if name in plain), None)
+    may_lack, its_column = np.nonzero(free)
+    allowed.append(value_keys(may_lack, its_column, len(fields), MISSING))
+    if timing is None:
+        events_a_case = len(activities) / max(len(traces), 1)
+        calendar = learn_calendar(recall(traces, None)[0], size, events_a_case, settings.timezone)
+    else:
+        calendar = timing.calendar
+    column = fields.index(user) if user in fields else -1
+    profile = Profile(np.array(fields, np.int32), column, free, ranges, np.unique(np.concatenate(allowed)), calendar)
+    return profile_under_rules(profile, vocabulary, settings)
 
 
 def _is_measure(traces: Traces, field: int) -> bool:

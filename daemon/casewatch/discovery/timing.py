@@ -1,17 +1,21 @@
 """Limits on the duration of each step, and the silence after each activity that is a stall.
 
 In a regular process, steps take much the same time, and the few that take far longer are taken for anomalies. In any
-other, long waits are a habit, and only a wait far past the record is reported.
+other, long waits are a habit, and only a wait far past the record, and longer than a typical case, is reported.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
 from casewatch.arrays import Bools, Ints
 from casewatch.cases.traces import ENDED, TAILLESS, Traces
 from casewatch.discovery.calendar import learn_calendar
-from casewatch.discovery.durations import is_narrow, past_the_bulk, past_the_record, percentile
+from casewatch.discovery.durations import is_narrow, past_the_bulk, past_the_record, percentile, record_factor
+from casewatch.discovery.history import recall
+from casewatch.discovery.overrides import timing_under_rules
 from casewatch.discovery.samples import by_group
 from casewatch.model.calendar import DAY
 from casewatch.model.timing import LATEST, NEVER, TimingTables
@@ -22,7 +26,8 @@ _COMMON_PAIR = 0.04  # of the steps after its first activity
 _NARROW_STEPS = 0.95  # in a regular process
 _MOST_ANOMALOUS = 0.12  # of its cases
 _BUDGET = 0.002  # of the cases of any other process may have passed the record that limits are set from
-_ROOM = 0.4
+_MIDNIGHTS = 3  # the times of day, in UTC, that bare dates of one zone come to
+_ROOM = 0.4  # of the time that a slowish case takes
 _ABANDONED = 0.05  # of the cases that reach an activity may stop there, if finished ones say that they have ended
 _STRAY_ENDS = 0.002  # of all cases may stop at an unusual activity, if they do not
 
@@ -35,6 +40,7 @@ class _Waits:
     pairs: Ints
     lengths: Ints
     idle: Bools  # the whole process was all but still meanwhile, as it is overnight
+    dates_only: bool  # so a wait of nothing may have taken most of a day
 
     @classmethod
     def of(cls, traces: Traces) -> "_Waits":
@@ -46,63 +52,83 @@ class _Waits:
         quartiles = np.quantile(times, [0.25, 0.75])
         meanwhile = (ranks[earlier + 1] - ranks[earlier] - 1) / len(times) * 2 * (quartiles[1] - quartiles[0])
         pairs = activities[earlier] * len(traces.vocabulary.activities) + activities[earlier + 1]
-        return cls(activities[earlier], pairs, lengths, meanwhile < lengths / 5)
+        dates_only = len(np.unique(times % DAY)) <= _MIDNIGHTS
+        return cls(activities[earlier], pairs, lengths, meanwhile < lengths / 5, dates_only)
 
 
-def learn_timing(traces: Traces, settings: Settings) -> TimingTables:
+def learn_timing(traces: Traces, settings: Settings, previous: TimingTables | None = None) -> TimingTables:
+    """`previous`, of the model in use, adds what it remembers of the weeks before these traces."""
     size = len(traces.vocabulary.activities)
+    recent, history = recall(traces, previous.history if previous else None)
     pairs, bounds = np.zeros(0, np.int64), np.zeros((size, 4), np.int64)
-    if len(traces) and _has_slow_cases(traces):
-        pairs, bounds = _limits(traces)
-        if np.ptp(traces.times) < 7 * DAY:  # a wait of hours may yet run into a weekend
-            bounds[(bounds[:, LATEST] > DAY // 24) & (bounds[:, LATEST] < 4 * DAY), LATEST] = 4 * DAY
     going_on, final = _endings(traces)
+    if len(traces) < len(traces.times) and (room := _room(traces, recent.since)):
+        pairs, bounds = _limits(traces, room)
+        if room < 4 * DAY:  # a wait of hours may yet run into a weekend
+            bounds[(bounds[:, LATEST] > DAY // 24) & (bounds[:, LATEST] < 4 * DAY), LATEST] = 4 * DAY
     stall_after = np.where(going_on & settings.timing.stalls, bounds[:size, LATEST], NEVER)
-    return TimingTables(pairs, bounds, stall_after, final, learn_calendar(traces, settings.timezone))
+
+    calendar = learn_calendar(recent, size, len(traces.times) / max(len(traces), 1), settings.timezone)
+    tables = TimingTables(pairs, bounds, stall_after, final, calendar, history)
+    return timing_under_rules(tables, traces.vocabulary, settings.rules)
 
 
-def _has_slow_cases(traces: Traces) -> bool:
-    """The first cases to close are the quick ones. They show by having all begun as the stream did."""
-    starts = np.sort(traces.times[traces.offsets[:-1]])
-    durations = traces.times[traces.offsets[1:] - 1] - traces.times[traces.offsets[:-1]]
-    return bool(percentile(starts, 50) - starts[len(starts) // 500] >= _ROOM * np.quantile(durations, 0.75))
+def _room(traces: Traces, since: int) -> int:
+    """How much longer a typical case could have taken and still be here, or 0 if that is too little to learn from.
+
+    The first cases to close are the quick ones. They show by having all begun as the stream did.
+    """
+    room = int(np.median(traces.times[traces.offsets[:-1]])) - since
+    return room if room >= _ROOM * np.quantile(_durations(traces), 0.75) else 0
 
 
-def _limits(traces: Traces) -> tuple[Ints, Ints]:
+def _durations(traces: Traces) -> Ints:
+    return traces.times[traces.offsets[1:] - 1] - traces.times[traces.offsets[:-1]]
+
+
+def _limits(traces: Traces, room: int) -> tuple[Ints, Ints]:
     size, waits = len(traces.vocabulary.activities), _Waits.of(traces)
-    allowance = _BUDGET * len(traces) / max(len(waits.lengths), 1)
-    steps_after = np.bincount(waits.after, minlength=size)
-    samples = {
+    by_activity = dict(by_group(waits.after, waits.lengths, _FEWEST_REGULAR))
+    by_pair = {
         pair: sample
         for pair, sample in by_group(waits.pairs, waits.lengths, _FEWEST_REGULAR)
-        if len(sample) >= _COMMON_PAIR * steps_after[pair // size]
+        if len(sample) >= _COMMON_PAIR * len(by_activity[pair // size])
     }
-    limits = _regular_limits(samples, waits, len(traces), allowance)
-    bounds = np.zeros((size + len(samples), 4), np.int64)
-    for activity, sample in by_group(waits.after, waits.lengths, _FEWEST_REGULAR):
-        soonest, latest = past_the_record(sample, allowance) if len(sample) >= _FEWEST_IRREGULAR else (0, NEVER)
-        bounds[activity] = 0, *_usual(sample, soonest, latest), latest
-    owners = np.array(list(samples), np.int64) // max(size, 1)
-    if limits:
-        bounds[owners, LATEST] = NEVER
-        np.maximum.at(bounds[:, LATEST], owners, [latest for _, latest in limits.values()])
-    for row, (pair, sample) in enumerate(samples.items(), size):
-        if limits:
-            soonest, latest = limits[pair]
-        else:
-            soonest = past_the_record(sample, allowance)[0] if len(sample) >= _FEWEST_IRREGULAR else 0
-            latest = bounds[pair // size, LATEST]
-        bounds[row] = soonest, *_usual(sample, soonest, latest), latest
-    return np.array(list(samples), np.int64), bounds
+    large = [sample for sample in by_activity.values() if len(sample) >= _FEWEST_IRREGULAR]
+    allowance, factor = _BUDGET * len(traces) / len(waits.lengths), record_factor(large, int(_BUDGET * len(traces)))
+    whole_case = int(np.median(_durations(traces)))
+
+    def cautious(sample: Ints) -> tuple[int, int]:
+        if len(sample) < _FEWEST_IRREGULAR:
+            return 0, NEVER
+        soonest, latest = past_the_record(sample, allowance, factor)
+        # A long wait says little if the window could not have held a longer one.
+        return 0 if waits.dates_only else soonest, max(latest, whole_case) if 2 * percentile(
+            sample, 99
+        ) <= room else NEVER
+
+    latest_after = {activity: cautious(sample)[1] for activity, sample in by_activity.items()}
+    if limits := _regular_limits(by_pair, waits, len(traces), cautious):
+        for activity, own in groupby(limits, lambda pair: pair // size):
+            latests = [limits[pair][1] for pair in own]
+            latest_after[activity] = NEVER if NEVER in latests else max(latests)
+    else:
+        limits = {pair: (cautious(sample)[0], latest_after[pair // size]) for pair, sample in by_pair.items()}
+
+    bounds = np.zeros((size + len(by_pair), 4), np.int64)
+    for activity, sample in by_activity.items():
+        bounds[activity] = _row(sample, 0, latest_after[activity])
+    for row, (pair, sample) in enumerate(by_pair.items(), size):
+        bounds[row] = _row(sample, *limits[pair])
+    return np.array(list(by_pair), np.int64), bounds
 
 
 def _regular_limits(
-    samples: dict[int, Ints], waits: _Waits, cases: int, allowance: float
+    samples: dict[int, Ints], waits: _Waits, cases: int, cautious: Callable[[Ints], tuple[int, int]]
 ) -> dict[int, tuple[int, int]]:
     """The limits of each pair of activities, or none if the process is not regular."""
-    if sum(len(sample) for sample in samples.values() if is_narrow(sample)) <= _NARROW_STEPS * sum(
-        map(len, samples.values())
-    ):
+    narrow = sum(len(sample) for sample in samples.values() if is_narrow(sample))
+    if waits.dates_only or narrow <= _NARROW_STEPS * sum(map(len, samples.values())):
         return {}
     idle = dict(by_group(waits.pairs[waits.idle], waits.lengths[waits.idle]))
     limits, outliers = {}, 0
@@ -111,14 +137,14 @@ def _regular_limits(
         late = np.count_nonzero(sample >= latest)
         outliers += late + np.count_nonzero(sample < soonest)
         if pair in idle and 2 * np.count_nonzero(idle[pair] >= latest) > late:
-            limits[pair] = soonest, past_the_record(sample, allowance)[1]
+            limits[pair] = soonest, cautious(sample)[1]
     return limits if outliers <= _MOST_ANOMALOUS * cases else {}
 
 
-def _usual(sample: Ints, soonest: int, latest: int) -> tuple[int, int]:
+def _row(sample: Ints, soonest: int, latest: int) -> tuple[int, int, int, int]:
     kept = sample if latest == NEVER else sample[(sample >= soonest) & (sample < latest)]
     kept = kept if len(kept) else sample
-    return percentile(kept, 1), percentile(kept, 99)
+    return soonest, percentile(kept, 1), percentile(kept, 99), latest
 
 
 def _endings(traces: Traces) -> tuple[Bools, Bools]:

@@ -1,5 +1,6 @@
 """Local time of week, and the days and hours in which each activity happens."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
@@ -7,11 +8,10 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from casewatch.arrays import Codes, Flags, Ints, inline
+from casewatch.arrays import Bools, Flags, Ints, inline
+from casewatch.settings.rules import DAY_MINUTES, DAYS
 
-DAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 EVERY_DAY = 0b111_1111
-DAY_MINUTES = 24 * 60
 WEEK_MINUTES = 7 * DAY_MINUTES
 MINUTE = 60_000_000  # in microseconds
 DAY = DAY_MINUTES * MINUTE
@@ -22,29 +22,39 @@ _FIRST_SECOND, _LAST_SECOND = -62_000_000_000, 253_000_000_000  # well inside th
 
 @dataclass(frozen=True, slots=True)
 class Calendar:
-    """One entry an activity. The hours are the same on each of its days, and may run past midnight."""
+    """One row an activity. Its hours are the same on each of its days."""
 
     days: Flags  # bit 0 is Monday
-    opens: Codes  # minutes after midnight
-    lasts: Codes  # minutes; DAY_MINUTES for any time of day
+    minutes: Flags  # a bit for each minute of the day, the lowest first
+
+    def set_days(self, activity: int, days: Iterable[int]) -> None:
+        self.days[activity] = sum(1 << day for day in days)
+
+    def set_minutes(self, activity: int, is_open: Bools) -> None:
+        self.minutes[activity] = np.packbits(is_open, bitorder="little")
+
+    def day_names(self, activity: int) -> list[str]:
+        return [name for day, name in enumerate(DAYS) if self.days[activity] >> day & 1]
+
+    def hours(self, activity: int) -> tuple[int, int]:
+        """The minutes at which an activity with one stretch of hours opens and closes."""
+        is_open = np.unpackbits(self.minutes[activity], bitorder="little").astype(np.int8)
+        changes = is_open - np.roll(is_open, 1)
+        return int(changes.argmax()), int(changes.argmin())
 
 
 def always_open(activities: int) -> Calendar:
-    return Calendar(
-        np.full(activities, EVERY_DAY, np.uint8),
-        np.zeros(activities, np.int32),
-        np.full(activities, DAY_MINUTES, np.int32),
-    )
+    return Calendar(np.full(activities, EVERY_DAY, np.uint8), np.full((activities, DAY_MINUTES // 8), 255, np.uint8))
 
 
 @inline
-def off_day(days: int, week_minute: int) -> bool:
-    return not (days >> (week_minute // DAY_MINUTES)) & 1
+def off_day(days: Flags, activity: int, week_minute: int) -> bool:
+    return not days[activity] >> (week_minute // DAY_MINUTES) & 1
 
 
 @inline
-def off_hours(opens: int, lasts: int, week_minute: int) -> bool:
-    return (week_minute - opens) % DAY_MINUTES >= lasts
+def off_hours(minutes: Flags, activity: int, week_minute: int) -> bool:
+    return not minutes[activity, week_minute % DAY_MINUTES >> 3] >> (week_minute & 7) & 1
 
 
 def week_minutes(times: Ints, zone: str) -> Ints:

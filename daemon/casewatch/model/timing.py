@@ -2,11 +2,22 @@
 
 from dataclasses import dataclass
 
-from casewatch.arrays import Bools, Ints
+from casewatch.arrays import Bools, Codes, Ints
 from casewatch.model.calendar import Calendar
 
 SOONEST, USUAL_LOW, USUAL_HIGH, LATEST = range(4)  # the columns of `bounds`
 NEVER = 0  # as a latest time
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    """A sample of the last few weeks' events, which the next model's working days and hours are learned from."""
+
+    names: tuple[str, ...]  # of the activities
+    activities: Codes
+    times: Ints
+    dates: Ints  # that the windows' closings spanned, as days since 1970, ascending
+    since: int  # when the earliest case ever learned from began
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,3 +29,4 @@ class TimingTables:
     stall_after: Ints  # [activity]: the silence after it that is a stall, or NEVER
     final: Bools  # [activity]: a case that has had it is usually over
     calendar: Calendar
+    history: History

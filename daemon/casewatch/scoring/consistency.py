@@ -10,6 +10,7 @@ import numpy as np
 
 from casewatch.arrays import Bools, Codes, Floats, Ints, Singles, grown, inline, kernel
 from casewatch.cases.traces import HEADLESS, Steps, Traces
+from casewatch.cases.vocabulary import MISSING
 from casewatch.model.calendar import off_day, off_hours, week_minutes
 from casewatch.model.neighbourhoods import Neighbourhoods
 from casewatch.model.profile import FIRST_VALUE, Profile
@@ -50,7 +51,7 @@ class Consistency:
             prices[profile.user] = settings.scoring.alpha
         calendar = profile.calendar
         self._attributes = (profile.fields, prices, profile.free, profile.ranges, _hashed(profile.allowed)[0])
-        self._calendar = (calendar.days, calendar.opens, calendar.lasts)
+        self._calendar = (calendar.days, calendar.minutes)
 
     def follow(self, steps: Steps) -> tuple[Floats, Floats]:
         """The BCD and ACD of each step's case, up to and including that step."""
@@ -120,7 +121,7 @@ def _advance(cases: Any, events: Any, layout: tuple[int, int, int], wanted: Ints
     activities, values, numbers, minutes = events
     stride, back, value_stride = layout
     (seen, matches, sets, members, units), alone, (fields, prices, free, ranges, allowed), calendar = tables
-    days, opens, lasts = calendar
+    days, hours = calendar
     size, orders = sets.shape
     bcd, acd = np.empty(len(wanted)), np.empty(len(wanted))
     given = 0
@@ -130,17 +131,18 @@ def _advance(cases: Any, events: Any, layout: tuple[int, int, int], wanted: Ints
         if position == 0:
             settled[slot] = costs[slot] = 0
 
-        if activity < size:
+        if activity < len(days):
             cost = 0.0
             for column in range(len(fields)):
-                number = numbers[event, fields[column]]
-                if free[activity, column] or ranges[activity, column, 0] <= number <= ranges[activity, column, 1]:
+                number, value = numbers[event, fields[column]], values[event * value_stride, fields[column]]
+                if ranges[activity, column, 0] <= number <= ranges[activity, column, 1]:
                     continue
-                value = values[event * value_stride, fields[column]]
+                if free[activity, column] and value != MISSING:
+                    continue
                 key = (activity * len(fields) + column) << 32 | (value + FIRST_VALUE)
                 if allowed[_place(allowed, key)] != key:
                     cost += prices[column]
-            if off_day(days[activity], minutes[event]) or off_hours(opens[activity], lasts[activity], minutes[event]):
+            if off_day(days, activity, minutes[event]) or off_hours(hours, activity, minutes[event]):
                 cost += prices[-1]
             costs[slot] += cost
 

@@ -8,10 +8,11 @@ import numpy as np
 
 from casewatch.arrays import Bools, Codes, Floats, Ints, kernel
 from casewatch.cases.traces import NO_ACTIVITY, Steps, Traces
-from casewatch.model.calendar import DAY_MINUTES, DAY_NAMES, always_open, off_day, off_hours, week_minutes
+from casewatch.model.calendar import always_open, off_day, off_hours, week_minutes
 from casewatch.model.timing import LATEST, NEVER, SOONEST, USUAL_HIGH, USUAL_LOW, TimingTables
 from casewatch.scoring.findings import Deviation, Findings
 from casewatch.settings import Settings
+from casewatch.settings.rules import DAY_MINUTES, DAYS
 
 # The limits are learned so that passing one is worth an alert. Within them, timing says nothing about a case.
 QUIET = -20.0
@@ -27,7 +28,7 @@ class Timing:
         bounds = tables.bounds if settings.timing.durations else np.zeros_like(tables.bounds)
         size = len(tables.stall_after)
         firsts = np.searchsorted(tables.pairs, np.arange(size + 1) * size)
-        self._arrays = (firsts, tables.pairs, bounds, calendar.days, calendar.opens, calendar.lasts)
+        self._arrays = (firsts, tables.pairs, bounds, calendar.days, calendar.minutes)
 
     def suspect(self, steps: Steps) -> Bools:
         times = steps.times[:, 0]
@@ -103,29 +104,23 @@ class Timing:
         calendar, activity, zone = self._tables.calendar, traces.activities[event], self._settings.timezone
         day, minute = divmod(int(week_minutes(traces.times[event : event + 1], zone)[0]), DAY_MINUTES)
         if reason == _WEEKDAY:
-            days = [name for number, name in enumerate(DAY_NAMES) if calendar.days[activity] >> number & 1]
-            return (
-                "weekday",
-                DAY_NAMES[day],
-                days,
-                f"was done on a {DAY_NAMES[day]}; its usual days are {', '.join(days)}",
-            )
-        opens = int(calendar.opens[activity])
-        seen, hours = _clock(minute), [_clock(opens), _clock(opens + int(calendar.lasts[activity]))]
+            days = calendar.day_names(activity)
+            return "weekday", DAYS[day], days, f"was done on a {DAYS[day]}; it is usually done on {_listed(days)}"
+        seen, hours = _clock(minute), [_clock(edge) for edge in calendar.hours(activity)]
         return "hour", seen, hours, f"was done at {seen} ({zone}); its usual hours are {hours[0]} to {hours[1]}"
 
 
 @kernel
 def _judge(before: Codes, activities: Codes, gaps: Ints, minutes: Ints, tables: Any) -> tuple[Floats, Codes]:
     """Each event's log odds, and for a breach [its reason, its row of `bounds`]."""
-    firsts, pairs, bounds, days, opens, lasts = tables
+    firsts, pairs, bounds, days, hours = tables
     size = len(days)
     odds, reasons = np.full(len(activities), QUIET), np.zeros((len(activities), 2), np.int32)
     for event, activity in enumerate(activities):
         if activity < size:
-            if off_day(days[activity], minutes[event]):
+            if off_day(days, activity, minutes[event]):
                 odds[event], reasons[event, 0] = _BREACH, _WEEKDAY
-            elif off_hours(opens[activity], lasts[activity], minutes[event]):
+            elif off_hours(hours, activity, minutes[event]):
                 odds[event], reasons[event, 0] = _BREACH, _HOUR
         earlier, gap = before[event], gaps[event]
         if not 0 <= earlier < size:
@@ -148,8 +143,14 @@ def _probability(log_odds: float) -> float:
     return 1 / (1 + math.exp(-log_odds))
 
 
+def _listed(days: list[str]) -> str:
+    if len(days) > 2 and DAYS.index(days[-1]) - DAYS.index(days[0]) < len(days):
+        return f"{days[0]} to {days[-1]}"
+    return " or ".join(days)
+
+
 def _clock(minute: int) -> str:
-    return f"{minute // 60 % 24:02}:{minute % 60:02}"
+    return f"{minute // 60:02}:{minute % 60:02}"
 
 
 def _spoken(seconds: float) -> str:

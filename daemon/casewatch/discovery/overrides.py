@@ -1,0 +1,99 @@
+"""Declared rules, put in the place of what the attribute profile and timing have learned."""
+
+import math
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import replace
+
+import numpy as np
+
+from casewatch.arrays import Bools
+from casewatch.cases.vocabulary import MISSING, Label, Vocabulary
+from casewatch.model.calendar import always_open
+from casewatch.model.profile import FIRST_VALUE, Profile, user_field, value_keys
+from casewatch.model.timing import TimingTables
+from casewatch.settings import Settings
+from casewatch.settings.rules import DAY_MINUTES, EVERY_ACTIVITY, Rule
+
+
+def timing_under_rules(timing: TimingTables, vocabulary: Vocabulary, rules: Sequence[Rule]) -> TimingTables:
+    """Days and hours that are declared are checked as declared, so timing has no more to say of them."""
+    calendar = deepcopy(timing.calendar)
+    for activity, own in _by_activity(vocabulary.activities[: len(calendar.days)], rules).items():
+        if any(rule.weekdays() for rule in own):
+            calendar.set_days(activity, range(7))
+        if any(rule.minutes() for rule in own):
+            calendar.set_minutes(activity, np.ones(DAY_MINUTES, np.bool_))
+    return replace(timing, calendar=calendar)
+
+
+def profile_under_rules(profile: Profile, vocabulary: Vocabulary, settings: Settings) -> Profile:
+    """Where several rules bind one activity, all hold. The vocabulary may have grown since the profile was learned."""
+    if not settings.rules:
+        return profile
+    profile, by_activity = _widened(profile, vocabulary, settings), _by_activity(vocabulary.activities, settings.rules)
+    columns = len(profile.fields)
+    replaced: list[int] = []
+    added, required = [profile.allowed[:0]], []
+    for activity, own in by_activity.items():
+        if days := [set(rule.weekdays()) for rule in own if rule.weekdays()]:
+            profile.calendar.set_days(activity, set.intersection(*days))
+        if hours := [_open_minutes(rule) for rule in own if rule.minutes()]:
+            profile.calendar.set_minutes(activity, np.logical_and.reduce(hours))
+        for column, field in enumerate(profile.fields.tolist()):
+            name = vocabulary.fields[field]
+            if any(name in rule.require for rule in own):
+                required.append(value_keys(activity, column, columns, MISSING))
+            if any(name in rule.allow or name in rule.range for rule in own):
+                values, profile.ranges[activity, column] = _allowed(own, name, vocabulary.values[field])
+                profile.free[activity, column] = False
+                replaced.append(activity * columns + column)
+                added.append(value_keys(activity, column, columns, np.array([MISSING, *values], np.int64)))
+    kept = profile.allowed[~np.isin(profile.allowed >> 32, replaced)]
+    return replace(profile, allowed=np.setdiff1d(np.concatenate([kept, *added]), np.array(required, np.int64)))
+
+
+def _by_activity(names: list[str], rules: Sequence[Rule]) -> dict[int, list[Rule]]:
+    found = {at: [rule for rule in rules if rule.activity in (name, EVERY_ACTIVITY)] for at, name in enumerate(names)}
+    return {activity: own for activity, own in found.items() if own}
+
+
+def _widened(profile: Profile, vocabulary: Vocabulary, settings: Settings) -> Profile:
+    """A copy with a row for every activity and a column for every declared field. Anything goes in the new cells."""
+    declared = {name for rule in settings.rules for name in (*rule.allow, *rule.range, *rule.require)}
+    fields = profile.fields.tolist()
+    fields += [field for field, name in enumerate(vocabulary.fields) if name in declared and field not in fields]
+    rows, columns = profile.free.shape
+    new = np.ones((len(vocabulary.activities), len(fields)), np.bool_)
+    new[:rows, :columns] = False
+    free, ranges, calendar = new.copy(), np.full((*new.shape, 2), np.nan), always_open(len(new))
+    free[:rows, :columns], ranges[:rows, :columns] = profile.free, profile.ranges
+    calendar.days[:rows], calendar.minutes[:rows] = profile.calendar.days, profile.calendar.minutes
+    activities, its_columns = np.divmod(profile.allowed >> 32, max(columns, 1))
+    old = value_keys(activities, its_columns, len(fields), (profile.allowed & 0xFFFF_FFFF) - FIRST_VALUE)
+    activities, its_columns = np.nonzero(new)
+    allowed = np.union1d(old, value_keys(activities, its_columns, len(fields), MISSING))
+    user = user_field(vocabulary.fields, settings)
+    return Profile(
+        np.array(fields, np.int32), fields.index(user) if user in fields else -1, free, ranges, allowed, calendar
+    )
+
+
+def _open_minutes(rule: Rule) -> Bools:
+    is_open = np.zeros(DAY_MINUTES, np.bool_)
+    for start, end in rule.minutes():
+        is_open[start:end] = True
+    return is_open
+
+
+def _allowed(rules: list[Rule], name: str, labels: list[Label]) -> tuple[list[int], tuple[float, float]]:
+    """The codes of the field's allowed values if the rules list any, or else its range."""
+    ranges = [rule.range[name] for rule in rules if name in rule.range]
+    low = max([-math.inf, *(bounds.min for bounds in ranges if bounds.min is not None)])
+    high = min([math.inf, *(bounds.max for bounds in ranges if bounds.max is not None)])
+    if not (listed := [set(rule.allowed()[name]) for rule in rules if name in rule.allow]):
+        return [], (low, high)
+    values = set.intersection(*listed)
+    if ranges:
+        values = {value for value in values if not isinstance(value, str) and low <= value <= high}
+    return [code for code, label in enumerate(labels) if label in values], (math.nan, math.nan)

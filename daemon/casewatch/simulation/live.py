@@ -1,0 +1,27 @@
+"""Simulated claims on the wall clock, for a feed that runs for ever.
+
+A clock that merely ran fast would stamp events centuries ahead within days, and jump back when the feed restarted.
+So the claims themselves are sped up, and each event is stamped with the moment at which it is due.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from casewatch.events.batch import EventBatch
+from casewatch.model.calendar import DAY
+from casewatch.simulation.claims import EVENTS_A_CASE
+from casewatch.simulation.simulator import Scenario, endless
+
+DAY_SECONDS = 2  # so a claim takes half a minute, and a stall outlasts the reorder grace and any commit
+_BATCH_SECONDS = 0.1
+
+
+def live(scenario: Scenario, rate: float, now_us: int) -> Iterator[EventBatch]:
+    """Small batches from `now_us` on, at `rate` events a second. Case ids differ from those of any earlier start."""
+    prefix = f"{scenario.prefix}{np.base_repr(now_us // 1000, 36).lower()}-"
+    scenario = replace(scenario, cases_per_day=rate * DAY_SECONDS / EVENTS_A_CASE, prefix=prefix)
+    speed = DAY // (DAY_SECONDS * 1_000_000)
+    for batch in endless(scenario, max(round(rate * _BATCH_SECONDS), 1)):
+        yield replace(batch, times=now_us + (batch.times - scenario.start) // speed)
