@@ -1,0 +1,176 @@
+"""The rules that turn named columns of plain values into events. Every source ends up here."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from casewatch.arrays import Bools, Ints
+from casewatch.events.batch import EventBatch, Refusal, Value
+from casewatch.events.labels import START, end_flags, joined, lifecycle_suffixes, texts_of
+from casewatch.events.mapping import ROLES, Mapping
+from casewatch.events.rows import Decoded, take, without
+from casewatch.events.times import MISSING, TimeReader
+from casewatch.events.values import ValueReader
+from casewatch.settings import Settings
+
+Columns = dict[str, list[Any]]  # of equal length, holding str, int, float, bool and None
+Problems = dict[int, tuple[str, str]]  # row -> the cause and the reason of its first fault
+
+
+class ColumnReader:
+    """With `whole_log`, a column's other values may settle an ambiguous date or number. Otherwise rows stand alone."""
+
+    def __init__(self, settings: Settings, whole_log: bool) -> None:
+        self._limits = settings.limits
+        self._times = TimeReader(settings, whole_log)
+        self._values = ValueReader(settings, whole_log)
+
+    def read(self, columns: Columns, mapping: Mapping, skipped: Collection[int] = ()) -> Decoded:
+        """`skipped` rows give neither an event nor a refusal."""
+        roles = mapping.roles
+        problems: Problems = {}
+        case_ids = self._labels(columns, mapping, "case_id", problems)
+        activities = self._labels(columns, mapping, "activity", problems)
+        suffixes = lifecycle_suffixes(columns[roles["lifecycle"][0]]) if "lifecycle" in roles else []
+        if any(suffixes):
+            labels = list(map(add, activities, suffixes))
+            activities = list(map(dict(zip(labels, labels, strict=True)).__getitem__, labels))  # one copy of each
+            self._check_lengths(activities, "activity", problems)
+        times, starts = self._read_times(columns, mapping, problems)
+        events = EventBatch(
+            case_ids,
+            activities,
+            times,
+            self._ends(columns, mapping, problems) if "end" in roles else np.zeros(len(times), np.bool_),
+            self._attributes(columns, mapping, problems),
+            self._event_ids(columns, mapping) if "event_id" in roles else None,
+        )
+        rows = np.arange(len(times))
+        refusals = []
+        if problems or skipped:
+            refusals = [Refusal(row, *problems[row]) for row in sorted(problems.keys() - skipped)]
+            dropped = sorted(problems.keys() | skipped)
+            rows = np.delete(rows, dropped)
+            events = _without(events, dropped, rows)
+        if starts is not None:
+            start_times, has_start, has_end = starts
+            if suffixes:
+                has_start &= ~(np.array(suffixes, np.bool_) & has_end)  # its own lifecycle says what the row is
+            events, sources = _with_starts(events, start_times[rows], has_start[rows], has_end[rows])
+            rows = rows[sources]
+        return Decoded(events, rows, refusals)
+
+    def _labels(self, columns: Columns, mapping: Mapping, role: str, problems: Problems) -> list[str]:
+        fields = mapping.roles[role]
+        texts = texts_of(columns[fields[0]]) if len(fields) == 1 else joined([columns[name] for name in fields], "+")
+        if not all(texts):
+            fault = ("missing-field", f"the {ROLES[role]} ({' + '.join(fields)}) is missing")
+            for row in [row for row, text in enumerate(texts) if not text]:
+                problems.setdefault(row, fault)
+        self._check_lengths(texts, role, problems)
+        return texts
+
+    def _check_lengths(self, texts: list[str], role: str, problems: Problems) -> None:
+        limit = self._limits.text_length
+        if max(map(len, texts), default=0) > limit:
+            fault = ("text-length", f"the {ROLES[role]} is longer than {limit} characters (limits.text_length)")
+            for row in [row for row, text in enumerate(texts) if len(text) > limit]:
+                problems.setdefault(row, fault)
+
+    def _read_times(
+        self, columns: Columns, mapping: Mapping, problems: Problems
+    ) -> tuple[Ints, tuple[Ints, Bools, Bools] | None]:
+        """Each row's time and, where rows have two, the start times and which of the two each row has."""
+        name, written = _time_column(columns, mapping.roles["timestamp"])
+        if "start_timestamp" not in mapping.roles:
+            times, faults = self._times.read(name, written)
+            _note_time_faults(problems, f"the timestamp ({name})", faults)
+            return times, None
+        start_name, start_written = _time_column(columns, mapping.roles["start_timestamp"])
+        times, faults = self._times.read(name, written, start_written)
+        starts, start_faults = self._times.read(start_name, start_written, written)
+        has_end, has_start = np.ones((2, len(times)), np.bool_)
+        has_end[list(faults)] = has_start[list(start_faults)] = False
+        start_faults = {row: fault for row, fault in start_faults.items() if fault != MISSING}
+        for row in np.flatnonzero(has_start & has_end & (starts > times)).tolist():
+            start_faults[row] = f'is after {name}; if it is not the step\'s start, set fields.start_timestamp=""'
+        _note_time_faults(problems, f"the start time ({start_name})", start_faults)
+        faults = {row: fault for row, fault in faults.items() if fault != MISSING or not has_start[row]}
+        _note_time_faults(problems, f"the timestamp ({name})", faults)
+        return times, (starts, has_start, has_end)
+
+    def _ends(self, columns: Columns, mapping: Mapping, problems: Problems) -> Bools:
+        name = mapping.roles["end"][0]
+        flags, others = end_flags(columns[name])
+        for row in others:
+            reason = f'the end flag ({name}) is neither true nor false; if it is no flag, set fields.end=""'
+            problems.setdefault(row, ("end-flag", reason))
+        return flags
+
+    def _event_ids(self, columns: Columns, mapping: Mapping) -> list[str | None] | None:
+        fields = mapping.roles["event_id"]
+        texts: list[Any]
+        texts = texts_of(columns[fields[0]]) if len(fields) == 1 else joined([columns[name] for name in fields], "+")
+        return texts if all(texts) else [text or None for text in texts] if any(texts) else None
+
+    def _attributes(self, columns: Columns, mapping: Mapping, problems: Problems) -> dict[str, list[Value]]:
+        attributes: dict[str, list[Value]] = {}
+        for field, name in mapping.attributes.items():
+            values = self._values.read(field, columns[field])
+            if name in attributes:  # the names differ only in the spaces around them
+                values = [new if old is None else old for old, new in zip(attributes[name], values, strict=True)]
+            if any(values) or values.count(None) < len(values):
+                attributes[name] = values
+        limit = self._limits.attributes
+        if len(attributes) > limit:
+            counts = sum(np.not_equal(np.array(values, object), np.array(None)) for values in attributes.values())
+            for row in np.flatnonzero(counts > limit).tolist():
+                problems.setdefault(row, too_many_attributes(limit))
+        return attributes
+
+
+def too_many_attributes(limit: int) -> tuple[str, str]:
+    return "attributes", f"it has more than {limit} attributes; narrow them with fields.include (limits.attributes)"
+
+
+def _time_column(columns: Columns, fields: tuple[str, ...]) -> tuple[str, list[Any]]:
+    if len(fields) == 1:
+        return fields[0], columns[fields[0]]
+    dates, *clocks = (texts_of(columns[name]) for name in fields)
+    # A spreadsheet's date cell carries a midnight, and its time cell a day in 1899.
+    dates = [date.partition("T00:00:00")[0] for date in dates]
+    clocks = [[clock.removeprefix("1899-12-31T") for clock in column] for column in clocks]
+    return " + ".join(fields), joined([dates, *clocks], " ")
+
+
+def _note_time_faults(problems: Problems, subject: str, faults: dict[int, str]) -> None:
+    for row, fault in faults.items():
+        problems.setdefault(row, ("missing-field" if fault == MISSING else "timestamp", f"{subject} {fault}"))
+
+
+def _without(events: EventBatch, dropped: list[int], kept: Ints) -> EventBatch:
+    return EventBatch(
+        without(events.case_ids, dropped),
+        without(events.activities, dropped),
+        events.times[kept],
+        events.ends[kept],
+        {name: without(column, dropped) for name, column in events.attributes.items()},
+        without(events.event_ids, dropped) if events.event_ids else None,
+    )
+
+
+def _with_starts(events: EventBatch, starts: Ints, has_start: Bools, has_end: Bools) -> tuple[EventBatch, Ints]:
+    """A start event before each row's own, and the row that each event came from."""
+    halves = np.flatnonzero(np.column_stack((has_start, has_end)))
+    sources, is_start = halves // 2, halves % 2 == 0
+    events = take(events, sources)
+    labels = {name: name if name.endswith(START) else name + START for name in set(events.activities)}
+    for row in np.flatnonzero(is_start).tolist():
+        events.activities[row] = labels[events.activities[row]]
+        if events.event_ids and (event_id := events.event_ids[row]):
+            events.event_ids[row] = event_id + START
+    times = np.where(is_start, starts[sources], events.times)
+    return replace(events, times=times, ends=events.ends & ~(is_start & has_end[sources])), sources

@@ -1,0 +1,76 @@
+"""Ids, activity labels and end flags. They stay text, whatever they look like."""
+
+import math
+import unicodedata
+from contextlib import suppress
+from types import NoneType
+from typing import Any
+
+import numpy as np
+
+from casewatch.arrays import Bools
+from casewatch.events.values import clean_text
+
+START = "+start"
+# The transitions of the XES lifecycle extension's standard model.
+_STANDARD = frozenset(
+    ("schedule", "assign", "reassign", "start", "suspend", "resume", "withdraw", "autoskip", "manualskip", "unknown")
+) | {"ate_abort", "pi_abort"}
+_FLAGS = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromkeys(
+    ("false", "no", "n", "f", "0", "0.0", "", "none", "null", "nan"), False
+)
+_PLAIN_FLAGS = frozenset((None, False, True))
+
+
+def texts_of(values: list[Any]) -> list[str]:
+    """Each value as clean text, which is empty where there is none."""
+    try:
+        texts = list(map(str.strip, values))
+    except TypeError:
+        kinds = set(map(type, values))
+        if kinds == {int}:
+            return list(map(str, values))
+        if kinds == {NoneType}:
+            return [""] * len(values)
+        texts = [value.strip() if type(value) is str else _text_of(value) for value in values]
+    return texts if unicodedata.is_normalized("NFC", "\n".join(texts)) else list(map(clean_text, texts))
+
+
+def _text_of(value: object) -> str:
+    if isinstance(value, float):  # a spreadsheet or a frame with gaps holds 12 as 12.0
+        return "" if not math.isfinite(value) else str(int(value)) if value.is_integer() else repr(value)
+    return "" if value is None else str(value).lower()
+
+
+def joined(columns: list[list[Any]], separator: str) -> list[str]:
+    """Several fields as one text. Empty parts at the end leave no separator behind."""
+    rows = zip(*map(texts_of, columns), strict=True)
+    return [separator.join(parts) if parts[-1] else separator.join(parts).rstrip(separator) for parts in rows]
+
+
+def lifecycle_suffixes(values: list[Any]) -> list[str]:
+    """What each lifecycle adds to its activity's name."""
+    texts = texts_of(values)
+    suffixes = {text: _suffix(text) for text in set(texts)}
+    return list(map(suffixes.__getitem__, texts))
+
+
+def _suffix(lifecycle: str) -> str:
+    lower = lifecycle.lower()
+    return "" if lower in ("", "complete") else "+" + (lower if lower in _STANDARD else lifecycle)
+
+
+def end_flags(values: list[Any]) -> tuple[Bools, list[int]]:
+    """The flags, and the rows that hold something else."""
+    with suppress(TypeError):
+        if _PLAIN_FLAGS.issuperset(values):
+            return np.array(values, np.bool_), []
+    meanings = {value: _FLAGS.get(str(value).strip().lower()) for value in set(values)}
+    flags = list(map(meanings.__getitem__, values))
+    return np.array(flags, np.bool_), [row for row, flag in enumerate(flags) if flag is None]
+
+
+def split_lifecycle(label: str) -> tuple[str, str]:
+    """The name and the standard transition that would give this label."""
+    name, _, transition = label.rpartition("+")
+    return (name, transition) if transition in _STANDARD and name and name == name.strip() else (label, "complete")

@@ -1,0 +1,73 @@
+"""The usual spelling of a time, read a column at once. Any other spelling is left to `times`."""
+
+import numpy as np
+
+from casewatch.arrays import Flags, Ints, inline, kernel
+
+UNREAD, ABSOLUTE, LOCAL = 0, 1, 2
+_LINE_END, _SPACE, _PLUS, _MINUS, _POINT, _ZERO, _COLON, _T, _Z = b"\n +-.0:TZ"
+_NOT_DIGITS = 1000
+
+
+def read_rfc3339(texts: list[str]) -> tuple[Ints, Flags, int]:
+    """Microseconds since 1970, how each was read, and the number that are not ABSOLUTE."""
+    times, states = np.zeros(len(texts), np.int64), np.zeros(len(texts), np.uint8)
+    lines = "\n".join(texts).encode(errors="replace") + b"\n"
+    others = _read_lines(lines, times, states)
+    if others < 0:  # a text holds a line end of its own
+        return read_rfc3339([text.replace("\n", "?") for text in texts])
+    return times, states, others
+
+
+@kernel
+def _read_lines(text: bytes, times: Ints, states: Flags) -> int:
+    start = others = 0
+    for row in range(len(times)):
+        stop = start
+        while text[stop] != _LINE_END:
+            stop += 1
+        times[row], states[row] = _read(text, start, stop)
+        others += states[row] != ABSOLUTE
+        start = stop + 1
+    return others if start == len(text) or not len(times) else -1
+
+
+@inline
+def _pair(text: bytes, at: int) -> int:
+    tens, ones = text[at] - _ZERO, text[at + 1] - _ZERO
+    return tens * 10 + ones if min(tens, ones) >= 0 and max(tens, ones) <= 9 else _NOT_DIGITS
+
+
+@inline
+def _read(text: bytes, at: int, stop: int) -> tuple[int, int]:
+    if stop - at < 19 or text[at + 4] != _MINUS or text[at + 7] != _MINUS:
+        return 0, UNREAD
+    if (text[at + 10] != _T and text[at + 10] != _SPACE) or text[at + 13] != _COLON or text[at + 16] != _COLON:
+        return 0, UNREAD
+    century, year, month, day = _pair(text, at), _pair(text, at + 2), _pair(text, at + 5), _pair(text, at + 8)
+    hour, minute, second = _pair(text, at + 11), _pair(text, at + 14), _pair(text, at + 17)
+    if century < 19 or century > 29 or year > 99 or month < 1 or month > 12 or hour > 23 or max(minute, second) > 59:
+        return 0, UNREAD
+    leap = (year if year else century) % 4 == 0
+    if day < 1 or day > (28 + leap if month == 2 else 30 + (month + month // 8) % 2):
+        return 0, UNREAD
+    year += century * 100 - (month < 3)  # years that start in March end with the leap day
+    days = year * 365 + year // 4 - year // 100 + year // 400 + (153 * ((month + 9) % 12) + 2) // 5 + day - 719_469
+    time = (days * 86_400 + hour * 3600 + minute * 60 + second) * 1_000_000
+    at += 19
+    if text[at] == _POINT and _ZERO <= text[at + 1] <= _ZERO + 9:
+        at, weight = at + 1, 100_000
+        while _ZERO <= text[at] <= _ZERO + 9:
+            time += (text[at] - _ZERO) * weight
+            at, weight = at + 1, weight // 10
+    if at == stop:
+        return time, LOCAL
+    if stop - at == 1 and text[at] == _Z:
+        return time, ABSOLUTE
+    if stop - at != 6 or (text[at] != _PLUS and text[at] != _MINUS) or text[at + 3] != _COLON:
+        return 0, UNREAD
+    hour, minute = _pair(text, at + 1), _pair(text, at + 4)
+    if hour > 23 or minute > 59:
+        return 0, UNREAD
+    offset = (hour * 60 + minute) * 60_000_000
+    return (time - offset if text[at] == _PLUS else time + offset), ABSOLUTE
