@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from casewatch.cases.traces import NO_ACTIVITY, Steps
+from casewatch.cases.traces import ENDED, NO_ACTIVITY, Steps
 from casewatch.cases.vocabulary import MISSING
 from casewatch.cases.whole_log import traces_of
 from casewatch.events.batch import EventBatch
@@ -40,7 +40,9 @@ def traces_from(cases):
         for number, case in enumerate(cases)
         for position, step in enumerate(case)
     ]
-    return traces_of(batch_of(events), Settings())
+    traces = traces_of(batch_of(events), Settings())
+    traces.flags[:] &= ENDED
+    return traces
 
 
 def steps_of(traces, depth=6):

@@ -23,6 +23,7 @@ class Assembler:
 
     def __init__(self, settings: Settings, partitions: int = 1) -> None:
         self.arrays = room.empty_arrays(settings, partitions)
+        self.rules = self.arrays.rules.copy()
         self.coder = Coder(settings.limits)
         self.case_ids: list[str | None] = []  # by slot
         self.stall_after: dict[str, int] = {}
@@ -58,20 +59,29 @@ class Assembler:
             NEVER if ceiling is None else ceiling,
         )
 
-    def redo(self, stored: inputs.Input) -> None:
-        """Apply an input that an earlier owner of the partition prepared and has already acted on."""
-        if isinstance(stored, inputs.Events):
-            self.coder.learn(stored.names)
-            self._free_slots = None
-            self._seat(stored.new_case_ids, stored.new_slots.tolist())
-        for _ in self.apply(stored):
-            pass
+    def redo(self, journal: list[inputs.Input], rules: Records, ghosts: int) -> None:
+        """Apply inputs that an earlier owner of the partition has already acted on, under the settings that it had."""
+        self.arrays.rules[:] = rules
+        if ghosts != len(self.arrays.ghosts):
+            self.arrays = self.arrays._replace(ghosts=np.zeros(ghosts, np.uint16))
+        self._free_slots = None
+        for given in journal:
+            if isinstance(given, inputs.Events):
+                self.coder.learn(given.names)
+                self._seat(given.new_case_ids, given.new_slots.tolist())
+            for _ in self.apply(given):
+                pass
+        self.arrays.rules[:] = self.rules
+
+    def open_among(self, slots: list[int]) -> list[str]:
+        statuses = self.arrays.cases["status"][slots].tolist()
+        return [self.case_ids[slot] or "" for slot, status in zip(slots, statuses, strict=True) if status == state.OPEN]
 
     def apply(self, given: inputs.Input) -> Iterator[Records]:
         """The moves, a bounded number at a time. Their rows and slots hold only until the next are asked for."""
         arrivals, task, elapsed = _NO_ARRIVALS, intake.NOTHING, 0
         if isinstance(given, inputs.Events):
-            arrivals = self._admit(given)
+            arrivals, task = self._admit(given), intake.EVENTS
         elif isinstance(given, inputs.Tick):
             task, elapsed = intake.TICK, given.elapsed
         else:
@@ -81,14 +91,13 @@ class Assembler:
             self._tell_patience()
         self.fates = np.zeros(len(arrivals.slots), np.uint8)
         vacated = [given.new_slots] if isinstance(given, inputs.Events) else []
-        at, done, spare_rows = 0, False, 1
-        while not done:
+        at, spare_rows = 0, 1
+        while spare_rows:
             self.arrays = room.with_rows(self.arrays, len(self.fates) - at + spare_rows)
             self.arrays = room.with_moves(self.arrays, spare_rows + 1)
             self.arrays.gauges["moves"] = 0
-            at, done = intake.run(self.arrays, arrivals, self.fates, at, task, elapsed)
+            at, spare_rows = intake.run(self.arrays, arrivals, self.fates, at, task, elapsed)
             elapsed, task = 0, intake.NOTHING if task == intake.RESCHEDULE else task
-            spare_rows = int(self.arrays.cases["events"][self.arrays.timers[0]]) + 1
             moves = self.arrays.moves[: self.gauge("moves")]
             if len(moves):
                 vacated.append(moves["slot"][moves["kind"] == state.FORGET])

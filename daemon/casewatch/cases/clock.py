@@ -68,11 +68,11 @@ def advance(witnesses: Records, gauges: Any, rules: Any) -> None:
         return
     if gauges["usual_lull"] == 0:
         gauges["usual_lull"] = _SHORTEST_LULL
-        gauges["origin"] = gauges["last_arrival"] = min(median, rules["ceiling"])
+        gauges["origin"], gauges["last_arrival"] = median, min(median, rules["ceiling"])
     if median >= gauges["front"] - rules["grace"] or rules["ceiling"] < NEVER:
         gauges["behind"] = 0
         gauges["front"] = max(gauges["front"], median)
-        gauges["clock"] = max(gauges["clock"], min(gauges["front"], rules["ceiling"]))
+        catch_up(gauges, rules["ceiling"])
         return
     # A backfill of older events. Time passes in it too, or none of its cases would ever close.
     gauges["behind"] += 1
@@ -80,6 +80,13 @@ def advance(witnesses: Records, gauges: Any, rules: Any) -> None:
         gauges["clock"] += median - gauges["behind_front"]
     if gauges["behind"] <= _SUSTAINED or median > gauges["behind_front"]:
         gauges["behind_front"] = median
+
+
+@part
+def catch_up(gauges: Any, ceiling: int) -> None:
+    gauges["clock"] = max(gauges["clock"], min(gauges["front"], ceiling))
+    if -NEVER < gauges["clock"] < gauges["origin"]:
+        gauges["origin"] = gauges["clock"]
 
 
 @part
@@ -91,11 +98,11 @@ def coast(gauges: Any, elapsed: int) -> None:
 
 
 @part
-def end_lull(gauges: Any) -> None:
+def end_lull(gauges: Any, time: int) -> None:
     """Call once the timers before an event have fired. Nights and weekends become usual; one outage does not."""
-    lull = gauges["clock"] - gauges["last_arrival"]
+    lull = time - gauges["last_arrival"]
     gauges["usual_lull"] = max(gauges["usual_lull"], min(lull, 3 * gauges["usual_lull"]))
-    gauges["last_arrival"] = gauges["clock"]
+    gauges["last_arrival"] = max(gauges["last_arrival"], time)
 
 
 @part

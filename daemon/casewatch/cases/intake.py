@@ -9,9 +9,10 @@ from casewatch.cases.pace import relearn
 from casewatch.cases.state import NEVER, NOWHERE, Arrays
 from casewatch.cases.traces import FORGOTTEN
 
-# What to do besides taking events.
-NOTHING, TICK, RESCHEDULE, FINISH, REISSUE = range(5)
+# Tasks.
+NOTHING, EVENTS, TICK, RESCHEDULE, FINISH, REISSUE = range(6)
 
+_SAMPLE = 64
 _YEAR = 365 * 86_400_000_000
 
 
@@ -25,11 +26,13 @@ class Arrivals(NamedTuple):
 
 
 @lean_kernel
-def run(arrays: Arrays, arrivals: Arrivals, fates: Flags, start: int, task: int, elapsed: int) -> tuple[int, bool]:
-    """Returns the next event to take, and whether all is done; if not, call again with more room for rows and moves."""
+def run(arrays: Arrays, arrivals: Arrivals, fates: Flags, start: int, task: int, elapsed: int) -> tuple[int, int]:
+    """Returns the next event to take, and the spare rows and moves needed to go on, which is 0 when all is done."""
     gauges, rules = arrays.gauges[0], arrays.rules[0]
     if task == TICK and elapsed:
         _tick(arrays, elapsed)
+    if task == EVENTS and start == 0:
+        clock.catch_up(gauges, rules["ceiling"])
     if task == RESCHEDULE:
         lifecycle.reschedule_all(arrays)
     at = start
@@ -37,9 +40,11 @@ def run(arrays: Arrays, arrivals: Arrivals, fates: Flags, start: int, task: int,
         top = wide(arrays.timers[0])
         is_due = gauges["open"] > 0 and arrays.cases[top]["due"] <= gauges["clock"]
         too_many = gauges["open"] > rules["open_cases"]
-        needed = arrays.cases[top]["events"] if gauges["open"] else 0
-        if min(len(arrays.times) - gauges["rows"], len(arrays.moves) - gauges["moves"] - 1) <= needed:
-            return at, False
+        if too_many and not is_due:
+            top = _quietest(arrays)
+        needed = arrays.cases[top]["events"] + 1 if gauges["open"] else 1
+        if min(len(arrays.times) - gauges["rows"], len(arrays.moves) - gauges["moves"] - 1) < needed:
+            return at, needed
         if is_due or too_many or (task == FINISH and gauges["open"]):
             cause = state.BY_CASE_LIMIT if too_many else state.BY_END_OF_LOG
             lifecycle.fire(arrays, top, wide(NOWHERE if is_due else cause))
@@ -57,12 +62,24 @@ def run(arrays: Arrays, arrivals: Arrivals, fates: Flags, start: int, task: int,
             gauges["reissued"] += 1
         else:
             if at > 0:
-                clock.end_lull(gauges)
+                clock.end_lull(gauges, gauges["clock"])
             if at == len(fates):
                 gauges["reissued"] = 0
-                return at, True
+                return at, 0
             fates[at] = _take(arrays, arrivals, at)
             at += 1
+
+
+@part
+def _quietest(arrays: Arrays) -> int:
+    """The longest silent of a sample of the open cases."""
+    count = arrays.gauges[0]["open"]
+    stride = 1 + count // _SAMPLE
+    quietest = arrays.timers[0]
+    for at in range(arrays.gauges[0]["arrivals"] % stride, count, stride):
+        if arrays.cases[arrays.timers[at]]["seen"] < arrays.cases[quietest]["seen"]:
+            quietest = arrays.timers[at]
+    return wide(quietest)
 
 
 @part

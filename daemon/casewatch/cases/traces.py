@@ -100,6 +100,13 @@ class Steps:
         return len(self.slots)
 
 
+def no_traces(vocabulary: Vocabulary | None = None) -> Traces:
+    vocabulary = vocabulary or Vocabulary()
+    nothing, shape = np.zeros(0, np.int64), (0, len(vocabulary.fields))
+    flags, activities, values = nothing.astype(np.uint8), nothing.astype(np.int32), np.zeros(shape, np.int32)
+    return Traces([], flags, offsets_of(nothing), activities, nothing, values, np.zeros(shape), vocabulary)
+
+
 def offsets_of(lengths: Ints | Codes) -> Ints:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])

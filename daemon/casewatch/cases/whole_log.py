@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from casewatch.arrays import Flags, Ints
 from casewatch.cases.coding import REFUSED_ACTIVITY, CellReader, Coder
-from casewatch.cases.traces import ENDED, Traces, offsets_of
+from casewatch.cases.state import WITNESSES
+from casewatch.cases.traces import ENDED, HEADLESS, TAILLESS, Traces, offsets_of
 from casewatch.cases.vocabulary import Vocabulary, codes_in
 from casewatch.errors import InputError
 from casewatch.events.batch import EventBatch
@@ -33,9 +35,27 @@ def traces_of(events: EventBatch, settings: Settings) -> Traces:
             f"case {longest!r} has more than {limits.case_events} events; check fields.case_id or raise limits.case_events"
         )
     ending = np.array([name in settings.cases.end_activities for name in coder.vocabulary.activities], np.bool_)
-    flags = np.zeros(len(case_ids), np.uint8)
-    flags[cases[events.ends | ending[coded.activities]]] = ENDED
+    offsets, times = offsets_of(lengths), events.times[rows]
+    flags = _near_the_edges(offsets, times, settings)
+    ended = cases[events.ends | ending[coded.activities]]
+    flags[ended] = flags[ended] & HEADLESS | ENDED
     reader = CellReader(coder.vocabulary, Vocabulary())
     activities, values, numbers = reader.read(coded.activities, coded.cells, rows.astype(np.int32))
     vocabulary = reader.translation.target
-    return Traces(case_ids, flags, offsets_of(lengths), activities, events.times[rows], values, numbers, vocabulary)
+    return Traces(case_ids, flags, offsets, activities, times, values, numbers, vocabulary)
+
+
+def _near_the_edges(offsets: Ints, times: Ints, settings: Settings) -> Flags:
+    """Suspects the cases that begin or end within one long gap of the log's own beginning or end."""
+    gaps = np.delete(np.diff(times), offsets[1:-1] - 1)
+    gaps = gaps[gaps > 0]
+    if not len(gaps):
+        return np.zeros(len(offsets) - 1, np.uint8)
+    timeout = settings.cases.idle_timeout
+    reach = 1.5 * np.quantile(gaps, 0.995) if timeout is None else timeout.microseconds
+    firsts, lasts = np.sort(times[offsets[:-1]]), np.sort(times[offsets[1:] - 1])
+    outvoted = min(WITNESSES // 2, len(firsts) - 1)  # a few wild timestamps are not the edge
+    headless = times[offsets[:-1]] < firsts[outvoted] + reach
+    tailless = times[offsets[1:] - 1] > lasts[-1 - outvoted] - reach
+    flags: Flags = headless * np.uint8(HEADLESS) | tailless * np.uint8(TAILLESS)
+    return flags

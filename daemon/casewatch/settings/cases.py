@@ -36,7 +36,7 @@ class LimitSettings(Section):
         Count, Meta(description="Events a case. At this length it closes, and further events are refused.")
     ] = 10_000
     open_cases: Annotated[
-        Count, Meta(description="Open cases a partition. Past it, the case nearest its timeout is closed.")
+        Count, Meta(description="Open cases a partition. Past it, one of the longest silent is closed.")
     ] = 2_000_000
     dormant_bytes: Annotated[
         Count, Meta(description="Memory for closed cases, over all partitions. The longest closed are forgotten first.")

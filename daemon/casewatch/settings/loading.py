@@ -32,7 +32,10 @@ def load_settings(
         return msgspec.convert(tree, Settings, strict=False, dec_hook=lambda _, written: Seconds.parse(written))
     except msgspec.ValidationError as error:
         problem, _, key = str(error).partition(" - at `$.")
-        raise InputError(f"bad setting {key.rstrip('`')}: {problem}" if key else f"bad setting: {problem}") from None
+        key = key.rstrip("`")
+        if choices := _choices(_all_fields(schema).get(re.sub(r"\[\d+\]", "", key), schema)):
+            problem += f"; choose from {', '.join(choices)}"
+        raise InputError(f"bad setting {key}: {problem}" if key else f"bad setting: {problem}") from None
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -106,14 +109,21 @@ def _check_keys(tree: object, kind: inspect.Type, prefix: str) -> None:
         _check_keys(value, known[name], f"{prefix}{name}.")
 
 
-def all_keys(kind: inspect.Type | None = None, prefix: str = "") -> list[str]:
-    kind = kind or inspect.type_info(Settings)
-    fields = _fields(_bare(kind.item_type) if isinstance(kind, inspect.CollectionType) else kind)
-    return [key for name, inner in fields.items() for key in all_keys(inner, f"{prefix}{name}.") or [prefix + name]]
+def _all_fields(kind: inspect.Type, prefix: str = "") -> dict[str, inspect.Type]:
+    leaves: dict[str, inspect.Type] = {}
+    for name, inner in _fields(_bare(kind.item_type) if isinstance(kind, inspect.CollectionType) else kind).items():
+        leaves |= _all_fields(inner, f"{prefix}{name}.") or {prefix + name: inner}
+    return leaves
+
+
+def _choices(kind: inspect.Type) -> list[str]:
+    if isinstance(kind, inspect.UnionType):
+        return [choice for option in kind.types for choice in _choices(_bare(option))]
+    return list(map(str, kind.values)) if isinstance(kind, inspect.LiteralType) else []
 
 
 def _unknown(key: str) -> str:
-    keys = all_keys()
+    keys = list(_all_fields(inspect.type_info(Settings)))
     same_name = [known for known in keys if known.rpartition(".")[2] == key.rpartition(".")[2]]
     nearest = difflib.get_close_matches(key.lower(), same_name or keys, n=1, cutoff=0)
     return f"unknown setting {key}; did you mean {nearest[0]}?"

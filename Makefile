@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+SOURCES := $(shell find daemon -name '*.py')
+
+.PHONY: demo test lint kafka bench accuracy chaos generate pins
+
+demo: .venv/compiled
+	$(BIN)/casewatch demo $(ARGS)
+
+test: lint .venv/compiled
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+kafka: .venv/dev
+	$(BIN)/python -m tests.support.broker $(ARGS)
+
+bench: .venv/peers .venv/compiled
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+accuracy: .venv/dev .venv/compiled
+	$(BIN)/python -m benchmarks.accuracy $(ARGS)
+
+chaos: .venv/dev .venv/compiled
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+# uv installs in seconds what takes pip a minute. It trusts the certificates that the system does.
+INSTALL = UV_NATIVE_TLS=1 $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints constraints.txt --editable
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt uv
+
+$(READY): pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) . && touch $@
+
+.venv/dev .venv/peers: .venv/%: $(READY)
+	$(INSTALL) '.[$*]' && touch $@
+
+# Numba's cache does not notice when a kernel's callee in another file has changed.
+.venv/compiled: $(READY) $(SOURCES)
+	find daemon -name '*.nb[ic]' -delete && touch $@

@@ -1,0 +1,88 @@
+"""Learns every part of a model from closed cases."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from casewatch.cases.traces import Traces, no_traces
+from casewatch.cases.vocabulary import Vocabulary
+from casewatch.detection.judge import measures_of
+from casewatch.discovery.declared import declare, is_drawn, load_declared
+from casewatch.discovery.detectors import learn_detectors
+from casewatch.discovery.evidence import learn_evidence
+from casewatch.discovery.mining import mine
+from casewatch.discovery.neighbourhoods import learn_neighbourhoods
+from casewatch.discovery.profile import learn_profile
+from casewatch.discovery.timing import learn_timing
+from casewatch.model.boundaries import Boundaries
+from casewatch.model.declared import Declared
+from casewatch.model.file import read_model
+from casewatch.model.net import PetriNet, ProcessGraph
+from casewatch.model.reference import Model
+from casewatch.scoring.consistency import Consistency
+from casewatch.scoring.evidence.perspective import EvidenceFindings
+from casewatch.settings import Settings
+
+_NO_GRAPH = ProcessGraph(PetriNet(1, (), (0,), (0,)), "none", 0.0, 0.0, 0)
+
+
+def train(traces: Traces, settings: Settings, previous: Model | None = None) -> Model:
+    return learn(traces, settings, previous)[0]
+
+
+def learn(traces: Traces, settings: Settings, previous: Model | None = None) -> tuple[Model, Traces, EvidenceFindings]:
+    """The model, the cases in its codes, and the evidence against each as if the model had not seen it."""
+    declared = _declared(settings, previous)
+    traces = traces.compacted()
+    if declared:
+        traces = traces.recoded(_vocabulary_of(declared))
+    boundaries = Boundaries.of(traces)
+    if declared and declared.net:
+        # A drawn model says how cases begin, so one that begins otherwise is wrong, not already under way.
+        boundaries = replace(boundaries, starts=None)
+    traces = boundaries.settle(traces)
+    if declared and declared.net:
+        from casewatch.discovery.mining import graph_of_declared
+
+        graph = graph_of_declared(declared.net, traces)
+    else:
+        graph = (
+            mine(traces, settings, previous.graph if previous and previous.cases else None)
+            if len(traces)
+            else _NO_GRAPH
+        )
+    neighbourhoods, profile = learn_neighbourhoods(graph.net, traces, settings), learn_profile(traces, settings)
+    evidence, held_out = learn_evidence(traces)
+    consistency = Consistency(neighbourhoods, profile, settings).measure(traces)
+    detectors = learn_detectors(measures_of(traces, held_out, *consistency, settings), settings)
+    timing = learn_timing(traces, settings)
+    parts = (graph, boundaries, neighbourhoods, profile, evidence, timing, detectors, declared)
+    return Model("", len(traces), traces.vocabulary, *parts).named(), traces, held_out
+
+
+def starting_model(settings: Settings) -> Model | None:
+    """The model of `model.path`, or one that holds only what the user declared, if anything."""
+    path = settings.model.path
+    if path and not is_drawn(path):
+        return with_declared(read_model(Path(path)), settings)
+    return train(no_traces(), settings) if path or settings.rules else None
+
+
+def with_declared(model: Model, settings: Settings) -> Model:
+    """The model under the rules, and the drawn net, that the settings declare now."""
+    declared = _declared(settings, model)
+    if declared == model.declared or declared is None:
+        return model
+    vocabulary = no_traces(_vocabulary_of(declared)).recoded(model.vocabulary).vocabulary
+    return replace(model, declared=declared, vocabulary=vocabulary).named()
+
+
+def _declared(settings: Settings, previous: Model | None) -> Declared | None:
+    """What the settings declare replaces what a model came with; the rest stays."""
+    now, before = load_declared(settings), previous.declared if previous else None
+    if now is None or before is None:
+        return now or before
+    return declare(now.net or before.net, now.rules or before.rules)
+
+
+def _vocabulary_of(declared: Declared) -> Vocabulary:
+    return Vocabulary(list(declared.activities), list(declared.fields), list(map(list, declared.values)))

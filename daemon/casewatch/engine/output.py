@@ -1,0 +1,19 @@
+"""What the engine returns for one input."""
+
+from dataclasses import dataclass, field
+
+from casewatch.alerts.records import Alert, Verdict
+from casewatch.cases.traces import Traces
+from casewatch.events.batch import Refusal
+
+
+@dataclass(slots=True)
+class Output:
+    verdicts: list[Verdict] = field(default_factory=list)
+    alerts: list[Alert] = field(default_factory=list)
+    suppressed: list[Alert] = field(default_factory=list)  # to count, not to publish
+    refusals: list[Refusal] = field(default_factory=list)
+    duplicates: int = 0
+    late_events: int = 0  # put in their place after later ones had been scored
+    closed: list[Traces] = field(default_factory=list)  # for discovery
+    woken: list[str] = field(default_factory=list)  # closed earlier, and open again now

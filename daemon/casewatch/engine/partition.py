@@ -1,0 +1,164 @@
+"""The engine of one partition. It takes a batch, a tick or a model, and returns what to publish."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from casewatch.alerts.episodes import Episodes
+from casewatch.cases import inputs, state
+from casewatch.cases.assembler import Assembler
+from casewatch.detection.forests import Forests
+from casewatch.detection.judge import Judge
+from casewatch.engine import stored
+from casewatch.engine.output import Output
+from casewatch.engine.watch import Watch
+from casewatch.events.batch import EventBatch, Refusal
+from casewatch.model.reference import Model
+from casewatch.settings import Settings
+
+
+class Engine:
+    """The same inputs in the same order give the same output, however events are cut into batches.
+
+    `partitions` shares out the memory for dormant cases. Pass `durable=False` unless something calls `changes`.
+    """
+
+    def __init__(self, settings: Settings, partitions: int = 1, durable: bool = True) -> None:
+        self._settings, self._durable = settings, durable
+        self._assembler = Assembler(settings, partitions)
+        self._episodes = Episodes(settings.name)
+        self._forests = Forests(settings, online=True)
+        self._watch = Watch(self._assembler, self._episodes, None, settings)
+        self._standing = stored.Standing()
+        self._journal: list[inputs.Input] = []
+
+    def process(self, batch: EventBatch, ceiling: int | None = None) -> Output:
+        """The clock does not pass `ceiling`, an event time in microseconds."""
+        output = self._take(self._assembler.prepare(batch, ceiling))
+        fates = self._assembler.fates
+        if fates.any():
+            output.duplicates = int(np.count_nonzero(fates == state.DUPLICATE))
+            refused = np.flatnonzero(fates > state.DUPLICATE).tolist()
+            output.refusals = [self._refusal(index, fates[index]) for index in refused]
+        return output
+
+    def tick(self, seconds: float) -> Output:
+        """Wall time that passed while the partition was caught up and silent."""
+        return self._take(inputs.Tick(max(round(seconds * 1e6), 1)))
+
+    def adopt(self, model: Model) -> Output:
+        """Open cases carry over. Those that closed before there was a model get their next revision now."""
+        judge = Judge(model, self._forests, self._settings)
+        self._watch = Watch(self._assembler, self._episodes, judge, self._settings)
+        if model.id == self._standing.model_id:
+            return Output()
+        first = model.knows_the_process and not self._standing.warm
+        self._standing = stored.Standing(model.id, self._standing.warm or first)
+        stall_after = zip(model.vocabulary.activities, model.timing.stall_after.tolist(), strict=False)
+        patience = inputs.Patience(
+            {name: after for name, after in stall_after if after and self._settings.timing.stalls}
+        )
+        rescored = self._take(inputs.Reissue()) if first else Output()
+        rescored.closed.clear()  # discovery has had them
+        return self._take(patience, rescored)
+
+    def finish(self) -> Output:
+        """The log is over: closes every open case, without blaming it for what has not come."""
+        return self._take(inputs.Finish())
+
+    def changes(self) -> bytes | None:
+        """A block of all that has changed since the last block or snapshot."""
+        if not self._journal:
+            return None
+        journal, self._journal = self._journal, []
+        rules, ghosts = self._assembler.rules, len(self._assembler.arrays.ghosts)
+        changed = (self._episodes.changes(), self._forests.changes())
+        return stored.seal_block(stored.Block(rules, ghosts, journal, *changed, self._standing))
+
+    def snapshot(self) -> Iterator[bytes]:
+        """The whole state. Read it to its end before the next input."""
+        self._journal = []
+        return stored.snapshot_chunks(self._assembler, self._episodes.by_slot, self._forests.state(), self._standing)
+
+    @classmethod
+    def restore(cls, settings: Settings, partitions: int, chunks: Iterable[bytes]) -> "Engine":
+        """Then `apply` each later block, and `adopt` the model that `model_id` names."""
+        engine = cls(settings, partitions)
+        head = stored.load_snapshot(engine._assembler, chunks)
+        engine._episodes.by_slot, engine._standing = head.episodes, head.standing
+        engine._forests = Forests.restore(settings, head.forests)
+        return engine
+
+    def apply(self, sealed: bytes) -> None:
+        block = stored.unseal_block(sealed)
+        self._assembler.redo(block.inputs, block.rules, block.ghosts)
+        self._episodes.apply(block.episodes)
+        if block.forests:
+            self._forests.apply(block.forests)
+        self._standing = block.standing
+
+    @property
+    def model_id(self) -> str | None:
+        return self._standing.model_id
+
+    @property
+    def detector(self) -> str | None:
+        return self._forests.name
+
+    @property
+    def clock(self) -> int | None:
+        return self._time("clock")
+
+    @property
+    def front(self) -> int | None:
+        """The newest event time that enough cases have vouched for."""
+        return self._time("front")
+
+    @property
+    def open_cases(self) -> int:
+        return self._assembler.gauge("open")
+
+    @property
+    def dormant_cases(self) -> int:
+        return self._assembler.gauge("dormant")
+
+    @property
+    def forgotten_cases(self) -> int:
+        return self._assembler.gauge("forgotten")
+
+    @property
+    def overflowed_fields(self) -> int:
+        return len(self._assembler.coder.overflowed)
+
+    @property
+    def state_bytes(self) -> int:
+        """About the size of a snapshot."""
+        return stored.snapshot_bytes(self._assembler)
+
+    def _time(self, gauge: str) -> int | None:
+        time = self._assembler.gauge(gauge)
+        return time if time > -state.NEVER else None
+
+    def _take(self, given: inputs.Input, output: Output | None = None) -> Output:
+        output = output or Output()
+        if self._durable:
+            self._journal.append(given)
+        late = self._assembler.gauge("late")
+        woken = []
+        for moves in self._assembler.apply(given):
+            self._watch.follow(moves, output)
+            woken += moves["slot"][moves["kind"] == state.WAKE].tolist()
+        output.woken += self._assembler.open_among(woken)
+        output.late_events += self._assembler.gauge("late") - late
+        self._episodes.hand_over(output.alerts, output.suppressed)
+        if not self._durable:
+            self._episodes.changes()
+        return output
+
+    def _refusal(self, index: int, fate: int) -> Refusal:
+        limits = self._settings.limits
+        if fate == state.TOO_MANY_EVENTS:
+            return Refusal(index, "limit", f"its case already has {limits.case_events} events (limits.case_events)")
+        return Refusal(
+            index, "limit", f"its activity is new, and there are {limits.activities} already (limits.activities)"
+        )

@@ -1,0 +1,161 @@
+"""Turns assembly's moves into verdicts and alerts under one model."""
+
+from dataclasses import dataclass, replace
+from itertools import repeat
+
+import numpy as np
+
+from casewatch.alerts.episodes import Episodes, Occasion
+from casewatch.alerts.records import Verdict
+from casewatch.alerts.suppression import unaccepted
+from casewatch.alerts.verdicts import verdicts_of
+from casewatch.arrays import Bools, Ints, Records
+from casewatch.cases import state
+from casewatch.cases.assembler import Assembler
+from casewatch.cases.reading import CaseReader
+from casewatch.cases.traces import FORGOTTEN, HEADLESS, TAILLESS, Traces
+from casewatch.cases.vocabulary import Vocabulary
+from casewatch.detection.judge import Judge, Judgement
+from casewatch.engine.output import Output
+from casewatch.settings import Settings
+
+_CLOSED_BY = np.array(state.CLOSED_BY, object)
+_LOOK_BACK = 64  # steps of an open case that are screened after a suspect one, so that the cost has a bound
+_SHALLOWEST_STEPS = 6
+
+
+@dataclass(frozen=True, slots=True)
+class _Judged:
+    """Some of the moves in hand, each with its case as it then stood."""
+
+    at: Ints
+    moves: Records
+    traces: Traces
+    verdicts: list[Verdict]
+    judgement: Judgement
+
+
+class Watch:
+    def __init__(self, assembler: Assembler, episodes: Episodes, judge: Judge | None, settings: Settings) -> None:
+        self._reader = CaseReader(assembler, judge.model.vocabulary if judge else Vocabulary())
+        self._episodes, self._judge, self._settings = episodes, judge, settings
+
+    def follow(self, moves: Records, output: Output) -> None:
+        """Scores everything in arrays first. Then the few moves that may alert are taken one by one, in order."""
+        closed = self._close(moves, output)
+        if self._judge is None:
+            return
+        watched = set(closed.moves["slot"][closed.judgement.anomalous].tolist()) if closed else set()
+        turns: list[tuple[int, int, _Judged | None]] = []
+        if still_open := self._examine_open(self._judge, moves, watched):
+            turns += zip(still_open.at.tolist(), range(len(still_open.at)), repeat(still_open))
+        if closed:
+            cases = np.flatnonzero(self._concerned(closed.moves["slot"], watched))
+            turns += zip(closed.at[cases].tolist(), cases.tolist(), repeat(closed))
+        forgotten = np.flatnonzero(moves["kind"] == state.FORGET)
+        turns += zip(forgotten[self._concerned(moves["slot"][forgotten], watched)].tolist(), repeat(0), repeat(None))
+        turns.sort()
+        taken = moves[["slot", "kind", "silence"]][[at for at, _, _ in turns]].tolist() if turns else []
+        for (_, case, judged), (slot, kind, silence) in zip(turns, taken, strict=True):
+            if judged is None:
+                self._episodes.forget(slot)
+            elif kind == state.CLOSE:
+                self._after_closing(judged, case, slot, silence)
+            elif kind == state.STALL:
+                self._after_stall(self._judge, judged, case, slot, silence)
+            else:
+                self._after_step(judged, case, slot)
+
+    def _concerned(self, slots: Records, watched: set[int]) -> Bools:
+        """Which cases have an alert standing, or may get one from the moves in hand."""
+        standing = self._episodes.by_slot
+        return np.array([slot in watched or slot in standing for slot in slots.tolist()], np.bool_)
+
+    def _close(self, moves: Records, output: Output) -> _Judged | None:
+        at = np.flatnonzero(moves["kind"] == state.CLOSE)
+        if not len(at):
+            return None
+        closings = moves.take(at)
+        traces = self._reader.traces(closings)
+        output.closed.append(traces)
+        if self._judge:
+            traces = self._judge.model.boundaries.settle(traces)
+        else:
+            traces = replace(traces, flags=(traces.flags & FORGOTTEN != 0) * np.uint8(HEADLESS))
+        judgement = self._judge.closed(traces) if self._judge else None
+        closed_by = _CLOSED_BY[closings["closed_by"]].tolist()
+        verdicts = verdicts_of(traces, closings["revision"].tolist(), closed_by, judgement)
+        output.verdicts += verdicts
+        return _Judged(at, closings, traces, verdicts, judgement) if judgement else None
+
+    def _examine_open(self, judge: Judge, moves: Records, watched: set[int]) -> _Judged | None:
+        """Adds the slots of the cases that it returns to `watched`."""
+        kinds = moves["kind"]
+        stepping = np.flatnonzero(kinds <= state.REVISE)
+        running = np.zeros((2, len(moves)))
+        certain = (kinds == state.REVISE) | (kinds == state.STALL)
+        suspect = certain.copy()
+        if len(stepping):
+            steps, own = self._reader.steps(moves.take(stepping), max(judge.consistency.depth, _SHALLOWEST_STEPS))
+            running[:, stepping] = [scores[own] for scores in judge.consistency.follow(steps)]
+            suspect[stepping] |= judge.suspect(steps)[own]
+        watched.update(moves["slot"][suspect].tolist())
+        # A case that moves again may have an alert to take back.
+        resumed = np.flatnonzero((kinds == state.STEP) & (moves["flags"] & state.RESUMED != 0))
+        answering = resumed[self._concerned(moves["slot"][resumed], watched)]
+        certain[answering] = True
+        long = np.flatnonzero(suspect & (kinds == state.STEP) & (moves["length"] > _LOOK_BACK))
+        if len(long):
+            suspect[long] = judge.open(
+                self._open_traces(judge, moves.take(long), _LOOK_BACK), *running[:, long]
+            ).anomalous
+        at = np.flatnonzero(suspect | certain)
+        if not len(at):
+            return None
+        chosen = moves.take(at)
+        traces = self._open_traces(judge, chosen)
+        if (stalled := chosen["kind"] == state.STALL).any():
+            running[:, at[stalled]] = judge.consistency.measure(traces.take(stalled))
+        judgement = judge.open(traces, *running[:, at], suspect[at])
+        verdicts = verdicts_of(traces, chosen["revision"].tolist(), repeat(None), judgement)
+        return _Judged(at, chosen, traces, verdicts, judgement)
+
+    def _open_traces(self, judge: Judge, moves: Records, longest: int | None = None) -> Traces:
+        traces = judge.model.boundaries.settle(self._reader.traces(moves, longest))
+        return replace(traces, flags=traces.flags | np.uint8(TAILLESS))
+
+    def _after_closing(self, judged: _Judged, case: int, slot: int, silence: int) -> None:
+        verdict = judged.verdicts[case]
+        if verdict.anomalous or slot in self._episodes.by_slot:
+            occasion = self._occasion(judged, case, slot, silence if verdict.closed_by == "timeout" else 0)
+            (self._episodes.anomalous if verdict.anomalous else self._episodes.sound)(occasion)
+
+    def _after_stall(self, judge: Judge, judged: _Judged, case: int, slot: int, silence: int) -> None:
+        if stall := judge.timing.stall(judged.traces, case, silence):
+            verdict = judged.verdicts[case]
+            verdict.score = max(verdict.score or 0.0, stall.score)
+            verdict.anomalous, verdict.deviations = True, [stall]
+            self._episodes.stalled(self._occasion(judged, case, slot, silence))
+
+    def _after_step(self, judged: _Judged, case: int, slot: int) -> None:
+        episodes, move = self._episodes, judged.moves[case]
+        if not judged.verdicts[case].anomalous and slot not in episodes.by_slot:
+            return
+        resumed = move["kind"] == state.REVISE or move["flags"] & state.RESUMED
+        if resumed and episodes.is_stalled(slot):
+            episodes.moving(self._occasion(judged, case, slot))
+        if judged.verdicts[case].anomalous:
+            if episodes.may_deviate(slot):
+                episodes.deviating(self._occasion(judged, case, slot))
+        elif resumed and judged.judgement.sound[case]:
+            episodes.sound(self._occasion(judged, case, slot))
+
+    def _occasion(self, judged: _Judged, case: int, slot: int, silence: int = 0) -> Occasion:
+        verdict, traces = judged.verdicts[case], judged.traces
+        if verdict.anomalous and not verdict.deviations:
+            verdict.deviations = judged.judgement.explain(case)
+        times = traces.times[traces.offsets[case] : traces.offsets[case + 1]].tolist()
+        time = times[-1] + silence
+        remaining = unaccepted(verdict.deviations, traces, case, time, self._settings)
+        verdict.suppressed = bool(verdict.deviations) and not remaining
+        return Occasion(slot, verdict, [time // 1000 for time in times], time, remaining)

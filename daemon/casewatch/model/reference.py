@@ -1,0 +1,41 @@
+"""The reference model: an immutable value, named by a hash of its content."""
+
+from dataclasses import dataclass, replace
+
+import msgspec
+import xxhash
+
+from casewatch.cases.vocabulary import Vocabulary
+from casewatch.model.boundaries import Boundaries
+from casewatch.model.declared import Declared
+from casewatch.model.detectors import DetectorTables
+from casewatch.model.evidence import EvidenceTables
+from casewatch.model.neighbourhoods import Neighbourhoods
+from casewatch.model.net import ProcessGraph
+from casewatch.model.profile import Profile
+from casewatch.model.timing import TimingTables
+from casewatch.storage import encode_array
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    id: str
+    cases: int  # that it learned from; none, if it holds only what the user declared
+    vocabulary: Vocabulary
+    graph: ProcessGraph
+    boundaries: Boundaries
+    neighbourhoods: Neighbourhoods
+    profile: Profile
+    evidence: EvidenceTables
+    timing: TimingTables
+    detectors: DetectorTables
+    declared: Declared | None
+
+    @property
+    def knows_the_process(self) -> bool:
+        """False while it can check nothing but declared rules."""
+        return self.cases > 0 or (self.declared is not None and self.declared.net is not None)
+
+    def named(self) -> "Model":
+        content = msgspec.msgpack.encode(replace(self, id=""), enc_hook=encode_array)
+        return replace(self, id=xxhash.xxh3_64_hexdigest(content)[:12])

@@ -1,0 +1,1 @@
+"""Running the engine over a whole log instead of a topic."""

@@ -1,0 +1,100 @@
+"""The engine and rediscovery in one thread, in event time, so that a run can be repeated exactly."""
+
+import logging
+from collections.abc import Iterator
+
+from casewatch.cases.traces import no_traces
+from casewatch.discovery.challenge import Challenge, decide
+from casewatch.discovery.refresh import Refresher
+from casewatch.discovery.training import starting_model
+from casewatch.engine.output import Output
+from casewatch.engine.partition import Engine
+from casewatch.errors import CasewatchError
+from casewatch.events.batch import EventBatch
+from casewatch.model.reference import Model
+from casewatch.settings import Settings
+
+_log = logging.getLogger(__name__)
+
+# A model is swapped in between batches, so they stay small beside all that came before.
+_SMALLEST_BATCH, _LARGEST_BATCH, _BATCH_SHARE = 64, 16_384, 200
+# Years of event time must not mean a rediscovery for each of their hours.
+_TIMED_REFRESH_SHARE = 4
+
+
+class Monitor:
+    def __init__(self, settings: Settings, model: Model | None = None) -> None:
+        self._settings = settings
+        self._engine = Engine(settings, durable=False)
+        model = model or starting_model(settings)
+        self._refresher = Refresher(settings, model)
+        self._refreshed_at: int | None = None
+        self._events = 0
+        if model:
+            self._engine.adopt(model)
+
+    @property
+    def model(self) -> Model | None:
+        return self._refresher.model
+
+    def replay(self, events: EventBatch) -> Iterator[tuple[int, Output]]:
+        """Each output comes with the index of its batch's first event."""
+        start = 0
+        while start < len(events):
+            stop = start + min(max(self._events // _BATCH_SHARE, _SMALLEST_BATCH), _LARGEST_BATCH)
+            yield start, self.process(events.slice(start, stop))
+            start = stop
+
+    def process(self, batch: EventBatch) -> Output:
+        self._events += len(batch)
+        return self._learn_from(self._engine.process(batch))
+
+    def tick(self, seconds: float) -> Output:
+        return self._learn_from(self._engine.tick(seconds))
+
+    def finish(self) -> Output:
+        """Closes every case. If there is still no model, one is learned from whatever there is."""
+        output = self._engine.finish()
+        for closed in output.closed:
+            self._refresher.remember(closed, [])
+        if not (self.model and self.model.knows_the_process) and len(window := self._refresher.everything()):
+            self._rediscover(Challenge(window, len(window), 0, self.model, self._settings), output)
+        return output
+
+    def _learn_from(self, output: Output) -> Output:
+        refresher, clock = self._refresher, self._engine.clock
+        for closed in output.closed:
+            output.alerts += refresher.observe(closed, [])
+        if output.woken:
+            refresher.remember(no_traces(), output.woken)
+        if clock is None:
+            return output
+        self._refreshed_at = clock if self._refreshed_at is None else self._refreshed_at
+        overdue = clock - self._refreshed_at >= self._settings.model.refresh_interval.microseconds
+        if challenge := refresher.challenge(
+            overdue and refresher.new_cases >= refresher.closings / _TIMED_REFRESH_SHARE
+        ):
+            self._refreshed_at = clock
+            self._rediscover(challenge, output)
+        return output
+
+    def _rediscover(self, challenge: Challenge, output: Output) -> None:
+        try:
+            decision = decide(challenge)
+        except CasewatchError as error:
+            _log.warning("discovery failed, so the model in use stays: %s", error)
+            return
+        self._refresher.conclude(decision)
+        if decision.model is None:
+            _log.info("the model stays: %s", decision.detail)
+            return
+        _log.info(
+            "model %s (%s): %s",
+            decision.model.id,
+            decision.model.graph.miner,
+            "; ".join((decision.detail, *decision.model.graph.notes)),
+        )
+        adopted = self._engine.adopt(decision.model)
+        output.verdicts += adopted.verdicts
+        output.alerts += adopted.alerts
+        output.suppressed += adopted.suppressed

@@ -1,0 +1,111 @@
+import random
+from collections import defaultdict
+
+import pytest
+
+from casewatch.cases import state
+from tests.support.assembly import Assembly
+
+END = {"end": True}
+CENTURY = 100 * 365 * 86_400
+
+
+def test_events_out_of_order_within_the_grace_are_scored_in_order():
+    assembly = Assembly().pass_time(0).send(("x", "c", 1, END), ("x", "b", 0.5), ("x", "a", 0)).pass_time(3)
+    assert [(move.kind, move.trace) for move in assembly.moves if move.case == "x"] == [
+        (state.STEP, "a"),
+        (state.STEP, "ab"),
+        (state.STEP, "abc"),
+        (state.CLOSE, "abc"),
+    ]
+
+
+def test_ties_keep_their_order_of_arrival():
+    assembly = Assembly().send(("x", "b", 0), ("x", "a", 0)).pass_time(10).send(("x", "c", 0)).finish()
+    assert assembly.closings("x")[0][0] == "bac"
+
+
+def test_a_later_event_is_put_in_its_place_and_the_case_closes_again():
+    assembly = Assembly().send(("x", "a", 0), ("x", "c", 20, END)).pass_time(60).send(("x", "b", 10)).pass_time(70)
+    assert assembly.closings("x") == [("ac", 0, "end"), ("abc", 1, "end")]
+
+
+@pytest.mark.parametrize("length", [3, 200])
+def test_a_redelivered_event_counts_once_in_short_and_long_cases(length):
+    events = [("x", "a", time, {"event_id": f"e{time}"}) for time in range(length)]
+    assembly = Assembly().send(*events, ("y", "a", 0, {"event_id": "e0"})).finish().send(*events).finish()
+    assert assembly.fates.count(state.DUPLICATE) == length
+    assert assembly.closings("x") == [("a" * length, 0, "end-of-log")]
+    assert assembly.closings("y") == [("a", 0, "end-of-log")]
+
+
+@pytest.mark.parametrize("wild", [CENTURY, -CENTURY])
+@pytest.mark.parametrize("before", [0, 1, 50])
+def test_wild_timestamps_close_nobody_else(wild, before):
+    events = [(f"c{n}", "a", n) for n in range(100)]
+    events[before:before] = [("wild", "a", wild + n) for n in range(300 if before == 50 else 1)]
+    assembly = Assembly(cases__idle_timeout=1000).send(*events)
+    assert [move for move in assembly.moves if move.kind == state.CLOSE and move.case != "wild"] == []
+    assembly.pass_time(1200, start=100, step=10)
+    assert all(assembly.closings(case) for case, _, _ in events)
+
+
+def test_a_backfill_of_old_events_still_closes_its_cases():
+    assembly = Assembly(cases__idle_timeout=100).pass_time(CENTURY // 10)
+    assembly.send(*[(f"c{n}", "a", n) for n in range(1000)])
+    assert all(assembly.closings(f"c{n}") for n in range(800))
+    assert not any(assembly.closings(f"c{n}") for n in range(900, 1000))
+
+
+def test_the_clock_waits_for_the_slowest_source():
+    assembly = Assembly(cases__idle_timeout=3600)
+    assembly.send(*[(f"c{n}", "b", 1000 + n, END) for n in range(50)], ceiling=-(2**62))
+    assembly.send(*[(f"c{n}", "a", n) for n in range(50)], ceiling=-(2**62))
+    assert assembly.moves == []
+    assembly.send().tick(2)
+    assert [assembly.closings(f"c{n}") for n in range(50)] == [[("ab", 0, "end")]] * 50
+
+
+def hostile_stream(seed):
+    chance, events = random.Random(seed), []
+    for number in range(600):
+        time = number + chance.choice([0, 0, 0, -1, -30, -500, CENTURY, -CENTURY]) * (chance.random() < 0.3)
+        extra = {"end": chance.random() < 0.1, "event_id": chance.choice([None, f"e{chance.randrange(40)}"])}
+        events.append((f"c{chance.randrange(3 + 10 * (seed % 4))}", chance.choice("abcdef"), time, extra))
+    return events
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_event_ends_in_its_case_in_order_or_is_counted(seed):
+    events = hostile_stream(seed)
+    assembly = Assembly(cases__idle_timeout=20, limits__case_events=90, limits__activities=5).send(*events).finish()
+    expected, ids, fates = defaultdict(list), set(), []
+    admitted = list(dict.fromkeys(event[1] for event in events))[:5]
+    for case, activity, time, extra in events:
+        if activity not in admitted:
+            fates.append(state.TOO_MANY_ACTIVITIES)
+        elif (case, extra["event_id"]) in ids:
+            fates.append(state.DUPLICATE)
+        elif len(expected[case]) == 90:
+            fates.append(state.TOO_MANY_EVENTS)
+        else:
+            fates.append(state.ACCEPTED)
+            expected[case].append((time, activity))
+            ids.update([(case, extra["event_id"])] if extra["event_id"] else [])
+    assert assembly.fates == fates
+    for case, steps in expected.items():
+        closings = assembly.closings(case)
+        assert closings[-1][0] == "".join(activity for _, activity in sorted(steps, key=lambda step: step[0]))
+        assert [revision for _, revision, _ in closings] == list(range(len(closings)))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_moves_do_not_depend_on_batch_size(seed):
+    events, chance = hostile_stream(seed), random.Random(seed)
+    limits = {"limits__dormant_bytes": 3000, "limits__open_cases": 12}
+    whole, pieces = Assembly(**limits).send(*events).finish(), Assembly(**limits)
+    while events:
+        size = chance.choice([1, 2, 7, 50])
+        pieces.send(*events[:size])
+        events = events[size:]
+    assert pieces.finish().moves == whole.moves
