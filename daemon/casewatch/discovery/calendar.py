@@ -5,6 +5,7 @@ into evenings and weekends, they are taken for habit, and only the times at whic
 """
 
 from dataclasses import dataclass
+from statistics import mode
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from casewatch.settings.rules import DAY_MINUTES
 
 _SLOT = 15  # minutes
 _SLOTS, _HOUR = DAY_MINUTES // _SLOT, 60 // _SLOT
-_FEWEST_EVENTS, _FEWEST_DATES, _FEWEST_WEEKS, _FEWEST_HOURLY = 30, 2, 2, 60
+_FEWEST_EVENTS, _FEWEST_DATES, _FEWEST_WEEKS, _FEWEST_HOURLY = 50, 2, 2, 60
 _HOURS_SPAN, _DAYS_SPAN = 6, 19  # days over which the process, and an activity, must have been seen
 _SHORTEST_NIGHT = 4 * _HOUR
 _DATE_ONLY_SHARE = 0.25  # of an activity's events at one minute of the day: a date, or a batch job
@@ -53,7 +54,7 @@ class _Seen:
             by_minute.reshape(_SLOTS, _SLOT).sum(axis=1),
             np.bincount(weekdays(dates), minlength=7),
             len(minutes),
-            np.count_nonzero(np.diff(dates)) + 1,
+            len(np.unique(dates)),
             dates[-1 - stragglers] - dates[stragglers],
             by_minute.max(),
         )
@@ -125,7 +126,14 @@ def _strict(working: dict[int, tuple[int, int]], seen: dict[int, _Seen]) -> dict
         edges += slots[:_HOUR].sum(), slots[length - _HOUR : length].sum()
         fringes += slots[-_HOUR:].sum(), slots[length : length + _HOUR].sum()
     sharp = edges.min() >= _SHARP_EDGE * hourly and fringes.max() <= _CLEAR_FRINGE * hourly
-    return working if sharp and hourly >= _FEWEST_HOURLY else {}
+    if not sharp or hourly < _FEWEST_HOURLY:
+        return {}
+    # An activity that falls a little short of the commonest hours has most likely just not been seen at their edges.
+    opens, lasts = mode(working.values())
+    return {
+        activity: (opens, lasts) if (first - opens) % _SLOTS <= lasts - length <= _HOUR else (first, length)
+        for activity, (first, length) in working.items()
+    }
 
 
 def _working_days(seen: _Seen) -> list[int]:

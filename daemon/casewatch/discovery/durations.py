@@ -1,5 +1,7 @@
 """The soonest and the latest that a step may come, from a sample of its durations in ascending order."""
 
+import math
+
 import numpy as np
 
 from casewatch.arrays import Ints
@@ -28,7 +30,9 @@ def past_the_bulk(sample: Ints) -> tuple[int, int]:
     def crowded(low: float, high: float) -> bool:
         return bool(np.searchsorted(sample, high) - np.searchsorted(sample, low) > _CLEAR * len(sample))
 
-    latest = float(max(_LATE * percentile(sample, 90), _SHORTEST_LATEST))
+    # Three standard errors past the 90th percentile, so that a small sample keeps the waits over a weekend in its bulk.
+    edge = sample[min(int(0.9 * len(sample) + 3 * math.sqrt(0.09 * len(sample))), len(sample) - 1)]
+    latest = max(_LATE * float(edge), _SHORTEST_LATEST)
     while crowded(latest / _LATE_CLEARING, latest):
         latest *= 1.1
     soonest = percentile(sample, 10) / _SOON

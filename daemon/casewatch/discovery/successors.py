@@ -77,7 +77,7 @@ def _walks(following: dict[int, int], orders: int, shortest: bool) -> Successors
 def _along_arcs(net: PetriNet, numbers: dict[str, int]) -> dict[int, int]:
     """The activities that arcs lead to from each, through any silent steps."""
     ahead: dict[int, int] = defaultdict(int)  # by place
-    silently_before = defaultdict(list)
+    silently_before: dict[int, list[int]] = defaultdict(list)
     for step in net.transitions:
         if step.activity is None:
             for place in step.outputs:

@@ -26,6 +26,7 @@ _COMMON_PAIR = 0.04  # of the steps after its first activity
 _NARROW_STEPS = 0.95  # in a regular process
 _MOST_ANOMALOUS = 0.12  # of its cases
 _BUDGET = 0.002  # of the cases of any other process may have passed the record that limits are set from
+_LONG_WEEKEND = 5 * DAY
 _MIDNIGHTS = 3  # the times of day, in UTC, that bare dates of one zone come to
 _ROOM = 0.4  # of the time that a slowish case takes
 _ABANDONED = 0.05  # of the cases that reach an activity may stop there, if finished ones say that they have ended
@@ -39,7 +40,7 @@ class _Waits:
     after: Ints
     pairs: Ints
     lengths: Ints
-    idle: Bools  # the whole process was all but still meanwhile, as it is overnight
+    idle: Bools  # the whole process ran at under half its pace meanwhile, as it does for a night or a weekend
     dates_only: bool  # so a wait of nothing may have taken most of a day
 
     @classmethod
@@ -53,7 +54,9 @@ class _Waits:
         meanwhile = (ranks[earlier + 1] - ranks[earlier] - 1) / len(times) * 2 * (quartiles[1] - quartiles[0])
         pairs = activities[earlier] * len(traces.vocabulary.activities) + activities[earlier + 1]
         dates_only = len(np.unique(times % DAY)) <= _MIDNIGHTS
-        return cls(activities[earlier], pairs, lengths, meanwhile < lengths / 5, dates_only)
+        return cls(
+            activities[earlier], pairs, lengths, (meanwhile < lengths / 2) & (lengths < _LONG_WEEKEND), dates_only
+        )
 
 
 def learn_timing(traces: Traces, settings: Settings, previous: TimingTables | None = None) -> TimingTables:
@@ -64,8 +67,8 @@ def learn_timing(traces: Traces, settings: Settings, previous: TimingTables | No
     going_on, final = _endings(traces)
     if len(traces) < len(traces.times) and (room := _room(traces, recent.since)):
         pairs, bounds = _limits(traces, room)
-        if room < 4 * DAY:  # a wait of hours may yet run into a weekend
-            bounds[(bounds[:, LATEST] > DAY // 24) & (bounds[:, LATEST] < 4 * DAY), LATEST] = 4 * DAY
+        if room < _LONG_WEEKEND:  # a wait of hours may yet run into one
+            bounds[(bounds[:, LATEST] > DAY // 24) & (bounds[:, LATEST] < _LONG_WEEKEND), LATEST] = _LONG_WEEKEND
     stall_after = np.where(going_on & settings.timing.stalls, bounds[:size, LATEST], NEVER)
 
     calendar = learn_calendar(recent, size, len(traces.times) / max(len(traces), 1), settings.timezone)
@@ -135,7 +138,7 @@ def _regular_limits(
     for pair, sample in samples.items():
         soonest, latest = limits[pair] = past_the_bulk(sample)
         late = np.count_nonzero(sample >= latest)
-        outliers += late + np.count_nonzero(sample < soonest)
+        outliers += int(late + np.count_nonzero(sample < soonest))
         if pair in idle and 2 * np.count_nonzero(idle[pair] >= latest) > late:
             limits[pair] = soonest, cautious(sample)[1]
     return limits if outliers <= _MOST_ANOMALOUS * cases else {}

@@ -73,13 +73,15 @@ def draw_cases(case_ids: list[str], random: np.random.Generator) -> CodedCases:
 
 
 def draw_delays(activities: Codes, random: np.random.Generator) -> Ints:
-    return random.integers(_SOONEST[activities], _LATEST[activities])
+    delays: Ints = random.integers(_SOONEST[activities], _LATEST[activities])
+    return delays
 
 
 def is_working_time(activities: Codes, times: Ints) -> Bools:
     clock = times % DAY
     working: Bools = (_WAITS[activities, weekdays(times // DAY)] == 0) & (clock >= _OPENS[activities])
-    return working & (clock < _CLOSES[activities])
+    working &= clock < _CLOSES[activities]
+    return working
 
 
 def when_done(activities: Codes, due: Ints, random: np.random.Generator) -> Ints:

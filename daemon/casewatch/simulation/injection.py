@@ -6,8 +6,8 @@ import numpy as np
 
 from casewatch.arrays import Codes, Ints
 from casewatch.cases.traces import offsets_of
-from casewatch.cases.vocabulary import codes_in
-from casewatch.events.batch import EventBatch, Value
+from casewatch.cases.vocabulary import codes_in, index_of
+from casewatch.events.batch import EventBatch
 from casewatch.simulation.anomalies import FOREIGN_ACTIVITIES, CodedCases, alter
 from casewatch.simulation.labels import Label
 
@@ -28,8 +28,8 @@ def inject(
     order = np.lexsort((events.times, cases))
     offsets = offsets_of(np.bincount(cases, minlength=len(case_ids)))
     activities = codes_in(names, {}, events.activities)[order]
-    labels: dict[str, list[Value]] = {name: [None] for name in events.attributes}
-    codes = {name: codes_in(labels[name], {None: 0}, column)[order] - 1 for name, column in events.attributes.items()}
+    labels = {name: list(dict.fromkeys([None, *column])) for name, column in events.attributes.items()}
+    codes = {name: codes_in([], index_of(labels[name]), events.attributes[name])[order] - 1 for name in labels}
     of_case = {name for name, column in codes.items() if _one_value_a_case(column, cases[order])}
     categories = [name for name in codes if 2 < len(labels[name]) <= max(12, _MOST_VALUES_AN_EVENT * len(events))]
     open_to_error = [name for name in categories if name not in of_case] or categories
