@@ -171,10 +171,10 @@ class Forests:
 
 def _space_of(tables: DetectorTables) -> str:
     """Compact vectors are relative to the usual case, so they compare across models. Composite ones do not."""
-    parts = [tables.half_spaces.columns, tables.half_spaces.cuts]
+    parts = [tables.half_spaces.columns.tobytes(), tables.half_spaces.cuts.tobytes()]
     if tables.encoding.composite is not None:
-        parts.append(tables.sample)
-    return xxhash.xxh3_64_hexdigest(b"".join(part.tobytes() for part in parts))
+        parts.append(tables.sample.tobytes())
+    return xxhash.xxh3_64_hexdigest(b"".join(parts))
 
 
 @functools.cache

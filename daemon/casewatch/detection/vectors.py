@@ -70,4 +70,5 @@ def _within_case(numbers: Floats, traces: Traces) -> Floats:
         np.repeat(end.reduceat(numbers, traces.offsets[:-1]), traces.lengths) for end in (np.fmin, np.fmax)
     )
     with np.errstate(invalid="ignore", over="ignore"):
-        return np.nan_to_num((numbers - least) / (greatest - least))
+        places: Floats = (numbers - least) / (greatest - least)
+    return np.nan_to_num(places)
