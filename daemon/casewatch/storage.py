@@ -26,7 +26,7 @@ def encode_array(array: Any) -> Any:
     if not isinstance(array, np.ndarray):
         raise NotImplementedError(f"cannot store {type(array).__name__}")
     layout = array.dtype.descr if array.dtype.names else array.dtype.str
-    return layout, array.shape, memoryview(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+    return layout, array.shape, np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
 
 
 def decode_array(_type: Any, stored: Any) -> Any:

@@ -32,7 +32,8 @@ def traces_of(events: EventBatch, settings: Settings) -> Traces:
     if lengths.max(initial=0) > limits.case_events:
         longest = case_ids[lengths.argmax()]
         raise InputError(
-            f"case {longest!r} has more than {limits.case_events} events; check fields.case_id or raise limits.case_events"
+            f"case {longest!r} has more than {limits.case_events} events; "
+            "check fields.case_id or raise limits.case_events"
         )
     ending = np.array([name in settings.cases.end_activities for name in coder.vocabulary.activities], np.bool_)
     offsets, times = offsets_of(lengths), events.times[rows]

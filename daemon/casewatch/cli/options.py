@@ -33,3 +33,15 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
         if name.startswith(_SETTING) and value is not None:
             assignments.append((name.removeprefix(_SETTING), value))
     return load_settings(arguments.config, os.environ, assignments)
+
+
+def refuse_to_overwrite(log: Path, *outputs: Path | None) -> None:
+    """Checked before any work, so that a slip costs neither the user's log nor a long run."""
+    paths = [path for path in outputs if path and path != Path("-")]
+    for path in paths:
+        if path.exists() and log.exists() and path.samefile(log):
+            raise InputError(f"{path} is the log being read; write to another file")
+        if not path.parent.is_dir():
+            raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError("each output needs a file of its own")

@@ -45,11 +45,11 @@ class Refresher:
         self.remember(closed, woken)
         self.new_cases += len(closed)
         drifts = self._drift.observe(closed) if len(closed) else []
-        if not self._has_learned:
+        if self.model is None or not self._has_learned:
             return []
         if drifts:
             self._changed_at = max(self.closings - drifts[-1].since_cases, 0)
-        return [drift_alert(self._settings.name, drift, self.model and self.model.id) for drift in drifts]
+        return [drift_alert(self._settings.name, drift, self.model.id) for drift in drifts]
 
     def remember(self, closed: Traces, woken: list[str]) -> None:
         """Cases that have had their say on drift and on the schedule already."""

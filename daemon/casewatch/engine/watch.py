@@ -116,7 +116,7 @@ class Watch:
         traces = self._open_traces(judge, chosen)
         if (stalled := chosen["kind"] == state.STALL).any():
             running[:, at[stalled]] = judge.consistency.measure(traces.take(stalled))
-        judgement = judge.open(traces, *running[:, at], suspect[at])
+        judgement = judge.open(traces, running[0, at], running[1, at], suspect[at])
         verdicts = verdicts_of(traces, chosen["revision"].tolist(), repeat(None), judgement)
         return _Judged(at, chosen, traces, verdicts, judgement)
 

@@ -29,7 +29,8 @@ class Boundaries:
             else:
                 counts = np.bincount(edges, minlength=size)
                 often = counts >= counts.max(initial=0) / 2
-            return (counts > 0) & (often | ((counts > 2) & (counts >= _TYPICAL_SHARE * events)))
+            typical: Bools = (counts > 2) & (counts >= _TYPICAL_SHARE * events)
+            return typical | (often & (counts > 0))
 
         return cls(usual(_firsts(traces), HEADLESS), usual(_lasts(traces), TAILLESS))
 

@@ -37,12 +37,12 @@ class Monitor:
     def model(self) -> Model | None:
         return self._refresher.model
 
-    def replay(self, events: EventBatch) -> Iterator[tuple[int, Output]]:
-        """Each output comes with the index of its batch's first event."""
+    def batches(self, events: EventBatch) -> Iterator[EventBatch]:
+        """Pieces to `process`, one before the next is cut."""
         start = 0
         while start < len(events):
             stop = start + min(max(self._events // _BATCH_SHARE, _SMALLEST_BATCH), _LARGEST_BATCH)
-            yield start, self.process(events.slice(start, stop))
+            yield events.slice(start, stop)
             start = stop
 
     def process(self, batch: EventBatch) -> Output:

@@ -14,7 +14,11 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=1, le=2**62)]
 
 
-class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+# Out of mypy's sight, since it does not know that subclasses inherit this.
+_FROZEN = {"frozen": True}
+
+
+class Section(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, **_FROZEN):
     """A table of casewatch.toml. A field's `Meta(description=...)` is its entry in docs/settings.md."""
 
 

@@ -1,0 +1,48 @@
+"""`casewatch score`: learns from a whole log, then gives a verdict for every case."""
+
+import argparse
+from pathlib import Path
+
+from casewatch.cli.logs import add_log_argument, load_log, progress, say
+from casewatch.cli.options import add_setting_flag, add_settings_options, refuse_to_overwrite, settings_from
+from casewatch.cli.output import open_verdicts
+from casewatch.discovery.training import starting_model
+from casewatch.events.files import without_collector
+from casewatch.events.writing import write_log_without
+from casewatch.offline.scoring import score_log
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_log_argument(parser)
+    add_setting_flag(parser, "--model", "model.path", "FILE", "judge by this model instead of learning one")
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="write the verdicts here: .jsonl, .csv or .parquet"
+    )
+    parser.add_argument("--clean", type=Path, metavar="FILE", help="also write the log without its anomalous cases")
+    parser.add_argument("--report", type=Path, metavar="FILE.html", help="also write a report as one web page")
+    add_settings_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    settings = settings_from(arguments)
+    refuse_to_overwrite(arguments.log, arguments.output, arguments.clean, arguments.report)
+    model = starting_model(settings)
+    log = load_log(arguments, settings, keep_source=arguments.clean is not None)
+    with progress("Scoring"), without_collector():
+        scored = score_log(log.events, settings, model)
+    for note in scored.model.graph.notes:
+        say(f"Note: {note}")
+    with open_verdicts(arguments.output) as verdicts:
+        verdicts.write(scored.verdicts)
+    anomalous = {verdict.case_id for verdict in scored.verdicts if verdict.anomalous and not verdict.suppressed}
+    if arguments.clean:
+        write_log_without(log, anomalous, arguments.clean)
+    if arguments.report:
+        from casewatch.web.report import write_report
+
+        write_report(arguments.report, scored, arguments.log.name)
+    repeated = len(log.events) - len(scored.traces.activities)
+    say(
+        f"{len(anomalous):,} of {len(scored.verdicts):,} cases are anomalous by model {scored.model.id}"
+        + (f"; {repeated:,} repeated events counted once" if repeated else "")
+    )
