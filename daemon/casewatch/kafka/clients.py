@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -32,6 +33,7 @@ _FIXED: dict[str, tuple[str, ...]] = {
     "message.max.bytes": ("1000000",),
     "enable.partition.eof": (),
     "group.id": (),
+    "group.instance.id": (),
     "transactional.id": (),
     "bootstrap.servers": (),
     "metadata.broker.list": (),
@@ -39,6 +41,30 @@ _FIXED: dict[str, tuple[str, ...]] = {
 _COMMON = {"client.id": "casewatch", "retry.backoff.ms": 10, "reconnect.backoff.max.ms": 1000, "log_level": 0}
 _CONSUMER = {"fetch.queue.backoff.ms": 10, "fetch.wait.max.ms": 250}
 _PRODUCER = {"compression.type": "lz4", "linger.ms": 20, "partitioner": "murmur2_random"}
+
+
+# Waiting cures none of these.
+_HOPELESS = {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+    KafkaError.INVALID_SESSION_TIMEOUT,
+    KafkaError.INVALID_TRANSACTION_TIMEOUT,
+    KafkaError.INCONSISTENT_GROUP_PROTOCOL,
+    KafkaError.MSG_SIZE_TOO_LARGE,
+    KafkaError.INVALID_RECORD,
+    KafkaError._UNKNOWN_TOPIC,
+}
+
+
+class Interrupted(CasewatchError):
+    """Kafka did not do as asked, but may later. A replica drops what it has in memory, and restores."""
+
+
+def refuse_if_hopeless(error: KafkaError, attempt: str) -> None:
+    if error.code() in _HOPELESS:
+        raise CasewatchError(f"cannot {attempt}: {in_words(error)}")
 
 
 def new_consumer(settings: Settings, required: Properties | None = None, **defaults: Any) -> Consumer:
@@ -64,7 +90,7 @@ def new_producer(settings: Settings, required: Properties | None = None, **defau
 
 def connect(settings: Settings) -> AdminClient:
     """An admin client that has heard from the cluster, or one line on why not, within `kafka.connect_timeout`."""
-    errors: list[KafkaError] = []
+    errors: deque[KafkaError] = deque(maxlen=20)
     admin = _client(AdminClient, settings, {}, {"error_cb": errors.append, "allow.auto.create.topics": False})
     deadline = time.monotonic() + settings.kafka.connect_timeout
     while True:
@@ -80,10 +106,10 @@ def connect(settings: Settings) -> AdminClient:
             raise CasewatchError(f"cannot reach Kafka at {settings.kafka.bootstrap}: {cause}")
 
 
-def partition_count(admin: AdminClient, topic: str) -> int | None:
+def partition_count(admin: AdminClient, topic: str, timeout: float = 30) -> int | None:
     """None if there is no such topic."""
     try:
-        found = admin.list_topics(topic, timeout=30).topics[topic]
+        found = admin.list_topics(topic, timeout=timeout).topics[topic]
     except KafkaException as error:
         raise CasewatchError(f"cannot look up the topic {topic}: {in_words(error)}") from None
     if found.error is not None and found.error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
@@ -93,9 +119,9 @@ def partition_count(admin: AdminClient, topic: str) -> int | None:
     return len(found.partitions)
 
 
-def require_topic(admin: AdminClient, topic: str) -> int:
+def require_topic(admin: AdminClient, topic: str, timeout: float = 30) -> int:
     """The number of its partitions."""
-    count = partition_count(admin, topic)
+    count = partition_count(admin, topic, timeout)
     if count is None:
         raise InputError(f"the topic {topic} does not exist; create it, or check its name")
     return count
@@ -112,7 +138,7 @@ def _client(
 ) -> Client:
     if not settings.kafka.bootstrap:
         raise InputError("name a broker with --bootstrap HOST:PORT, or the setting kafka.bootstrap")
-    users = _user_properties(settings)
+    users = user_properties(settings)
     try:
         return kind({**_COMMON, **defaults, **users, **fixed, "bootstrap.servers": settings.kafka.bootstrap})
     except KafkaException as error:
@@ -123,7 +149,7 @@ def _client(
         raise InputError(f"bad setting in kafka.properties: {problem}") from None
 
 
-def _user_properties(settings: Settings) -> dict[str, str]:
+def user_properties(settings: Settings) -> dict[str, str]:
     properties = {}
     for name, value in _flattened(settings.kafka.properties):
         if name.endswith(".file"):

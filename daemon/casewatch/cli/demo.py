@@ -1,0 +1,90 @@
+"""casewatch demo: the real daemon on librdkafka's embedded broker, fed by the simulator."""
+
+import argparse
+import logging
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+from msgspec.structs import replace
+
+from casewatch.cli.options import add_setting_flag, add_settings_options, settings_from
+from casewatch.errors import InputError
+from casewatch.settings import Settings
+from casewatch.settings.kafka import KafkaSettings
+
+log = logging.getLogger(__name__)
+
+_INPUT = "claims"
+_HISTORY_EVENTS = 12_000  # sent at once, so that the first model need not wait for its cases
+_BATCH_EVENTS, _BATCH_SECONDS = 30, 0.2  # about a simulated day a second
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seconds", type=float, metavar="N", help="stop after this long (default: on Ctrl-C)")
+    add_setting_flag(parser, "--metrics-port", "metrics.port", "N", "the port of /metrics; by default any free one")
+    add_settings_options(parser)
+    parser.set_defaults(set=["metrics.host=127.0.0.1", "metrics.port=0"])
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from casewatch.kafka.clients import connect
+    from casewatch.kafka.embedded import embedded_broker
+    from casewatch.kafka.replica import run_replica
+    from casewatch.kafka.topics import Topics
+    from casewatch.kafka.workers import stop_on_signals
+    from casewatch.telemetry.endpoint import endpoint
+    from casewatch.telemetry.metrics import Metrics
+
+    settings = settings_from(arguments)
+    if arguments.seconds is not None and not 0 < arguments.seconds < threading.TIMEOUT_MAX:
+        raise InputError("--seconds takes a number above 0")
+    stop, metrics = stop_on_signals(signal.SIGTERM, signal.SIGINT), Metrics(settings)
+    with embedded_broker([_INPUT, *Topics.of(settings.name)]) as bootstrap:
+        settings = replace(settings, kafka=KafkaSettings(bootstrap=bootstrap, input=_INPUT))
+        with endpoint(metrics, settings.metrics) as port, ThreadPoolExecutor() as threads:
+            log.info("simulating insurance claims, about a day a second; one in twenty is anomalous")
+            log.info("metrics: http://%s:%d/metrics", settings.metrics.host, port)
+            jobs = [threads.submit(job, settings, stop) for job in (_send_claims, _print_alerts)]
+            jobs.append(threads.submit(stop.wait, arguments.seconds))
+            for job in jobs:
+                job.add_done_callback(lambda _: stop.set())
+            try:
+                run_replica(settings, connect(settings), metrics, stop)
+            finally:
+                stop.set()
+            for job in jobs:
+                job.result()
+
+
+def _send_claims(settings: Settings, stop: threading.Event) -> None:
+    from casewatch.events.writing import event_messages
+    from casewatch.kafka.clients import new_producer
+    from casewatch.simulation.simulator import Scenario, endless
+
+    producer = new_producer(settings)
+    for number, events in enumerate(endless(Scenario(stall_rate=0.005), _BATCH_EVENTS)):
+        for key, value in zip(*event_messages(events, 0, len(events)), strict=True):
+            producer.produce(_INPUT, value, key)
+        producer.poll(0)
+        if stop.wait(_BATCH_SECONDS if number * _BATCH_EVENTS > _HISTORY_EVENTS else 0):
+            break
+    producer.flush(5)
+
+
+def _print_alerts(settings: Settings, stop: threading.Event) -> None:
+    import msgspec
+
+    from casewatch.alerts.records import Alert
+    from casewatch.cli.output import open_alerts
+    from casewatch.kafka.clients import connect, require_topic
+    from casewatch.kafka.feed import Feed
+    from casewatch.kafka.topics import Topics
+
+    topic = Topics.of(settings.name).alerts
+    with closing(Feed(settings, topic)) as feed, open_alerts(None) as output:
+        feed.follow(dict.fromkeys(range(require_topic(connect(settings), topic)), 0))
+        while not stop.is_set():
+            if records := feed.read(1000, 0.2):
+                output.write([msgspec.json.decode(record.value(), type=Alert) for record in records])

@@ -1,0 +1,177 @@
+"""casewatch model: the versions in Kafka. A choice made here reaches every replica without a restart."""
+
+import argparse
+import sys
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from casewatch.cli.options import add_setting_flag, add_settings_options, settings_from
+from casewatch.errors import InputError
+from casewatch.telemetry.logs import printable
+
+if TYPE_CHECKING:
+    from casewatch.kafka.catalogue import Catalogue, LiveCatalogue, Version
+
+_VERSION = "a version's number, or the beginning of its id"
+_ACTIONS = {
+    "list": "show the versions, the oldest first",
+    "diff": "say how two versions differ",
+    "export": "write a version to a file",
+    "pin": "make every replica use one version, whatever is discovered",
+    "rollback": "pin the version before the one in use",
+    "unpin": "let the next discovered model replace the pinned one",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    choices = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
+    actions = {name: choices.add_parser(name, help=summary, description=summary) for name, summary in _ACTIONS.items()}
+    actions["diff"].add_argument("old", nargs="?", help=f"{_VERSION} (default: the one before NEW)")
+    actions["diff"].add_argument("new", nargs="?", help="likewise (default: the one in use)")
+    for name in ("export", "pin"):
+        actions[name].add_argument("which", nargs="?", metavar="VERSION", help=f"{_VERSION} (default: the one in use)")
+    actions["export"].add_argument(
+        "-o", "--output", type=Path, required=True, metavar="FILE", help=".json (ours), .pnml, .bpmn or .svg"
+    )
+    for action in actions.values():
+        add_setting_flag(action, "--bootstrap", "kafka.bootstrap", "HOST:PORT", "the Kafka brokers")
+        add_setting_flag(action, "--name", "name", "NAME", "the pipeline")
+        add_settings_options(action)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from casewatch.kafka.catalogue import LiveCatalogue
+    from casewatch.kafka.clients import connect, partition_count
+    from casewatch.kafka.topics import Topics
+
+    settings = settings_from(arguments)
+    admin, topic = connect(settings), Topics.of(settings.name).models
+    if partition_count(admin, topic) is None:
+        raise InputError(f"there is no topic {topic}, so no pipeline {settings.name} has run here; check --name")
+    with closing(LiveCatalogue(settings, admin)) as catalogue:
+        catalogue.catch_up()
+        match arguments.action:
+            case "list":
+                _list(catalogue)
+            case "diff":
+                new = _find(catalogue, arguments.new)
+                _diff(catalogue, _find(catalogue, arguments.old) if arguments.old else _before(catalogue, new), new)
+            case "export":
+                _export(catalogue, _find(catalogue, arguments.which), arguments.output)
+            case "pin":
+                _pin(catalogue, _find(catalogue, arguments.which))
+            case "rollback":
+                _pin(catalogue, _before(catalogue, _find(catalogue, None)))
+            case "unpin":
+                _unpin(catalogue)
+
+
+def _find(catalogue: "Catalogue", which: str | None) -> "Version":
+    if catalogue.in_use is None:
+        raise InputError("the pipeline has no model yet: it is still warming up")
+    if which is None:
+        return catalogue.versions[catalogue.in_use]
+    history = catalogue.history()
+    found = [version for version in history if str(version.number) == which]
+    if not found and len(which) >= 4:  # or the number of a version that is gone could match an id
+        found = [version for version in history if version.id.startswith(which.lower())]
+    if len(found) != 1:
+        problem = "more than one version matches" if found else "there is no version"
+        raise InputError(f"{problem} {which}; see casewatch model list")
+    return found[0]
+
+
+def _before(catalogue: "Catalogue", version: "Version") -> "Version":
+    history = catalogue.history()
+    if history[0] == version:
+        raise InputError(f"version {version.number} is the oldest that is kept")
+    return history[history.index(version) - 1]
+
+
+def _list(catalogue: "Catalogue") -> None:
+    rows = [
+        {
+            "version": version.number,
+            "id": version.id,
+            "status": "pinned"
+            if version.id == catalogue.pinned
+            else "in use"
+            if version.id == catalogue.in_use
+            else "",
+            "published": f"{datetime.fromtimestamp(version.published, UTC):%Y-%m-%dT%H:%M:%SZ}",
+            "origin": version.origin,
+            "miner": version.miner,
+            "cases": version.cases,
+            "fitness": round(version.fitness, 3),
+            "precision": round(version.precision, 3),
+            "size": version.size,
+        }
+        for version in catalogue.history()
+    ]
+    if not rows:
+        print("No model yet: the pipeline is still warming up.", file=sys.stderr)
+    elif sys.stdout.isatty():
+        from rich.console import Console
+        from rich.table import Table
+
+        table = Table(*rows[0], box=None, pad_edge=False)
+        for row in rows:
+            table.add_row(*(printable(str(cell)) for cell in row.values()))
+        Console(markup=False, emoji=False, width=120).print(table)
+    else:
+        import orjson
+
+        sys.stdout.buffer.writelines(orjson.dumps(row) + b"\n" for row in rows)
+
+
+def _diff(catalogue: "Catalogue", old: "Version", new: "Version") -> None:
+    from casewatch.discovery.comparison import differences
+
+    before, after = catalogue.model(old.id), catalogue.model(new.id)
+    lines = [
+        f"From version {old.number} ({old.id}) to version {new.number} ({new.id}):",
+        f"Learned from {old.cases} cases, and now {new.cases}.",
+        f"Fitness was {old.fitness:.3f} and is {new.fitness:.3f}; "
+        f"precision was {old.precision:.3f} and is {new.precision:.3f}.",
+        *(differences(before.graph, after.graph) or ["The process graphs allow the same behaviour."]),
+    ]
+    had, has = set(before.vocabulary.fields), set(after.vocabulary.fields)
+    lines += [f"The attribute '{field}' is new." for field in sorted(has - had)]
+    lines += [f"The attribute '{field}' is gone." for field in sorted(had - has)]
+    if before.declared != after.declared:
+        lines.append("The declared model or rules differ.")
+    print(*map(printable, lines), sep="\n")
+
+
+def _export(catalogue: "Catalogue", version: "Version", path: Path) -> None:
+    from casewatch.discovery.export import GRAPH_SUFFIXES, export_graph
+    from casewatch.model.file import model_to_bytes
+
+    model = catalogue.model(version.id)
+    if path.suffix.lower() == ".json":
+        path.write_bytes(model_to_bytes(model))
+    elif path.suffix.lower() in GRAPH_SUFFIXES:
+        export_graph(model.graph, path)
+    else:
+        raise InputError(f"name a file that ends in .json, {', '.join(GRAPH_SUFFIXES)}")
+    print(printable(f"Wrote version {version.number} ({version.id}) to {path}."), file=sys.stderr)
+
+
+def _pin(catalogue: "LiveCatalogue", version: "Version") -> None:
+    from casewatch.kafka.catalogue import choice
+
+    catalogue.model(version.id)  # one that cannot be read would stop every replica
+    catalogue.write([choice("pinned", version.id)])
+    print(f"Pinned version {version.number} ({version.id}). It stays until `casewatch model unpin`.", file=sys.stderr)
+
+
+def _unpin(catalogue: "LiveCatalogue") -> None:
+    from casewatch.kafka.catalogue import choice
+
+    if pinned := catalogue.pinned:
+        # It becomes the current one first, or the model that was rolled back would return.
+        catalogue.write([choice("current", pinned), choice("pinned", None)])
+    news = f"Unpinned {pinned}. It stays in use until a better model is discovered." if pinned else "Nothing is pinned."
+    print(news, file=sys.stderr)

@@ -1,0 +1,193 @@
+"""From the input topic to the shards: read, decode, and hand each event to the owner of its case."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from confluent_kafka import OFFSET_BEGINNING, Message, TopicPartition
+from confluent_kafka.admin import AdminClient
+
+from casewatch.arrays import Ints
+from casewatch.events.decoding import Decoded, Decoder, RegistryUnavailable
+from casewatch.kafka.feed import Feed, Record, runs
+from casewatch.kafka.input_ends import InputEnds
+from casewatch.kafka.outbox import Origin, Outbox
+from casewatch.kafka.placement import Placement
+from casewatch.kafka.repartition import Repartition, taken
+from casewatch.kafka.shard import Shard
+from casewatch.kafka.topics import input_topic
+from casewatch.settings import Settings
+from casewatch.telemetry.metrics import Metrics
+
+log = logging.getLogger(__name__)
+
+_BATCH = 5_000
+_BACKLOG_SECONDS = 0.25  # of work in one transaction, when there is no end of it
+_REGISTRY_PAUSE = 2.0
+
+
+class Intake:
+    def __init__(
+        self,
+        settings: Settings,
+        admin: AdminClient,
+        decoder: Decoder,
+        placement: Placement,
+        shards: Mapping[int, Shard],
+        outbox: Outbox,
+        metrics: Metrics,
+    ) -> None:
+        self._settings, self._admin, self._decoder, self._placement = settings, admin, decoder, placement
+        self._shards, self._outbox, self._metrics = shards, outbox, metrics
+        self._feed = Feed(settings, input_topic(settings), self._expired)
+        self.watch = InputEnds(admin, self._feed.topic)
+        self._sources = self.watch.partitions
+        self._repartition: Repartition | None = None
+        self._paused_until = 0.0
+
+    def sources(self, shard: int) -> range:
+        return range(shard, self._sources, self._placement.shards)
+
+    def pause(self, seconds: float) -> None:
+        self._paused_until = time.monotonic() + seconds
+
+    def follow(self) -> None:
+        """Read for just the shards that there are now, from where their state ends."""
+        self._sources = self.watch.partitions
+        shards = self._shards if time.monotonic() >= self._paused_until else {}
+        self._feed.follow(
+            {
+                source: shard.progress.inputs.get(source, OFFSET_BEGINNING)
+                for number, shard in shards.items()
+                for source in self.sources(number)
+            }
+        )
+        if self._repartition:
+            self._repartition.follow(shards)
+
+    def read(self) -> None:
+        """One transaction's worth."""
+        self.follow()
+        if self._sources > self._placement.shards:
+            self._placement.mix(f"the input has {self._sources} partitions for {self._placement.shards} shards")
+        repartition = self._repartition_if_mixed()
+        behind = repartition is not None and repartition.deliver(self._shards, self._sources)
+        began, wait = time.monotonic(), 0 if behind else self._settings.kafka.commit_interval
+        while records := self._feed.read(_BATCH, wait):
+            if not self._take(records):
+                return
+            if len(records) < _BATCH * 0.9 or time.monotonic() - began > _BACKLOG_SECONDS:
+                break
+            wait = 0.002
+        for source, position in self._feed.positions.items():
+            shard = self._reader_of(source)
+            if position > 0 and position != shard.progress.inputs.get(source):
+                shard.progress.inputs[source], shard.changed = position, True
+        if self._repartition:
+            for source in self._repartition.send_marks(self._feed.at_end):
+                self._reader_of(source).changed = True
+
+    def caught_up(self, shard: int) -> bool:
+        at_end = self._feed.at_end.issuperset(self.sources(shard))
+        return at_end and (self._repartition is None or self._repartition.caught_up(shard))
+
+    def offsets(self, shard: Shard) -> list[TopicPartition]:
+        inputs = shard.progress.inputs
+        return [TopicPartition(self._feed.topic, at, inputs.get(at, 0)) for at in {shard.number, *inputs}]
+
+    def lag(self) -> int | None:
+        if (ends := self.watch.ends) is None:
+            return None
+        return sum(
+            max(ends.get(source, 0) - shard.progress.inputs.get(source, 0), 0)
+            for number, shard in self._shards.items()
+            for source in self.sources(number)
+        )
+
+    def committed(self) -> None:
+        if self._repartition:
+            self._repartition.trim(self._shards)
+
+    def close(self) -> None:
+        self.watch.close()
+        self._feed.close()
+        if self._repartition:
+            self._repartition.close()
+
+    def _reader_of(self, source: int) -> Shard:
+        return self._shards[source % self._placement.shards]
+
+    def _repartition_if_mixed(self) -> Repartition | None:
+        if self._placement.mixed:
+            if self._repartition is None:
+                self._repartition = Repartition(self._settings, self._admin, self._outbox, self._placement.shards)
+                self.follow()
+            for shard in self._shards.values():
+                shard.follow_slowest(self._sources)
+        return self._repartition
+
+    def _take(self, records: list[Record]) -> bool:
+        began = time.monotonic()
+        try:
+            decoded = self._decode(records)
+        except RegistryUnavailable as error:
+            log.warning("%s; trying again in %g s", error, _REGISTRY_PAUSE)
+            self.pause(_REGISTRY_PAUSE)
+            self.follow()  # which forgets how far the feed had come
+            return False
+        for refusal in decoded.refusals:
+            self._outbox.refuse(self._origin(records[refusal.index]), refusal)
+        spans = []
+        for source, start, stop in runs(records):
+            shard = self._reader_of(source)
+            shard.progress.inputs[source], shard.changed = records[stop - 1].offset() + 1, True
+            first, last = np.searchsorted(decoded.indexes, (start, stop)).tolist()
+            if first < last:
+                events = decoded.events if last - first == len(decoded.events) else decoded.events.slice(first, last)
+                spans.append((source, first, events, self._placement.owners(events.case_ids, shard.number)))
+        repartition = self._repartition or self._repartition_if_mixed()
+        destinations = np.full(len(decoded.events), -1)
+        for source, first, events, owners in spans:
+            shard, rows = self._reader_of(source), np.arange(len(events))
+            if owners is not None:
+                destinations[first : first + len(events)] = np.where(owners == shard.number, -1, owners)
+                rows = rows[owners == shard.number]
+            if len(rows):
+                own = events if owners is None else taken(events, rows)
+                shard.process(own, self._origins(records, decoded.indexes[first + rows]))
+            if repartition:
+                repartition.reached(source, events.times)
+        if repartition and destinations.max(initial=-1) >= 0:
+            origins = np.array([(record.partition(), record.offset()) for record in records])[decoded.indexes]
+            for owner in np.unique(destinations[destinations >= 0]).tolist():
+                repartition.forward(decoded.events, origins, np.flatnonzero(destinations == owner), owner)
+        if self._outbox.first_message_ms is None:
+            self._outbox.first_message_ms = records[0].timestamp()[1]
+        self._metrics.observe("batch_duration_seconds", time.monotonic() - began)
+        return True
+
+    def _decode(self, records: list[Record]) -> Decoded:
+        values = list(map(Message.value, records))
+        if not self._decoder.needs_metadata:
+            return self._decoder.decode(values)
+        times = [record.timestamp()[1] for record in records]
+        return self._decoder.decode(values, list(map(Message.key, records)), times)
+
+    def _origins(self, records: list[Record], indexes: Ints) -> Callable[[int], Origin]:
+        return lambda row: self._origin(records[indexes[row]])
+
+    def _origin(self, record: Record) -> Origin:
+        return Origin(self._feed.topic, record.partition(), record.offset(), record.key(), record.value())
+
+    def _expired(self, source: int, wanted: int, found: int) -> None:
+        where = f"partition {source} of {self._feed.topic}"
+        if found > wanted:
+            self._outbox.counts["expired_messages",] += found - wanted
+            log.error("INPUT LOST: offsets %d to %d of %s expired before they were read", wanted, found - 1, where)
+        else:
+            log.error(
+                "%s ends before offset %d, so it was recreated or truncated; reading from %d", where, wanted, found
+            )
+        shard = self._reader_of(source)
+        shard.progress.inputs[source], shard.changed = found, True

@@ -1,0 +1,112 @@
+"""What only one replica does: rediscover from everyone's cases, and report drift and silence.
+
+The leader is whoever owns shard 0. All that it publishes goes with that shard's transaction, and is fenced with it.
+"""
+
+import logging
+import time
+from collections import deque
+
+from confluent_kafka.admin import AdminClient
+
+from casewatch.alerts.process import silent_alert
+from casewatch.discovery.background import BackgroundDiscovery, Rediscovery
+from casewatch.kafka.catalogue import Catalogue
+from casewatch.kafka.feed import Feed
+from casewatch.kafka.outbox import Outbox
+from casewatch.kafka.samples import read_sample
+from casewatch.kafka.shard import Shard
+from casewatch.kafka.silence import Silence
+from casewatch.kafka.topics import trim
+from casewatch.model.reference import Model
+from casewatch.settings import Settings
+from casewatch.telemetry.metrics import Metrics
+
+log = logging.getLogger(__name__)
+
+_SECONDS_A_TURN = 0.03
+_TRIM_SECONDS = 60.0
+
+
+class Leader:
+    def __init__(
+        self,
+        settings: Settings,
+        admin: AdminClient,
+        catalogue: Catalogue,
+        shard: Shard,
+        outbox: Outbox,
+        metrics: Metrics,
+    ) -> None:
+        self._settings, self._admin, self._catalogue = settings, admin, catalogue
+        self._shard, self._outbox, self._metrics = shard, outbox, metrics
+        self._model: Model | None = None
+        self._discovery: BackgroundDiscovery | None = None
+        self._silence = Silence(shard.progress.silence, settings.kafka.silence_alert_after)
+        self._feed = Feed(settings, outbox.topics.samples, queued_max_messages_kbytes=8192)
+        self._feed.follow({0: 0})
+        self._kept: deque[tuple[int, int]] = deque()  # the offset and the cases of each sample that a window needs
+        self._kept_cases = self._trimmed = 0
+        self._trimmed_at = time.monotonic()
+
+    @property
+    def input_is_silent(self) -> bool:
+        return self._shard.progress.silence.reported
+
+    def turn(self, model: Model | None, input_ends: dict[int, int] | None) -> None:
+        discovery = self._discovery = self._discovery or BackgroundDiscovery(self._settings, model)
+        if model is not None and model is not self._model:
+            self._model = model
+            discovery.use(model)
+        self._read_samples(discovery)
+        if self._feed.positions[0] >= self._shard.progress.samples or self._feed.at_end:  # the window is whole again
+            for news in discovery.poll():
+                if isinstance(news, Rediscovery):
+                    self._conclude(news, discovery)
+                else:
+                    self._outbox.alert(news)
+                    self._shard.changed = True
+        if input_ends is not None and self._silence.look(sum(input_ends.values()), now := time.time()):
+            since = self._shard.progress.silence.since
+            self._outbox.alert(silent_alert(self._settings.name, round(since * 1e6), now - since))
+            self._shard.changed = True
+
+    def committed(self) -> None:
+        if self._kept and self._kept[0][0] > self._trimmed and time.monotonic() - self._trimmed_at > _TRIM_SECONDS:
+            self._trimmed, self._trimmed_at = self._kept[0][0], time.monotonic()
+            trim(self._admin, self._feed.topic, {0: self._trimmed})
+
+    def close(self) -> None:
+        if self._discovery:
+            self._discovery.close()
+        self._feed.close()
+
+    def _read_samples(self, discovery: BackgroundDiscovery) -> None:
+        progress, deadline = self._shard.progress, time.monotonic() + _SECONDS_A_TURN
+        while time.monotonic() < deadline and (records := self._feed.read(10, 0)):
+            for record in records:
+                sample = read_sample(record.value() or b"")
+                # What the last leader saw only refills the window: it has already reported any drift in it.
+                take = discovery.observe if record.offset() >= progress.samples else discovery.remember
+                take(sample.closed, sample.woken)
+                progress.samples = max(progress.samples, record.offset() + 1)
+                self._kept.append((record.offset(), max(len(sample.closed), 1)))
+                self._kept_cases += self._kept[-1][1]
+                while self._kept_cases - self._kept[0][1] >= self._settings.model.window_cases:
+                    self._kept_cases -= self._kept.popleft()[1]
+
+    def _conclude(self, news: Rediscovery, discovery: BackgroundDiscovery) -> None:
+        model, outcome, detail = news.model, news.outcome, news.detail
+        if model is not None and self._catalogue.pinned and self._model is not None:
+            discovery.use(self._model)
+            model, outcome, detail = None, "rejected", f"model {self._model.id} is pinned"
+        self._metrics.count("discoveries", outcome)
+        self._metrics.observe("discovery_duration_seconds", news.seconds)
+        if model is None:
+            level = logging.WARNING if outcome == "failed" else logging.INFO
+            log.log(level, "discovery %s after %.1f s, so the model stays: %s", outcome, news.seconds, detail)
+            return
+        log.info("discovered model %s in %.1f s: %s", model.id, news.seconds, "; ".join((detail, *model.graph.notes)))
+        records = self._catalogue.publication(model, "discovered", self._settings.kafka.kept_models)
+        self._outbox.records[self._outbox.topics.models, 0] += records
+        self._shard.changed = True

@@ -1,0 +1,84 @@
+"""Everything that the next transaction will write, and what is to be counted once it has."""
+
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+from casewatch.alerts.records import Alert, Verdict, encode_record
+from casewatch.engine.output import Output
+from casewatch.events.batch import Refusal
+from casewatch.kafka.clients import RECORD_BYTES
+from casewatch.kafka.topics import Topics
+from casewatch.telemetry.metrics import Key, short_type
+
+BY_KEY = -1  # in place of a partition
+
+_KEY_BYTES = 10_000
+_REASON_LENGTH = 2_000
+
+Keyed = tuple[str | bytes | None, bytes | None]
+
+
+class Origin(NamedTuple):
+    """An input message, as a dead letter shows it."""
+
+    topic: str
+    partition: int
+    offset: int
+    key: bytes | None
+    value: bytes | None
+
+
+class Outbox:
+    def __init__(self, topics: Topics, withholds_payloads: bool) -> None:
+        self.topics = topics
+        self._withholds_payloads = withholds_payloads
+        self.clear()
+
+    def clear(self) -> None:
+        self.records: defaultdict[tuple[str, int], list[Keyed]] = defaultdict(list)  # by topic and partition
+        self.dead_letters: list[tuple[bytes | None, bytes | None, dict[str, str | bytes | None]]] = []
+        self.verdicts: list[Verdict] = []
+        self.alerts: list[Alert] = []
+        self.counts: Counter[Key] = Counter()
+        self.first_message_ms: int | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.records or self.dead_letters)
+
+    def add(self, topic: str, partition: int, key: str | bytes | None, value: bytes | None) -> None:
+        self.records[topic, partition].append((key, value))
+
+    def publish(self, output: Output) -> None:
+        if output.verdicts:
+            self.verdicts += output.verdicts
+            keyed = [(verdict.case_id, encode_record(verdict)) for verdict in output.verdicts]
+            self.records[self.topics.cases, BY_KEY] += keyed
+        for alert in output.alerts:
+            self.alert(alert)
+        for alert in output.suppressed:
+            self.counts["alerts_suppressed", short_type(alert.type)] += 1
+        self.counts["duplicate_events",] += output.duplicates
+        self.counts["late_events",] += output.late_events
+
+    def alert(self, alert: Alert) -> None:
+        self.alerts.append(alert)
+        key = alert.subject if isinstance(alert.subject, str) else alert.type
+        self.add(self.topics.alerts, BY_KEY, key, encode_record(alert))
+
+    def refuse(self, origin: Origin, refusal: Refusal) -> None:
+        """The letter keeps the message's key and value, so that it can be sent again once the cause is mended."""
+        key, value, payload = origin.key, origin.value, "whole"
+        if self._withholds_payloads:
+            key, value, payload = None, None, "withheld"
+        elif len(key or b"") > _KEY_BYTES or len(value or b"") > RECORD_BYTES:
+            key, value, payload = key and key[:_KEY_BYTES], value and value[:RECORD_BYTES], "cut"
+        headers: dict[str, str | bytes | None] = {
+            "casewatch.cause": refusal.cause,
+            "casewatch.reason": refusal.reason[:_REASON_LENGTH].encode(errors="replace"),
+            "casewatch.topic": origin.topic,
+            "casewatch.partition": str(origin.partition),
+            "casewatch.offset": str(origin.offset),
+            "casewatch.payload": payload,
+        }
+        self.dead_letters.append((key, value, headers))
+        self.counts["dead_letters", refusal.cause] += 1

@@ -1,0 +1,54 @@
+"""Writes one shard's snapshot at a time, a little in each transaction, and then trims that shard's log."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from confluent_kafka.admin import AdminClient
+
+from casewatch.kafka.outbox import Outbox
+from casewatch.kafka.shard import Shard
+from casewatch.kafka.state_log import Snapshot
+from casewatch.kafka.topics import end_offsets, trim
+from casewatch.settings import Settings
+
+_BYTES_A_TRANSACTION = 4_000_000
+_BYTES_IN_A_HURRY = 16_000_000
+
+
+class _Writing(NamedTuple):
+    shard: Shard
+    snapshot: Snapshot
+    start: int  # no record before this offset is needed once the snapshot is whole
+
+
+class Snapshots:
+    def __init__(self, settings: Settings, admin: AdminClient, outbox: Outbox) -> None:
+        self._least, self._admin, self._outbox = settings.kafka.snapshot_bytes, admin, outbox
+        self._writing: _Writing | None = None
+
+    @property
+    def holds_an_engine(self) -> bool:
+        """The state is too large to be copied at once, so nothing may be processed until more of it has gone out."""
+        return self._writing is not None and not self._writing.snapshot.copied
+
+    def contribute(self) -> None:
+        if self._writing:
+            shard, snapshot, _ = self._writing
+            records = snapshot.take(_BYTES_A_TRANSACTION if snapshot.copied else _BYTES_IN_A_HURRY)
+            self._outbox.records[self._outbox.topics.state, shard.number] += records
+            self._outbox.counts["snapshots",] += snapshot.sent
+
+    def committed(self, saved: Iterable[Shard]) -> None:
+        """`saved` are the shards whose blocks were in the transaction."""
+        topic = self._outbox.topics.state
+        if self._writing and self._writing.snapshot.sent:
+            trim(self._admin, topic, {self._writing.shard.number: self._writing.start})
+            self._writing = None
+        elif self._writing is None and (due := [shard for shard in saved if shard.writer.overdue(self._least) > 1]):
+            shard = max(due, key=lambda shard: shard.writer.overdue(self._least))
+            start = end_offsets(self._admin, topic, [shard.number])[shard.number]
+            self._writing = _Writing(shard, shard.writer.snapshot(shard.engine.snapshot(), shard.progress), start)
+
+    def cancel(self, shard: int) -> None:
+        if self._writing and self._writing.shard.number == shard:
+            self._writing = None

@@ -1,0 +1,135 @@
+"""Writes an outbox and the offsets in one transaction. docs/reliability.md says what a crash at each step does.
+
+All the work is done before the transaction begins, so it lasts only as long as its I/O. That allows a short timeout,
+and the timeout is how long a dead replica's open transaction holds up its successor and every reader.
+"""
+
+import logging
+import time
+from collections.abc import Callable
+from functools import partial
+from threading import Event
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
+
+from casewatch.kafka.clients import Interrupted, in_words, new_producer, refuse_if_hopeless, user_properties
+from casewatch.kafka.membership import Membership
+from casewatch.kafka.outbox import Outbox
+from casewatch.settings import Settings
+from casewatch.telemetry.metrics import Metrics
+
+log = logging.getLogger(__name__)
+
+_TIMEOUT_MS = 6_000
+_LONGEST_TIMEOUT_MS = 900_000  # a broker's default transaction.max.timeout.ms
+_ATTEMPTS = 10
+_SMALL_QUEUE = "a record is larger than kafka.properties.queue.buffering.max.kbytes"
+
+
+class Transactions:
+    def __init__(self, settings: Settings, replica: str, membership: Membership, metrics: Metrics, stop: Event) -> None:
+        self._settings, self._membership, self._metrics, self._stop = settings, membership, metrics, stop
+        self._id = f"{settings.name}.{replica}"
+        self._usual_timeout_ms = int(user_properties(settings).get("transaction.timeout.ms", _TIMEOUT_MS))
+        self._timeout_ms = self._usual_timeout_ms
+        self._producer: Producer | None = None
+
+    def prepare(self) -> Producer:
+        """A new producer has the same transactional id, so the broker aborts whatever the last one left open."""
+        if self._producer is None:
+            required = {"transactional.id": self._id, "transaction.timeout.ms": self._timeout_ms}
+            producer = new_producer(self._settings, {**required, "delivery.report.only.error": True})
+            try:
+                producer.cluster_id(5)  # or the search for the coordinator starts unconnected, and naps before retrying
+                self._persist(producer.init_transactions)
+            except KafkaException as error:
+                refuse_if_hopeless(error.args[0], f"use the transactional id {self._id}")
+                raise Interrupted(f"cannot start transactions: {in_words(error)}") from None
+            self._producer = producer
+        return self._producer
+
+    def commit(self, outbox: Outbox, offsets: list[TopicPartition]) -> None:
+        """Returns once all of it is committed. After Interrupted, only the state topic knows whether it was."""
+        assert offsets, "a transaction without offsets is not fenced"
+        producer = self._stage(outbox, offsets)
+        try:
+            self._persist(producer.commit_transaction)
+        except KafkaException as error:
+            self._abandon(error)
+            raise Interrupted(f"a commit failed: {in_words(error)}") from None
+        self._metrics.count("transactions", "committed")
+        if self._timeout_ms != self._usual_timeout_ms:
+            self._timeout_ms, self._producer = self._usual_timeout_ms, None
+
+    def _stage(self, outbox: Outbox, offsets: list[TopicPartition]) -> Producer:
+        """Nothing can have been committed yet, so after a failure the same outbox is simply written again."""
+        for attempt in range(1, _ATTEMPTS + 1):
+            producer, began = self.prepare(), time.monotonic()
+            try:
+                producer.begin_transaction()
+                self._write(producer, outbox)
+                # The state records are in the log before the group's check, so a successor sees and awaits them.
+                while producer.flush(0.5):
+                    self._keep_waiting()
+                self._persist(partial(producer.send_offsets_to_transaction, offsets, self._membership.credentials()))
+                return producer
+            except Interrupted as error:
+                self._abandon(error)
+                raise
+            except KafkaException as error:
+                if (time.monotonic() - began) * 1000 > self._timeout_ms:  # perhaps too much for the time allowed
+                    self._timeout_ms = max(min(2 * self._timeout_ms, _LONGEST_TIMEOUT_MS), self._timeout_ms)
+                self._abandon(error)
+                if error.args[0].code() == KafkaError.UNKNOWN_MEMBER_ID or self._stop.wait(0.05 * attempt):
+                    break
+                log.warning("a transaction failed, and will be tried again: %s", in_words(error))
+                self._keep_waiting()
+        raise Interrupted("a transaction was refused")
+
+    def _write(self, producer: Producer, outbox: Outbox) -> None:
+        produce = producer.produce
+        for (topic, partition), records in outbox.records.items():
+            for key, value in records:
+                try:
+                    produce(topic, value, key, partition)
+                except BufferError:
+                    self._when_there_is_room(producer, partial(produce, topic, value, key, partition))
+        for key, value, headers in outbox.dead_letters:
+            self._when_there_is_room(
+                producer, partial(produce, outbox.topics.dead_letters, value, key, headers=headers)
+            )
+
+    def _when_there_is_room(self, producer: Producer, produce: Callable[[], None]) -> None:
+        while True:
+            try:
+                return produce()
+            except BufferError:
+                if not len(producer):
+                    raise KafkaException(KafkaError(KafkaError.MSG_SIZE_TOO_LARGE, _SMALL_QUEUE)) from None
+                producer.flush(0.5)
+                self._keep_waiting()
+
+    def _persist(self, call: Callable[[float], Any]) -> None:
+        """librdkafka resumes a call that timed out when it is made again."""
+        deadline = time.monotonic() + self._timeout_ms / 1000 + 10
+        while True:
+            try:
+                call(2)
+                return
+            except KafkaException as error:
+                if not error.args[0].retriable() or time.monotonic() > deadline or self._stop.is_set():
+                    raise
+                self._metrics.beat()
+
+    def _keep_waiting(self) -> None:
+        self._metrics.beat()
+        self._membership.check()
+
+    def _abandon(self, error: Exception) -> None:
+        if self._producer is not None:
+            self._producer.purge(blocking=False)
+            self._producer = None
+        self._metrics.count("transactions", "aborted")
+        if isinstance(error, KafkaException):
+            refuse_if_hopeless(error.args[0], f"write to the topics {self._settings.name}.*")

@@ -1,0 +1,148 @@
+"""One replica's metrics and health. The main loop writes them in bulk, and the endpoint's thread reads them."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.metadata import version
+from operator import attrgetter
+from typing import get_args
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike
+from prometheus_client import Metric, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.utils import floatToGoString
+
+from casewatch.alerts.records import Alert, AlertType, CaseAlertData, ClosedBy, Verdict
+from casewatch.settings import Settings
+from casewatch.settings.alerts import Kind
+from casewatch.telemetry.series import COUNTERS, GAUGES, HISTOGRAMS
+
+Key = tuple[str, ...]  # a metric's name, then the values of its labels
+
+_OTHER = "(other)"
+
+
+class Histogram:
+    def __init__(self, bounds: Sequence[float]) -> None:
+        self.bounds = np.array(bounds)
+        self.counts = np.zeros(len(bounds) + 1, np.int64)
+        self.sum = 0.0
+
+    def add(self, values: ArrayLike) -> None:
+        """Values that are None are left out."""
+        numbers = np.array(values, np.float64, ndmin=1)
+        numbers = numbers[~np.isnan(numbers)]
+        self.counts += np.bincount(np.searchsorted(self.bounds, numbers), minlength=len(self.counts))
+        self.sum += float(numbers.sum())
+
+    @property
+    def count(self) -> int:
+        return int(self.counts.sum())
+
+    def buckets(self) -> list[tuple[str, float]]:
+        return list(zip(map(floatToGoString, [*self.bounds, np.inf]), self.counts.cumsum().tolist(), strict=True))
+
+
+class Metrics:
+    def __init__(self, settings: Settings) -> None:
+        self.counts: Counter[Key] = Counter(dict.fromkeys(_starting_at_zero(), 0))
+        self.histograms = {name: Histogram(series.buckets) for name, series in HISTOGRAMS.items()}
+        self.gauges: Mapping[Key, float] = {}  # replaced whole
+        self.ready = False
+        self._settings = settings
+        self._constants: dict[Key, float] = {("build_info", version("casewatch")): 1}
+        self._constants |= {("limit", name): value for name, value in msgspec.structs.asdict(settings.limits).items()}
+        self._activities: set[str] = set()
+        self._process = ProcessCollector(registry=None)
+        self._lock = threading.Lock()
+        self.beat()
+
+    def beat(self) -> None:
+        """The main loop is turning."""
+        self._last_beat = time.monotonic()
+
+    @property
+    def healthy(self) -> bool:
+        return time.monotonic() - self._last_beat < self._settings.metrics.stuck_after
+
+    def count(self, *key: str) -> None:
+        with self._lock:
+            self.counts[key] += 1
+
+    def observe(self, name: str, value: float) -> None:
+        with self._lock:
+            self.histograms[name].add(value)
+
+    def committed(self, counts: Counter[Key], verdicts: list[Verdict], alerts: list[Alert]) -> None:
+        """Only what has been committed is counted, so that the counts agree with the topics."""
+        with self._lock:
+            self.counts.update(counts)
+            for alert in alerts:
+                deviations = alert.data.deviations if isinstance(alert.data, CaseAlertData) else []
+                self.counts["alerts", short_type(alert.type), deviations[0].kind if deviations else "none"] += 1
+            if verdicts:
+                self._count_verdicts(verdicts)
+
+    def _count_verdicts(self, verdicts: list[Verdict]) -> None:
+        for closed_by, count in Counter(map(attrgetter("closed_by"), verdicts)).items():
+            self.counts["cases_closed", closed_by] += count
+        for name in ("score", "bcd", "acd", "icd"):
+            self.histograms[f"case_{name}"].add(list(map(attrgetter(name), verdicts)))
+        self.counts["cases_scored",] = self.histograms["case_score"].count
+        milliseconds = np.array([verdict.ended - verdict.started for verdict in verdicts])
+        self.histograms["case_duration_seconds"].add(milliseconds / 1000)
+        for verdict in filter(attrgetter("anomalous"), verdicts):
+            self.counts["cases_anomalous",] += 1
+            for deviation in verdict.deviations[:1]:
+                self.counts["deviations", self._label(deviation.activity), deviation.kind] += 1
+
+    def _label(self, activity: str) -> str:
+        if len(self._activities) < self._settings.metrics.activities:
+            self._activities.add(activity)
+        return activity if activity in self._activities else _OTHER
+
+    def collect(self) -> list[Metric]:
+        counters = {
+            name: CounterMetricFamily(f"casewatch_{name}", series.help, labels=series.labels)
+            for name, series in COUNTERS.items()
+        }
+        gauges = {
+            name: GaugeMetricFamily(f"casewatch_{name}", series.help, labels=series.labels)
+            for name, series in GAUGES.items()
+        }
+        families: list[Metric] = [*counters.values(), *gauges.values(), *self._process.collect()]
+        with self._lock:
+            for (name, *labels), count in self.counts.items():
+                counters[name].add_metric(labels, count)
+            for name, histogram in self.histograms.items():
+                summary = HISTOGRAMS[name].help
+                families.append(HistogramMetricFamily(f"casewatch_{name}", summary, histogram.buckets(), histogram.sum))
+        for (name, *labels), value in {**self._constants, **self.gauges, ("ready",): self.ready}.items():
+            gauges[name].add_metric(labels, float(value))
+        return labelled([family for family in families if family.samples], pipeline=self._settings.name)
+
+
+def labelled(families: list[Metric], **labels: str) -> list[Metric]:
+    for family in families:
+        family.samples = [sample._replace(labels=labels | sample.labels) for sample in family.samples]
+    return families
+
+
+def short_type(alert_type: str) -> str:
+    return alert_type.rpartition(".")[2]
+
+
+def _starting_at_zero() -> Iterator[Key]:
+    """Prometheus misses the first rise of a series that does not begin at 0."""
+    yield from ((name,) for name, series in COUNTERS.items() if not series.labels)
+    yield from (("cases_closed", closed_by) for closed_by in get_args(ClosedBy))
+    yield from (("transactions", outcome) for outcome in ("committed", "aborted"))
+    yield from (("discoveries", outcome) for outcome in ("adopted", "rejected", "failed"))
+    for alert_type in get_args(AlertType):
+        about_a_case = ".case." in alert_type
+        yield from (("alerts", short_type(alert_type), kind) for kind in ("none", *get_args(Kind) * about_a_case))
+        if about_a_case:
+            yield "alerts_suppressed", short_type(alert_type)
