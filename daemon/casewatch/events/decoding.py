@@ -32,7 +32,7 @@ class Decoder:
         self.needs_metadata = self._reads_key or self._reads_record_time
         self.withholds_payloads = bool(fields.exclude) or fields.include is not None
         self._largest = settings.limits.message_bytes
-        self._avro = AvroReader(fields) if fields.schema_registry else None
+        self._avro = AvroReader(settings) if fields.schema_registry else None
         self._records = RecordReader(settings, whole_log=False)
 
     @property
