@@ -20,7 +20,7 @@ lint: .venv/dev
 kafka: .venv/dev
 	$(BIN)/python -m tests.support.broker $(ARGS)
 
-bench: .venv/peers .venv/compiled
+bench: .venv/dev .venv/peers/ready .venv/compiled
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 accuracy: .venv/dev .venv/compiled
@@ -30,7 +30,8 @@ chaos: .venv/dev .venv/compiled
 	$(BIN)/python -m tests.chaos $(ARGS)
 
 # uv installs in seconds what takes pip a minute. It trusts the certificates that the system does.
-INSTALL = UV_NATIVE_TLS=1 $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints constraints.txt --editable
+UV = UV_SYSTEM_CERTS=1 $(BIN)/uv
+INSTALL = $(UV) pip install --quiet --python $(BIN)/python --constraints constraints.txt --editable
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
@@ -39,8 +40,12 @@ $(BIN)/uv:
 $(READY): pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) . && touch $@
 
-.venv/dev .venv/peers: .venv/%: $(READY)
-	$(INSTALL) '.[$*]' && touch $@
+.venv/dev: $(READY)
+	$(INSTALL) '.[dev]' && touch $@
+
+.venv/peers/ready: $(READY)
+	$(UV) venv --quiet --allow-existing --python $(BIN)/python .venv/peers
+	$(UV) pip install --quiet --python .venv/peers/bin/python --group peers && touch $@
 
 # Numba's cache does not notice when a kernel's callee in another file has changed.
 .venv/compiled: $(READY) $(SOURCES)

@@ -1,7 +1,8 @@
 """Learns every part of a model from closed cases."""
 
 from dataclasses import replace
-from pathlib import Path
+
+from msgspec import structs
 
 from casewatch.cases.traces import Traces, no_traces
 from casewatch.cases.vocabulary import Vocabulary
@@ -11,6 +12,7 @@ from casewatch.discovery.detectors import learn_detectors
 from casewatch.discovery.evidence import learn_evidence
 from casewatch.discovery.mining import mine
 from casewatch.discovery.neighbourhoods import learn_neighbourhoods
+from casewatch.discovery.overrides import profile_under_rules, timing_under_rules
 from casewatch.discovery.profile import learn_profile
 from casewatch.discovery.timing import learn_timing
 from casewatch.model.boundaries import Boundaries
@@ -34,6 +36,7 @@ def learn(traces: Traces, settings: Settings, previous: Model | None = None) -> 
     declared = _declared(settings, previous)
     traces = traces.compacted()
     if declared:
+        settings = structs.replace(settings, rules=declared.rules)
         traces = traces.recoded(_vocabulary_of(declared))
     boundaries = Boundaries.of(traces)
     if declared and declared.net:
@@ -50,11 +53,11 @@ def learn(traces: Traces, settings: Settings, previous: Model | None = None) -> 
             if len(traces)
             else _NO_GRAPH
         )
-    neighbourhoods, profile = learn_neighbourhoods(graph.net, traces, settings), learn_profile(traces, settings)
+    timing = learn_timing(traces, settings, previous.timing if previous else None)
+    neighbourhoods, profile = learn_neighbourhoods(graph.net, traces, settings), learn_profile(traces, settings, timing)
     evidence, held_out = learn_evidence(traces)
     consistency = Consistency(neighbourhoods, profile, settings).measure(traces)
     detectors = learn_detectors(measures_of(traces, held_out, *consistency, settings), settings)
-    timing = learn_timing(traces, settings)
     parts = (graph, boundaries, neighbourhoods, profile, evidence, timing, detectors, declared)
     return Model("", len(traces), traces.vocabulary, *parts).named(), traces, held_out
 
@@ -63,7 +66,7 @@ def starting_model(settings: Settings) -> Model | None:
     """The model of `model.path`, or one that holds only what the user declared, if anything."""
     path = settings.model.path
     if path and not is_drawn(path):
-        return with_declared(read_model(Path(path)), settings)
+        return with_declared(read_model(path), settings)
     return train(no_traces(), settings) if path or settings.rules else None
 
 
@@ -73,7 +76,9 @@ def with_declared(model: Model, settings: Settings) -> Model:
     if declared == model.declared or declared is None:
         return model
     vocabulary = no_traces(_vocabulary_of(declared)).recoded(model.vocabulary).vocabulary
-    return replace(model, declared=declared, vocabulary=vocabulary).named()
+    profile = profile_under_rules(model.profile, vocabulary, structs.replace(settings, rules=declared.rules))
+    timing = timing_under_rules(model.timing, vocabulary, declared.rules)
+    return replace(model, declared=declared, vocabulary=vocabulary, profile=profile, timing=timing).named()
 
 
 def _declared(settings: Settings, previous: Model | None) -> Declared | None:

@@ -1,5 +1,6 @@
 """The model's one stored format: JSON with a version and a checksum, in files and in Kafka alike."""
 
+from os import PathLike
 from pathlib import Path
 
 import msgspec
@@ -38,9 +39,13 @@ def model_from_bytes(data: bytes) -> Model:
     return model
 
 
-def read_model(path: Path) -> Model:
+def write_model(model: Model, path: str | PathLike[str]) -> None:
+    Path(path).write_bytes(model_to_bytes(model))
+
+
+def read_model(path: str | PathLike[str]) -> Model:
     try:
-        return model_from_bytes(path.read_bytes())
+        return model_from_bytes(Path(path).read_bytes())
     except FormatError as error:
         raise InputError(f"{path}: {error}") from None
     except OSError as error:

@@ -1,0 +1,90 @@
+"""From producing a deviating event to reading its committed alert, and the cost of a daemon with nothing to do."""
+
+import multiprocessing
+import time
+from contextlib import closing
+from itertools import count
+
+import numpy as np
+import orjson
+import psutil
+from confluent_kafka import Consumer, Producer
+
+from benchmarks.speed.measuring import family_usage, table
+from benchmarks.speed.shapes import CLAIMS
+from benchmarks.speed.throughput import model_for, scratch_topic
+from casewatch.settings import Settings
+from tests.support.daemon import Daemon, sets
+
+RATE = 20_000
+_STEPS = ("order", "check", "approve", "pay", "pack", "ship", "deliver", "close")
+_CASES_A_BEAT, _BEATS_A_STEP = 25, 50
+_SKIPPING_EVERY = 20  # cases
+_READER = {"group.id": "latency", "isolation.level": "read_committed", "fetch.wait.max.ms": 10}
+
+
+def _produce(bootstrap, topic, seconds):
+    """Stamps each event with the moment at which it is produced."""
+    producer, start = Producer({"bootstrap.servers": bootstrap, "partitioner": "murmur2_random"}), time.time()
+    for beat in count():
+        time.sleep(max(start + beat * _CASES_A_BEAT * len(_STEPS) / RATE - time.time(), 0))
+        if time.time() > start + seconds:
+            break
+        for position, activity in enumerate(_STEPS):
+            first = (beat - position * _BEATS_A_STEP) * _CASES_A_BEAT
+            for case in range(max(first, 0), first + _CASES_A_BEAT):
+                if position != 2 or case % _SKIPPING_EVERY:
+                    event = {"case_id": f"order-{case}", "activity": activity, "timestamp": time.time_ns() // 1_000_000}
+                    event |= {"user": f"{activity}-{case % 7}", "amount": case % 997, "end": activity == _STEPS[-1]}
+                    producer.produce(topic, orjson.dumps(event), event["case_id"])
+        producer.poll(0)
+    producer.flush()
+
+
+def alert_latency(bootstrap, _count, _folder, seconds=60):
+    # Frequent refreshes, so that model swaps fall inside the measurement.
+    options = sets(model__refresh_interval="10s")
+    with (
+        scratch_topic(bootstrap, 4) as topic,
+        Daemon(bootstrap, f"{topic}-0", topic, *options) as daemon,
+        closing(Consumer({"bootstrap.servers": bootstrap, **_READER})) as alerts,
+    ):
+        daemon.wait_ready()
+        alerts.subscribe([f"{topic}-0.alerts"])
+        source = multiprocessing.get_context("spawn").Process(target=_produce, args=(bootstrap, topic, seconds + 60))
+        source.start()
+        try:
+            daemon.wait_for(lambda: daemon.metric("model_version"), "the first model")
+            time.sleep(5)  # for the cases that closed before it
+            before = {name: daemon.metric(name) for name in ("events_total", "model_changes_total", "snapshots_total")}
+            start, delays = time.time(), []
+            while time.time() < start + seconds:
+                for message in alerts.consume(1000, 0.005):
+                    alert = orjson.loads(message.value())
+                    sent = alert["data"].get("ended", 0) / 1000
+                    if alert["type"] == "casewatch.case.deviating" and sent > start:
+                        delays.append(time.time() - sent)
+            events, swaps, snapshots = (daemon.metric(name) - value for name, value in before.items())
+        finally:
+            source.kill()
+    beyond = (np.quantile(delays, [0.5, 0.99, 1]) - Settings().cases.reorder_grace) * 1000
+    counts = (events / seconds, len(delays), swaps, snapshots, *beyond)
+    heading = ["Events/s", "Alerts", "Model swaps", "Snapshots", "Median ms", "p99 ms", "Longest ms"]
+    table("Alert latency beyond the reorder grace", heading, [[f"{value:,.0f}" for value in counts]])
+
+
+def idle(bootstrap, _count, folder, seconds=30):
+    model = model_for(CLAIMS, folder)
+    with scratch_topic(bootstrap, 4) as topic:
+        start = time.perf_counter()
+        with Daemon(bootstrap, f"{topic}-0", topic, "--model", model) as daemon:
+            daemon.wait_ready()
+            ready = time.perf_counter() - start
+            time.sleep(5)
+            cpu, _ = family_usage(daemon.process.pid)
+            time.sleep(seconds)
+            share = (family_usage(daemon.process.pid)[0] - cpu) / seconds
+            parent = psutil.Process(daemon.process.pid)
+            resident = sum(process.memory_info().rss for process in (parent, *parent.children(recursive=True)))
+    cells = [f"{ready:.1f}", f"{share:.1%}", f"{resident / 1e6:.0f}"]
+    table("`run --model` on an empty topic", ["Seconds to ready", "Idle CPU, of a core", "Resident MB"], [cells])

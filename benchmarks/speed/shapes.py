@@ -1,0 +1,86 @@
+"""The streams that are timed. Each differs from the first in one way."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from casewatch.events.batch import EventBatch
+from casewatch.events.rows import in_time_order
+from casewatch.simulation.injection import inject
+from casewatch.simulation.simulator import START, simulate
+
+GAP_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Shape:
+    name: str
+    anomaly_rate: float = 0.05
+    partitions: int = 1
+    end_markers: bool = True
+    # With none of these set, the events are the simulator's insurance claims.
+    steps: int = 0
+    activities: int = 0
+    attributes: int | None = None
+    open_cases: int = 0
+    volume: float = 1  # events, as a multiple of the run's
+
+    def events(self, count, seed):
+        if self.steps or self.activities or self.attributes is not None or self.open_cases:
+            return _generic(self, count, seed)
+        cases = count // 8
+        options = {"end_markers": self.end_markers, "event_ids": True, "cases_per_day": max(cases / 365, 20)}
+        return simulate(cases, self.anomaly_rate, seed, **options)[0]
+
+    def training(self):
+        """Other cases of the same process, for the model that the daemon starts with."""
+        return replace(self, open_cases=min(self.open_cases, 200)).events(max(40_000, 150 * self.steps), seed=1)
+
+
+CLAIMS = Shape("Insurance claims")
+SHAPES = [
+    CLAIMS,
+    Shape("3-step cases", steps=3),
+    Shape("1,000-step cases", steps=1000, open_cases=100),
+    Shape("10 activities", activities=10),
+    Shape("400 activities", activities=400),
+    Shape("No attributes", attributes=0),
+    Shape("20 attributes", attributes=20, volume=0.5),
+    Shape("100 open cases", open_cases=100),
+    Shape("A million open cases", open_cases=1_000_000, volume=5),
+    Shape("64 partitions", partitions=64),
+    Shape("1% anomalies", anomaly_rate=0.01),
+    Shape("45% anomalies", anomaly_rate=0.45),
+    Shape("No end markers", end_markers=False),
+]
+
+
+def _generic(shape, count, seed):
+    """A process in which each activity has two successors, and a few usual values of each attribute."""
+    steps, activities = shape.steps or 8, shape.activities or 20
+    cases, open_cases = max(count // steps, 1), shape.open_cases or 5000
+    process, chance = np.random.default_rng(0), np.random.default_rng(seed)
+    successors = np.stack((process.permutation(activities), process.permutation(activities)), axis=1)
+    walk = np.empty((cases, steps), np.int64)
+    walk[:, 0] = chance.integers(0, max(activities // 10, 1), cases)
+    for step in range(1, steps):
+        walk[:, step] = successors[walk[:, step - 1], (chance.random(cases) < 0.3).astype(int)]
+    walk[:, -1] = activities
+    begins = np.arange(cases) * (steps - 1) * GAP_SECONDS / open_cases
+    seconds = begins[:, None] + np.cumsum(chance.uniform(0.5, 1.5, walk.shape), axis=1) * GAP_SECONDS
+    walk = walk.ravel()
+
+    def named(prefix, codes):
+        return np.array([f"{prefix}-{code:04}" for code in range(codes.max() + 1)], object)[codes].tolist()
+
+    attributes = {
+        f"attribute_{field}": np.round(chance.lognormal(5, 0.5, len(walk)), 2).tolist()
+        if field % 4 == 3
+        else named("value", (walk * (field + 1) + chance.integers(0, 3, len(walk))) % 50)
+        for field in range(4 if shape.attributes is None else shape.attributes)
+    }
+    ends = (walk == activities) & shape.end_markers
+    times = START + (seconds.ravel() * 1000).astype(np.int64) * 1000
+    case_ids = named("case", np.repeat(np.arange(cases), steps))
+    events = in_time_order(EventBatch(case_ids, named("activity", walk), times, ends, attributes))
+    return inject(events, shape.anomaly_rate, seed)[0]
