@@ -6,7 +6,7 @@ It needs no warming up and a burst cannot change it, but it is blind to a column
 import numpy as np
 
 from casewatch.arrays import Codes, Floats, Singles, kernel
-from casewatch.model.detectors import LEAF, IsolationTrees
+from casewatch.model.detectors import ISOLATION_DEPTH, IsolationTrees
 
 
 class IsolationForest:
@@ -23,11 +23,16 @@ class IsolationForest:
 @kernel
 def _scores(vectors: Singles, roots: Codes, columns: Codes, children: Codes, values: Floats) -> Floats:
     scores = np.empty(len(vectors))
+    nodes = roots.astype(np.uint32)  # unsigned indexes are not checked for wrapping
     for case in range(len(vectors)):
+        for tree in range(len(roots)):
+            nodes[tree] = roots[tree]
+        for _ in range(ISOLATION_DEPTH):
+            for tree in range(len(roots)):  # innermost, so that the processor overlaps the walks
+                node = nodes[tree]
+                nodes[tree] = children[node, np.uint32(vectors[case, np.uint32(columns[node])] > values[node])]
         paths = 0.0
-        for node in roots:
-            while columns[node] != LEAF:
-                node = children[node, np.intp(vectors[case, columns[node]] > values[node])]
+        for node in nodes:
             paths += values[node]
         scores[case] = 2.0 ** (-paths / len(roots))
     return scores

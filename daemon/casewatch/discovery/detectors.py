@@ -11,7 +11,7 @@ from casewatch.cases.vocabulary import MISSING
 from casewatch.detection.half_space import HEIGHT, TREES, WINDOW
 from casewatch.detection.isolation import IsolationForest
 from casewatch.detection.vectors import Measures, compact, composite, encode
-from casewatch.model.detectors import LEAF, CompositeLayout, DetectorTables, Encoding, HalfSpaces, IsolationTrees
+from casewatch.model.detectors import CompositeLayout, DetectorTables, Encoding, HalfSpaces, IsolationTrees
 from casewatch.settings import Settings
 
 SEED = 0
@@ -44,7 +44,7 @@ def learn_detectors(measures: Measures, settings: Settings) -> DetectorTables:
 
 def fit_isolation_trees(vectors: Singles, trees: int, seed: int = SEED) -> IsolationTrees:
     if len(vectors) < 2:  # nothing to split: every case scores 0.5
-        return IsolationTrees(np.zeros(1, np.int32), np.full(1, LEAF, np.int32), np.zeros((1, 2), np.int32), np.ones(1))
+        return IsolationTrees(np.zeros(1, np.int32), np.zeros(1, np.int32), np.zeros((1, 2), np.int32), np.ones(1))
     from sklearn import ensemble
 
     forest = ensemble.IsolationForest(n_estimators=trees, random_state=seed).fit(vectors)
@@ -61,8 +61,8 @@ def fit_isolation_trees(vectors: Singles, trees: int, seed: int = SEED) -> Isola
     paths = (depths + _average_path(joined("n_node_samples"))) / _average_path(np.array([forest.max_samples_]))
     return IsolationTrees(
         roots.astype(np.int32),
-        np.where(leaves, LEAF, joined("feature")).astype(np.int32),
-        (children + np.repeat(roots, sizes)[:, None]).astype(np.int32),
+        np.where(leaves, 0, joined("feature")).astype(np.int32),
+        np.where(leaves, np.arange(len(leaves)), children.T + np.repeat(roots, sizes)).T.astype(np.int32, order="C"),
         np.where(leaves, paths, joined("threshold")),
     )
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from casewatch.arrays import Codes, Floats, Singles
 
-LEAF = -1
+ISOLATION_DEPTH = 8  # scikit-learn stops at log2 of the 256 cases that a tree draws
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,10 +28,10 @@ class Encoding:
 
 @dataclass(frozen=True, slots=True)
 class IsolationTrees:
-    """The nodes of all trees, in one list."""
+    """The nodes of all trees, in one list. A leaf is its own child, so that every walk takes as many steps."""
 
     roots: Codes
-    columns: Codes  # the column that a node splits on, or LEAF
+    columns: Codes  # the column that a node splits on
     children: Codes  # [node, side]
     values: Floats  # the largest value that goes left; for a leaf, its path length over the average one
 

@@ -1,0 +1,105 @@
+"""What the forests add to the default verdict on the labelled logs, and what they cost in time.
+
+python -m benchmarks.forests [score] [replay] [speed]
+
+The commands run in this process, so that the forests' term can be switched off. No setting does that.
+"""
+
+import contextlib
+import io
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import orjson
+import polars as pl
+from sklearn.metrics import f1_score
+
+from benchmarks.paper import best_f1, print_table
+from casewatch.cases.whole_log import traces_of
+from casewatch.cli.main import main as casewatch
+from casewatch.detection import thresholds
+from casewatch.detection.drift import DriftMonitor
+from casewatch.detection.forests import Forests
+from casewatch.discovery.detectors import learn_detectors
+from casewatch.settings import Settings
+from casewatch.simulation.simulator import simulate
+from tests.support.data import DATA
+from tests.support.measures import made_up_measures, part_of
+from tests.support.orders import closing_order
+
+FAMILIES = {
+    "Sepsis": ["sepsis"],
+    "BPIC13 closed": ["bpic13closed"],
+    "Simulated": ["p2p", "paper", "medium", "gigantic"],
+    "Prepaid": ["prepaid"],
+}
+REPLAYED_RATES = ("05", "10", "15")
+
+
+def verdicts_of(command: str, log: Path, term: float) -> dict[str, dict]:
+    """Each case's last verdict."""
+    with tempfile.TemporaryDirectory() as folder, mock.patch.object(thresholds, "MOST_TERM", term):
+        cases = f"{folder}/cases.jsonl"
+        outputs = (
+            ["--output", cases] if command == "score" else ["--cases", cases, "--alerts", f"{folder}/alerts.jsonl"]
+        )
+        with contextlib.redirect_stderr(io.StringIO()) as errors:
+            status = casewatch([command, str(log), *outputs])
+        if status:
+            sys.exit(errors.getvalue())
+        return {verdict["case_id"]: verdict for verdict in map(orjson.loads, Path(cases).read_bytes().splitlines())}
+
+
+def accuracy(command: str) -> None:
+    """`replay` is measured on the later half of the cases, at the rates 5% to 15%."""
+    found: dict[tuple[str, str], list[float]] = defaultdict(list)
+    for family, names in FAMILIES.items():
+        for log in sorted(log for name in names for log in DATA.glob(f"labelled/{name}-??.csv.gz")):
+            if command == "replay" and log.name[-9:-7] not in REPLAYED_RATES:
+                continue
+            labels = pl.read_csv(str(log).replace(".csv", ".labels.csv"), infer_schema=False)
+            labels = labels[len(labels) // 2 :] if command == "replay" else labels
+            truth = (labels["kind"] != "normal").to_numpy()
+            for name, term in (("without", 0.0), ("with", thresholds.MOST_TERM)):
+                verdicts = list(map(verdicts_of(command, log, term).__getitem__, labels["case_id"]))
+                scores = np.array([verdict["score"] or 0 for verdict in verdicts])
+                flagged = [verdict["anomalous"] for verdict in verdicts]
+                found[f"F1 at the best threshold, {name} forests", family].append(best_f1(truth, scores))
+                found[f"F1 at the default threshold, {name} forests", family].append(f1_score(truth, flagged))
+    measures = sorted({measure for measure, _ in found})
+    rows = [[measure, *(f"{np.mean(found[measure, family]):.3f}" for family in FAMILIES)] for measure in measures]
+    print_table([f"`{command}`", *FAMILIES], rows)
+
+
+def speed() -> None:
+    settings, measures, rows = Settings(), made_up_measures(100_000), []
+    tables = learn_detectors(measures, settings)
+    claims = closing_order(simulate(150_000)[0])
+    for size in (10, 1000):
+        batches = [part_of(measures, start, start + size) for start in range(0, min(100_000, 2000 * size), size)]
+        for name, online in (("Half-space trees", True), ("Isolation forest", False)):
+            forests = Forests(settings, online)
+            forests.adopt(tables)
+            forests.decide(measures, measures.log_odds)  # compiles, and warms the trees
+            started = time.process_time()
+            for batch in batches:
+                forests.decide(batch, batch.log_odds)
+            rows.append([name, f"{size:,}", f"{(time.process_time() - started) * 1e6 / (len(batches) * size):.2f}"])
+        DriftMonitor(settings).observe(traces_of(simulate(100)[0], settings))
+        monitor, closings = DriftMonitor(settings), map(claims.take, np.arange(len(claims)).reshape(-1, size))
+        closed = list(closings)
+        started = time.process_time()
+        for traces in closed:
+            monitor.observe(traces)
+        rows.append(["Drift", f"{size:,}", f"{(time.process_time() - started) * 1e6 / len(claims):.2f}"])
+    print_table(["Part", "Cases a call", "CPU µs a case"], sorted(rows, key=lambda row: row[0]))
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ["score", "replay", "speed"]:
+        speed() if part == "speed" else accuracy(part)
