@@ -29,7 +29,7 @@ _BUDGET = 0.002  # of the cases of any other process may have passed the record 
 _LONG_WEEKEND = 5 * DAY
 _MIDNIGHTS = 3  # the times of day, in UTC, that bare dates of one zone come to
 _ROOM = 0.4  # of the time that a slowish case takes
-_ABANDONED = 0.05  # of the cases that reach an activity may stop there, if finished ones say that they have ended
+_ABANDONED = 0.08  # of the cases that reach an activity may stop there, if finished ones say that they have ended
 _STRAY_ENDS = 0.002  # of all cases may stop at an unusual activity, if they do not
 
 

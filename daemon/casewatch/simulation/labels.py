@@ -1,7 +1,6 @@
 """What was done to each case, for measuring detection."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 KINDS = ("skip", "insert", "rework", "early", "late", "attribute")
 NORMAL, OUT_OF_HOURS, STALL = "normal", "out-of-hours", "stall"
@@ -16,8 +15,6 @@ class Label(NamedTuple):
     shows_at: int | None = None  # the first event that differs from the unaltered case
 
 
-def label_rows(labels: Iterable[Label]) -> Iterable[tuple[object, ...]]:
-    """A header, then one row a case."""
-    yield Label._fields
-    for label in labels:
-        yield label.case_id, label.kind, " ".join(map(str, label.positions)), label.shows_at
+def label_columns(labels: list[Label]) -> dict[str, list[Any]]:
+    columns = {name: [label[at] for label in labels] for at, name in enumerate(Label._fields)}
+    return columns | {"positions": [" ".join(map(str, label.positions)) for label in labels]}

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, count
 from random import Random
+from typing import Any
 
 import numpy as np
 
@@ -41,11 +42,9 @@ class Scenario:
     prefix: str = "claim-"  # of case ids
 
 
-def simulate(
-    cases: int, anomaly_rate: float = 0.05, seed: int = 0, **options: bool | float | str | None
-) -> tuple[EventBatch, list[Label]]:
+def simulate(cases: int, anomaly_rate: float = 0.05, seed: int = 0, **options: Any) -> tuple[EventBatch, list[Label]]:
     """Whole cases in time order, and a label for each. The options are the other fields of `Scenario`."""
-    scenario = Scenario(anomaly_rate, seed, **options)  # type: ignore[arg-type]
+    scenario = Scenario(anomaly_rate, seed, **options)
     blocks = list(_blocks(scenario, cases))
     events = np.concatenate([np.zeros(0, _EVENT), *(events for events, _ in blocks)])
     return _batch(events, scenario), list(chain.from_iterable(labels for _, labels in blocks))

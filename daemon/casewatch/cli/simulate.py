@@ -1,0 +1,112 @@
+"""`casewatch simulate`: insurance claims with labelled anomalies, as a log or as a feed to Kafka."""
+
+import argparse
+import math
+import signal
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from casewatch.cli.logs import progress, say
+from casewatch.cli.options import add_settings_options, settings_from
+from casewatch.errors import InputError
+from casewatch.events.files import without_collector
+from casewatch.events.formats.opening import STANDARD_STREAM
+from casewatch.events.formats.writers import created, format_of, write_delimited
+from casewatch.events.writing import write_log
+from casewatch.settings import Settings
+from casewatch.simulation.labels import NORMAL, label_columns
+from casewatch.simulation.live import DAY_SECONDS, live
+from casewatch.simulation.simulator import Scenario, simulate
+
+_CASES, _MOST_CASES, _MOST_DAYS = 5_000, 5_000_000, 100 * 365
+_RATE = 50
+
+
+def _between(kind: type[int] | type[float], low: float, high: float) -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        try:
+            number = kind(text)
+        except ValueError:
+            number = math.nan
+        if not low <= number <= high:
+            raise argparse.ArgumentTypeError(f"expected a {'whole ' * (kind is int)}number from {low:,} to {high:,}")
+        return number
+
+    return parse
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add, share = parser.add_argument, {"type": _between(float, 0, 1), "metavar": "SHARE"}
+    add("-o", "--output", type=Path, metavar="FILE", help=".csv, .jsonl, .xes or .parquet (default: standard output)")
+    add("--labels", type=Path, metavar="FILE", help="write each case's kind of anomaly and its positions, as CSV")
+    add("--cases", type=_between(int, 1, _MOST_CASES), metavar="N", help=f"how many (default: {_CASES:,})")
+    add("--seed", type=_between(int, 0, 2**64), default=0, metavar="N", help="a seed gives one log (default: 0)")
+    add("--anomaly-rate", **share, default=0.05, help="cases with one of the six kinds of anomaly (default: 0.05)")
+    add("--out-of-hours-rate", **share, default=0.0, help="cases with a step outside its hours (default: 0)")
+    add("--stall-rate", **share, default=0.0, help="cases that stall, and then go on (default: 0)")
+    add("--cases-per-day", type=_between(float, 0.01, 10**9), metavar="N", help="arrivals (default: 20 or more)")
+    add("--no-end-markers", action="store_true", help="leave it to silence to close cases")
+    add("--event-ids", action="store_true", help="give every event an id")
+    add("--bootstrap", metavar="HOST:PORT", help="the Kafka brokers to feed (kafka.bootstrap)")
+    add("--topic", help="feed this topic endlessly, on the wall clock, instead of writing a log")
+    add("--rate", type=_between(float, 0.1, 10**7), metavar="N", help=f"events a second of the feed (default: {_RATE})")
+    add_settings_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    scenario = Scenario(
+        arguments.anomaly_rate,
+        arguments.seed,
+        arguments.out_of_hours_rate,
+        arguments.stall_rate,
+        not arguments.no_end_markers,
+        arguments.event_ids,
+        arguments.cases_per_day,
+    )
+    if scenario.anomaly_rate + scenario.out_of_hours_rate + scenario.stall_rate > 1 + 1e-9:
+        raise InputError("a case has at most one anomaly, so the three rates may add up to 1 at most")
+    if not arguments.topic:
+        if arguments.rate or arguments.bootstrap:
+            raise InputError("name the topic to feed with --topic")
+        _write(scenario, arguments.cases or _CASES, arguments.output or STANDARD_STREAM, arguments.labels)
+    elif arguments.cases or arguments.output or arguments.labels or arguments.cases_per_day:
+        raise InputError("--topic feeds endlessly at --rate; to send a log, write it and use `casewatch produce`")
+    else:
+        settings = settings_from(arguments)
+        kafka = replace(settings.kafka, bootstrap=arguments.bootstrap or settings.kafka.bootstrap)
+        _feed_for_ever(scenario, arguments.rate or _RATE, replace(settings, kafka=kafka), arguments.topic)
+
+
+def _write(scenario: Scenario, cases: int, output: Path, labels_path: Path | None) -> None:
+    if scenario.cases_per_day and cases / scenario.cases_per_day > _MOST_DAYS:
+        raise InputError("the log would span over 100 years; raise --cases-per-day")
+    format_of(output)
+    if labels_path:
+        format_of(labels_path, ("csv",))
+        if labels_path.resolve() == output.resolve():
+            raise InputError("--labels and --output name the same file")
+    with progress("Simulating"), without_collector():
+        events, labels = simulate(cases, **asdict(scenario))
+        if labels_path:
+            with created(labels_path) as file:
+                write_delimited(label_columns(labels), file)
+        write_log(events, output)
+    anomalous = sum(label.kind != NORMAL for label in labels)
+    say(f"Simulated {len(events):,} events in {cases:,} cases, {anomalous:,} of them anomalous")
+
+
+def _feed_for_ever(scenario: Scenario, rate: float, settings: Settings, topic: str) -> None:
+    from casewatch.cli.sending import open_sender
+    from casewatch.kafka.workers import stop_on_signals
+
+    with open_sender(settings, topic) as sender:
+        stop = stop_on_signals(signal.SIGTERM, signal.SIGINT)
+        say(f"Feeding {topic} about {rate:g} events a second; a simulated day takes {DAY_SECONDS} seconds")
+        for batch in live(scenario, rate, time.time_ns() // 1000):
+            if stop.wait(batch.times[-1] / 1e6 - time.time()):
+                return
+            sender.send(batch)
