@@ -1,14 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
-SOURCES := $(shell find daemon -name '*.py')
 
 .PHONY: demo test lint kafka bench accuracy chaos generate pins
 
-demo: .venv/compiled
+demo: $(READY)
 	$(BIN)/casewatch demo $(ARGS)
 
-test: lint .venv/compiled
+test: lint
 	$(BIN)/pytest $(ARGS)
 
 lint: .venv/dev
@@ -20,13 +19,13 @@ lint: .venv/dev
 kafka: .venv/dev
 	$(BIN)/python -m tests.support.broker $(ARGS)
 
-bench: .venv/dev .venv/peers/ready .venv/compiled
+bench: .venv/dev .venv/peers/ready
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
-accuracy: .venv/dev .venv/compiled
+accuracy: .venv/dev
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)
 
-chaos: .venv/dev .venv/compiled
+chaos: .venv/dev
 	$(BIN)/python -m tests.chaos $(ARGS)
 
 # uv installs in seconds what takes pip a minute. It trusts the certificates that the system does.
@@ -46,7 +45,3 @@ $(READY): pyproject.toml constraints.txt | $(BIN)/uv
 .venv/peers/ready: $(READY)
 	$(UV) venv --quiet --allow-existing --python $(BIN)/python .venv/peers
 	$(UV) pip install --quiet --python .venv/peers/bin/python --group peers && touch $@
-
-# Numba's cache does not notice when a kernel's callee in another file has changed.
-.venv/compiled: $(READY) $(SOURCES)
-	find daemon -name '*.nb[ic]' -delete && touch $@

@@ -88,7 +88,7 @@ class Monitor:
         return output
 
     def tick(self, seconds: float) -> Output:
-        """Say that this much time has passed with no event, so that waiting events are scored and silent cases close."""
+        """Say that this much time has passed with no event, so waiting events are scored and silent cases close."""
         return self._monitor.tick(seconds)
 
     def finish(self) -> Output:

@@ -1,10 +1,14 @@
 """Array types, and the decorator that compiles a loop over them."""
 
+import functools
+import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
 Bools = NDArray[np.bool_]
@@ -21,9 +25,28 @@ wide = cast(Callable[[Any], int], np.int64)
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+def _cached(function: Function, **options: bool) -> Function:
+    # Numba notices a change to a kernel's own file, but not to a callee or a constant in another. It names its
+    # cache files after the function, so an upgrade cannot run old machine code if the name covers those too.
+    function.__qualname__ += f"_{_digest_with_imports(function.__module__)}"
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
+
+
+@functools.cache
+def _digest_with_imports(module: str) -> str:
+    path = Path(__file__).parent.joinpath(*module.split(".")[1:]).with_suffix(".py")
+    if module.startswith("casewatch.settings") or not path.is_file():
+        return ""
+    source = path.read_bytes()
+    imported = []
+    for parent, names in re.findall(r"^from (casewatch\S*) import (.*)", source.decode(), re.MULTILINE):
+        imported += [parent, *(f"{parent}.{name}" for name in re.findall(r"\w+", names))]
+    return xxhash.xxh32_hexdigest(source + "".join(map(_digest_with_imports, imported)).encode())
+
+
 def kernel(function: Function) -> Function:
     """Compile with Numba on first use, and keep the machine code on disk."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _cached(function)
 
 
 def inline(function: Function) -> Function:
@@ -33,7 +56,7 @@ def inline(function: Function) -> Function:
 
 def lean_kernel(function: Function) -> Function:
     """A kernel that allocates nothing, and so can pass many arrays around without counting references to each."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+    return _cached(function, _nrt=False)
 
 
 def part(function: Function) -> Function:

@@ -57,15 +57,6 @@ def test_a_backfill_of_old_events_still_closes_its_cases():
     assert not any(assembly.closings(f"c{n}") for n in range(900, 1000))
 
 
-def test_the_clock_waits_for_the_slowest_source():
-    assembly = Assembly(cases__idle_timeout=3600)
-    assembly.send(*[(f"c{n}", "b", 1000 + n, END) for n in range(50)], ceiling=-(2**62))
-    assembly.send(*[(f"c{n}", "a", n) for n in range(50)], ceiling=-(2**62))
-    assert assembly.moves == []
-    assembly.send().tick(2)
-    assert [assembly.closings(f"c{n}") for n in range(50)] == [[("ab", 0, "end")]] * 50
-
-
 def hostile_stream(seed):
     chance, events = random.Random(seed), []
     for number in range(600):

@@ -18,8 +18,8 @@ class Assembly:
         self.fates = []
         self._reader = CaseReader(self.assembler, Vocabulary())
 
-    def send(self, *events, ceiling=None):
-        self.apply(self.assembler.prepare(batch_of(events), ceiling))
+    def send(self, *events):
+        self.apply(self.assembler.prepare(batch_of(events)))
         self.fates += self.assembler.fates.tolist()
         return self
 

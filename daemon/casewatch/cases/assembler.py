@@ -9,7 +9,6 @@ import xxhash
 from casewatch.arrays import Flags, Records
 from casewatch.cases import inputs, intake, room, state
 from casewatch.cases.coding import Coder
-from casewatch.cases.state import NEVER
 from casewatch.events.batch import EventBatch
 from casewatch.settings import Settings
 
@@ -36,7 +35,7 @@ class Assembler:
     def gauge(self, name: str) -> int:
         return int(self.arrays.gauges[name][0])
 
-    def prepare(self, batch: EventBatch, ceiling: int | None = None) -> inputs.Events:
+    def prepare(self, batch: EventBatch) -> inputs.Events:
         """The result must be the next input applied."""
         coded = self.coder.code(batch)
         activities = self.coder.vocabulary.activities
@@ -56,7 +55,6 @@ class Assembler:
             self._end_marks[coded.activities] | batch.ends,
             coded.cells,
             coded.identities,
-            NEVER if ceiling is None else ceiling,
         )
 
     def redo(self, journal: list[inputs.Input], rules: Records, ghosts: int) -> None:
@@ -81,7 +79,7 @@ class Assembler:
         """The moves, a bounded number at a time. Their rows and slots hold only until the next are asked for."""
         arrivals, task, elapsed = _NO_ARRIVALS, intake.NOTHING, 0
         if isinstance(given, inputs.Events):
-            arrivals, task = self._admit(given), intake.EVENTS
+            arrivals = self._admit(given)
         elif isinstance(given, inputs.Tick):
             task, elapsed = intake.TICK, given.elapsed
         else:
@@ -142,7 +140,6 @@ class Assembler:
             room.with_activities(self.arrays, len(self.coder.vocabulary.activities))
             self._tell_patience()
         self.arrays = room.with_columns(self.arrays, events.cells.shape[1], len(events.identities) > 0)
-        self.arrays.rules["ceiling"] = events.ceiling
         return intake.Arrivals(
             events.slots, events.times, events.activities, events.marks, events.cells, events.identities
         )

@@ -62,17 +62,16 @@ def advance(witnesses: Records, gauges: Any, rules: Any) -> None:
     median, present = _median(witnesses)
     if present < 3 and gauges["arrivals"] <= _WITNESS_LIFE and gauges["usual_lull"] == 0:
         # Too few to outvote a wild first event, so nothing is settled yet.
-        gauges["front"] = median
-        gauges["clock"] = gauges["last_arrival"] = min(median, rules["ceiling"])
+        gauges["front"] = gauges["clock"] = gauges["last_arrival"] = median
         gauges["origin"] = min(gauges["origin"], median)
         return
     if gauges["usual_lull"] == 0:
         gauges["usual_lull"] = _SHORTEST_LULL
-        gauges["origin"], gauges["last_arrival"] = median, min(median, rules["ceiling"])
-    if median >= gauges["front"] - rules["grace"] or rules["ceiling"] < NEVER:
+        gauges["origin"] = gauges["last_arrival"] = median
+    if median >= gauges["front"] - rules["grace"]:
         gauges["behind"] = 0
         gauges["front"] = max(gauges["front"], median)
-        catch_up(gauges, rules["ceiling"])
+        gauges["clock"] = max(gauges["clock"], gauges["front"])
         return
     # A backfill of older events. Time passes in it too, or none of its cases would ever close.
     gauges["behind"] += 1
@@ -83,26 +82,19 @@ def advance(witnesses: Records, gauges: Any, rules: Any) -> None:
 
 
 @part
-def catch_up(gauges: Any, ceiling: int) -> None:
-    gauges["clock"] = max(gauges["clock"], min(gauges["front"], ceiling))
-    if -NEVER < gauges["clock"] < gauges["origin"]:
-        gauges["origin"] = gauges["clock"]
-
-
-@part
 def coast(gauges: Any, elapsed: int) -> None:
     """Follow the wall clock while nothing arrives."""
     if gauges["arrivals"]:
-        gauges["clock"] = max(gauges["clock"], gauges["front"]) + elapsed
+        gauges["clock"] += elapsed
         gauges["usual_lull"] = max(gauges["usual_lull"], _SHORTEST_LULL)
 
 
 @part
-def end_lull(gauges: Any, time: int) -> None:
+def end_lull(gauges: Any) -> None:
     """Call once the timers before an event have fired. Nights and weekends become usual; one outage does not."""
-    lull = time - gauges["last_arrival"]
+    lull = gauges["clock"] - gauges["last_arrival"]
     gauges["usual_lull"] = max(gauges["usual_lull"], min(lull, 3 * gauges["usual_lull"]))
-    gauges["last_arrival"] = max(gauges["last_arrival"], time)
+    gauges["last_arrival"] = gauges["clock"]
 
 
 @part

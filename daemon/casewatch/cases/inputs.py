@@ -25,7 +25,6 @@ class Events(msgspec.Struct, tag="events"):
     marks: Flags
     cells: Codes
     identities: Ints
-    ceiling: int
 
 
 class Tick(msgspec.Struct, tag="tick"):

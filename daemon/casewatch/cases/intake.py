@@ -10,10 +10,9 @@ from casewatch.cases.state import NEVER, NOWHERE, Arrays
 from casewatch.cases.traces import FORGOTTEN
 
 # Tasks.
-NOTHING, EVENTS, TICK, RESCHEDULE, FINISH, REISSUE = range(6)
+NOTHING, TICK, RESCHEDULE, FINISH, REISSUE = range(5)
 
 _SAMPLE = 64
-_YEAR = 365 * 86_400_000_000
 
 
 class Arrivals(NamedTuple):
@@ -31,8 +30,6 @@ def run(arrays: Arrays, arrivals: Arrivals, fates: Flags, start: int, task: int,
     gauges, rules = arrays.gauges[0], arrays.rules[0]
     if task == TICK and elapsed:
         _tick(arrays, elapsed)
-    if task == EVENTS and start == 0:
-        clock.catch_up(gauges, rules["ceiling"])
     if task == RESCHEDULE:
         lifecycle.reschedule_all(arrays)
     at = start
@@ -62,7 +59,7 @@ def run(arrays: Arrays, arrivals: Arrivals, fates: Flags, start: int, task: int,
             gauges["reissued"] += 1
         else:
             if at > 0:
-                clock.end_lull(gauges, gauges["clock"])
+                clock.end_lull(gauges)
             if at == len(fates):
                 gauges["reissued"] = 0
                 return at, 0
@@ -108,11 +105,7 @@ def _take(arrays: Arrays, arrivals: Arrivals, at: int) -> int:
     if opens or due != case["due"]:
         lifecycle.schedule(arrays, slot, due)
     if former_witness != NOWHERE and arrays.cases[former_witness]["seen"] > gauges["front"] + rules["grace"]:
-        # Under a ceiling it may only have come from a faster source partition.
-        if rules["ceiling"] == NEVER or arrays.cases[former_witness]["seen"] > gauges["front"] + _YEAR:
-            _pull_back(arrays, former_witness)
-        else:
-            gauges["unchecked"] = 1
+        _pull_back(arrays, former_witness)
     return state.ACCEPTED
 
 
@@ -187,13 +180,6 @@ def _pull_back(arrays: Arrays, slot: int) -> None:
 @part
 def _tick(arrays: Arrays, elapsed: int) -> None:
     gauges = arrays.gauges[0]
-    clock.coast(gauges, wide(0))
-    if gauges["unchecked"]:
-        gauges["unchecked"] = 0
-        for at in range(gauges["open"]):
-            case = arrays.cases[arrays.timers[at]]
-            case["seen"] = min(case["seen"], gauges["clock"])
-        lifecycle.reschedule_all(arrays)
     for at in range(state.WITNESSES):
         if arrays.witnesses[at]["slot"] != NOWHERE:
             _pull_back(arrays, arrays.witnesses[at]["slot"])

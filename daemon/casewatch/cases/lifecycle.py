@@ -7,7 +7,7 @@ from typing import Any
 
 from casewatch.arrays import part, wide
 from casewatch.cases import heap, state
-from casewatch.cases.clock import end_lull, input_is_silent
+from casewatch.cases.clock import input_is_silent
 from casewatch.cases.duplicates import SEARCHED_EVENTS, index_row
 from casewatch.cases.pace import closing_time, record_gap
 from casewatch.cases.state import NOWHERE, Arrays
@@ -70,7 +70,6 @@ def fire(arrays: Arrays, slot: int, forced_by: int) -> None:
     forced = forced_by != NOWHERE
     now = gauges["clock"] if forced else case["due"]
     if case["first_waiting"] != NOWHERE:
-        end_lull(gauges, now - arrays.rules[0]["grace"])  # under a ceiling, events take effect long after they arrive
         closed_by = _release(arrays, slot, now, forced)
         cut_off = False
     else:

@@ -8,7 +8,9 @@ from casewatch.arrays import Records, Singles, part, wide
 BUCKETS = 176  # four to an octave, from a millisecond to centuries
 UNLEARNED_SILENCE = 86_400_000_000
 
-_MISSED_SHARE = 0.01  # of the cases closed, those that may still have a step to come
+_WAKING_SHARE = 0.05  # of the cases closed after an activity, those that may still have a step to come
+_UNHEARD_OF = 0.005  # share of gaps
+_FEWEST_EVENTS = 30  # of an activity, for a timeout of its own
 _MEMORY = 1 << 20  # gaps; counts are halved past it, so that the pace can change
 _SHORTEST_SILENCE = 1_000_000
 _LONGEST_SILENCE = 2.0**57
@@ -48,15 +50,15 @@ def relearn(gaps: Singles, pace: Records, gauges: Any) -> None:
     if total == 0:
         return
     margin = 2 + 100 / total
-    longest = _exceeded_by(gaps[0], total * _MISSED_SHARE / 2)
-    common = _exceeded_by(gaps[0], total * 0.1)
+    longest = _exceeded_by(gaps[0], total * _UNHEARD_OF)
+    common = _exceeded_by(gaps[0], total / 4)
     gauges["usual_silence"] = _bounded(margin * longest)
     for activity in range(len(pace)):
         own, unfollowed = gaps[1 + activity], max(pace[activity]["unfollowed"], 0.0)
         followed = _total(own)
         # Where most cases end, a short silence is enough. Where none does, only an unheard-of one is.
-        silence = max(_exceeded_by(own, _MISSED_SHARE * (unfollowed + followed / 4)), common)
-        if unfollowed + followed < 1 / _MISSED_SHARE or followed > unfollowed:
+        silence = max(_exceeded_by(own, _WAKING_SHARE * unfollowed + _UNHEARD_OF * followed), common)
+        if unfollowed + followed < _FEWEST_EVENTS or followed > unfollowed:
             silence = max(silence, longest)
         pace[activity]["close_after"] = _bounded(margin * silence)
     if total > _MEMORY:

@@ -18,14 +18,7 @@ def empty_arrays(settings: Settings, partitions: int) -> Arrays:
     cases, limits = settings.cases, settings.limits
     dormant_bytes = limits.dormant_bytes // partitions
     idle_timeout = -1 if cases.idle_timeout is None else cases.idle_timeout.microseconds
-    rules = (
-        cases.reorder_grace.microseconds,
-        idle_timeout,
-        limits.case_events,
-        limits.open_cases,
-        dormant_bytes,
-        NEVER,
-    )
+    rules = (cases.reorder_grace.microseconds, idle_timeout, limits.case_events, limits.open_cases, dormant_bytes)
     gauges = np.zeros(1, state.GAUGES)
     gauges["clock"] = gauges["front"] = -NEVER
     gauges["origin"], gauges["usual_silence"] = NEVER, UNLEARNED_SILENCE

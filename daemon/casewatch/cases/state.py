@@ -86,7 +86,6 @@ GAUGES = np.dtype(
             "origin",  # the clock when the stream began
             "behind",  # consecutive events at which the witnesses were behind the front
             "behind_front",  # the front of that slower traffic
-            "unchecked",  # some case may be far ahead of the clock, and is no longer a witness
             "last_arrival",  # the clock at the latest event
             "usual_lull",
             "arrivals",
@@ -109,13 +108,11 @@ GAUGES = np.dtype(
     ]
 )
 
-RULES = np.dtype(
-    [(name, "i8") for name in ("grace", "idle_timeout", "case_events", "open_cases", "dormant_bytes", "ceiling")]
-)
+RULES = np.dtype([(name, "i8") for name in ("grace", "idle_timeout", "case_events", "open_cases", "dormant_bytes")])
 
 
 class Arrays(NamedTuple):
-    rules: Records  # one record: the settings, and the ceiling of the batch in hand
+    rules: Records  # one record: the settings
     gauges: Records  # one record
     witnesses: Records
     cases: Records

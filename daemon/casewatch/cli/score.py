@@ -5,9 +5,10 @@ from pathlib import Path
 
 from casewatch.cli.logs import add_log_argument, load_log, progress, say
 from casewatch.cli.options import add_setting_flag, add_settings_options, refuse_to_overwrite, settings_from
-from casewatch.cli.output import open_verdicts
+from casewatch.cli.output import FORMATS, open_verdicts
 from casewatch.discovery.training import starting_model
 from casewatch.events.files import without_collector
+from casewatch.events.formats.writers import format_of
 from casewatch.events.writing import write_log_without
 from casewatch.offline.scoring import score_log
 
@@ -26,6 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     settings = settings_from(arguments)
     refuse_to_overwrite(arguments.log, arguments.output, arguments.clean, arguments.report)
+    format_of(arguments.output or Path("-"), FORMATS)
+    format_of(arguments.clean or Path("-"))
     model = starting_model(settings)
     log = load_log(arguments, settings, keep_source=arguments.clean is not None)
     with progress("Scoring"), without_collector():

@@ -32,9 +32,8 @@ class Engine:
         self._standing = stored.Standing()
         self._journal: list[inputs.Input] = []
 
-    def process(self, batch: EventBatch, ceiling: int | None = None) -> Output:
-        """The clock does not pass `ceiling`, an event time in microseconds."""
-        output = self._take(self._assembler.prepare(batch, ceiling))
+    def process(self, batch: EventBatch) -> Output:
+        output = self._take(self._assembler.prepare(batch))
         fates = self._assembler.fates
         if fates.any():
             output.duplicates = int(np.count_nonzero(fates == state.DUPLICATE))
