@@ -14,7 +14,7 @@ from casewatch.events.mapping import configured
 from casewatch.events.names import RECORD_TIME
 from casewatch.events.writing import event_messages
 from casewatch.kafka.clients import connect, in_words, new_producer, partition_count
-from casewatch.kafka.topics import _create
+from casewatch.kafka.topics import create_topics
 from casewatch.settings import Settings
 
 _PATIENCE = 60  # seconds for which an event is retried
@@ -24,7 +24,7 @@ class Sender:
     def __init__(self, settings: Settings, topic: str, partitions: int | None) -> None:
         admin = connect(settings)
         if partition_count(admin, topic) is None:
-            _create(admin, [NewTopic(topic, partitions or -1)])
+            create_topics(admin, [NewTopic(topic, partitions or -1)])
             say(f"Created the topic {topic}")
         self._topic, self._fields = topic, settings.fields
         self._failures: list[KafkaError] = []

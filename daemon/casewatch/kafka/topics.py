@@ -75,12 +75,12 @@ def prepare_topics(admin: AdminClient, settings: Settings) -> None:
         if partition_count(admin, topic) is None
     ]
     if missing:
-        _create(admin, missing)
+        create_topics(admin, missing)
     for problem in topic_problems(admin, settings)[:1]:
         raise InputError(problem)
 
 
-def _create(admin: AdminClient, missing: list[NewTopic]) -> None:
+def create_topics(admin: AdminClient, missing: list[NewTopic]) -> None:
     for topic, creation in admin.create_topics(missing, request_timeout=60).items():
         try:
             creation.result()
