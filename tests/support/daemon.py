@@ -35,7 +35,7 @@ class Daemon:
         descriptor, path = tempfile.mkstemp(prefix="casewatch-", suffix=".log")
         self._log = Path(path)
         command = [*CASEWATCH, "run", "--bootstrap", bootstrap, "--input", topic, "--name", name]
-        command += sets(metrics__host="127.0.0.1", metrics__port=0, kafka__connect_timeout=60)
+        command += sets(metrics__host="127.0.0.1", metrics__port=0, kafka__connect_timeout=60, web__enabled=False)
         with os.fdopen(descriptor, "w") as log:
             self.process = subprocess.Popen(
                 [*command, *map(str, options)], stdout=log, stderr=log, env=os.environ | (environment or {})

@@ -11,8 +11,6 @@ from casewatch.model.file import model_to_bytes, read_model
 from casewatch.settings import Settings
 from casewatch.simulation.simulator import simulate
 
-YEAR_MS = 365 * 86_400_000
-
 
 def write_model(path, seed=100, cases=1500):
     events, _ = simulate(cases, seed=seed)
@@ -50,9 +48,9 @@ def last_traces(verdicts):
     return {verdict["case_id"]: verdict["trace"] for verdict in sorted(verdicts, key=lambda each: each["revision"])}
 
 
-def closing_events(after, partitions=1):
+def closing_events(after, partitions=1, days=1):
     """Enough later cases on every partition to carry its clock past all of `after`, when ticks are off."""
-    time = max(event["timestamp"] for event in after) + 60_000
+    time = max(event["timestamp"] for event in after) + days * 86_400_000
     return [
         {"case_id": f"later-{number}", "activity": after[0]["activity"], "timestamp": time}
         for number in range(60 * partitions)

@@ -4,7 +4,7 @@ import argparse
 import logging
 import signal
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 
 from msgspec.structs import replace
@@ -36,6 +36,7 @@ def run(arguments: argparse.Namespace) -> None:
     from casewatch.kafka.workers import stop_on_signals
     from casewatch.telemetry.endpoint import endpoint
     from casewatch.telemetry.metrics import Metrics
+    from casewatch.web.server import status_page
 
     settings = settings_from(arguments)
     if arguments.seconds is not None and not 0 < arguments.seconds < threading.TIMEOUT_MAX:
@@ -43,10 +44,10 @@ def run(arguments: argparse.Namespace) -> None:
     stop, metrics = stop_on_signals(signal.SIGTERM, signal.SIGINT), Metrics(settings)
     with embedded_broker([_INPUT, *Topics.of(settings.name)]) as bootstrap:
         settings = replace(settings, kafka=KafkaSettings(bootstrap=bootstrap, input=_INPUT))
-        with endpoint(metrics, settings.metrics) as port, ThreadPoolExecutor() as threads:
+        with endpoint(metrics, settings.metrics) as port, status_page(settings), ThreadPoolExecutor() as threads:
             log.info("simulating insurance claims, about a day a second; one in twenty is anomalous")
             log.info("metrics: http://%s:%d/metrics", settings.metrics.host, port)
-            jobs = [threads.submit(job, settings, stop) for job in (_send_claims, _print_alerts)]
+            jobs: list[Future[object]] = [threads.submit(job, settings, stop) for job in (_send_claims, _print_alerts)]
             jobs.append(threads.submit(stop.wait, arguments.seconds))
             for job in jobs:
                 job.add_done_callback(lambda _: stop.set())

@@ -33,10 +33,11 @@ def run(arguments: argparse.Namespace) -> None:
     from casewatch.kafka.workers import Workers, stop_on_signals
     from casewatch.telemetry.endpoint import endpoint
     from casewatch.telemetry.metrics import Metrics
+    from casewatch.web.server import status_page
 
     stop = stop_on_signals(signal.SIGTERM, signal.SIGINT)
     watched = Workers(settings) if settings.kafka.workers > 1 else Metrics(settings)
-    with endpoint(watched, settings.metrics) as port:
+    with endpoint(watched, settings.metrics) as port, status_page(settings):
         log.info("metrics and health checks are on port %d", port)
         if isinstance(watched, Workers):
             watched.run(stop)

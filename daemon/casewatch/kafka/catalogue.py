@@ -14,7 +14,7 @@ import time
 import uuid
 from collections.abc import Callable
 from contextlib import closing
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from confluent_kafka import OFFSET_BEGINNING, KafkaError
@@ -60,12 +60,8 @@ class Catalogue:
     def take(self, key: bytes | None, value: bytes | None) -> None:
         kind, _, name = (key or b"").decode(errors="replace").partition("/")
         if value is None:
-            tables: dict[str, dict[str, object]] = {
-                "model": self._pieces,
-                "version": self.versions,
-                "choice": self.choices,
-            }  # type: ignore[dict-item]
-            tables.get(kind, {}).pop(name, None)
+            tables: dict[str, dict[str, Any]] = {"model": self._pieces, "version": self.versions}
+            tables.get(kind, self.choices).pop(name, None)
         elif kind == "model":
             self._pieces[name] = value
         elif kind == "version":

@@ -14,6 +14,8 @@ log = logging.getLogger(__name__)
 
 Record = Any  # a Message without an error: its partition and offset are numbers, whatever the client's stubs say
 
+_partition_of: Callable[[Record], Any] = Message.partition
+
 
 class Feed:
     """`on_gap(partition, wanted, found)` is told when the offset that was wanted no longer exists."""
@@ -49,7 +51,7 @@ class Feed:
             notices = [record for record in records if record.error() is not None]
             records = [record for record in records if record.error() is None]
         if len(self.positions) > 1:
-            records.sort(key=Message.partition)
+            records.sort(key=_partition_of)
         for partition, _, stop in runs(records):
             self.positions[partition] = records[stop - 1].offset() + 1
             self.at_end.discard(partition)
@@ -90,10 +92,9 @@ class Feed:
 def runs(records: list[Record]) -> list[tuple[int, int, int]]:
     """The partition, start and stop of each stretch of what `Feed.read` gave."""
     found, start = [], 0
-    partition_of: Callable[[Record], Any] = Message.partition
     while start < len(records):
         partition = records[start].partition()
-        stop = bisect_right(records, partition, start, key=partition_of)
+        stop = bisect_right(records, partition, start, key=_partition_of)
         found.append((partition, start, stop))
         start = stop
     return found

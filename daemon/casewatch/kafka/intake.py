@@ -13,8 +13,9 @@ from casewatch.events.decoding import Decoded, Decoder, RegistryUnavailable
 from casewatch.kafka.feed import Feed, Record, runs
 from casewatch.kafka.input_ends import InputEnds
 from casewatch.kafka.outbox import Origin, Outbox
+from casewatch.kafka.parcels import Load, taken
 from casewatch.kafka.placement import Placement
-from casewatch.kafka.repartition import Repartition, taken
+from casewatch.kafka.repartition import Repartition
 from casewatch.kafka.shard import Shard
 from casewatch.kafka.topics import input_topic
 from casewatch.settings import Settings
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 _BATCH = 5_000
 _BACKLOG_SECONDS = 0.25  # of work in one transaction, when there is no end of it
 _REGISTRY_PAUSE = 2.0
+_STAYS = -1
 
 
 class Intake:
@@ -61,19 +63,21 @@ class Intake:
                 source: shard.progress.inputs.get(source, OFFSET_BEGINNING)
                 for number, shard in shards.items()
                 for source in self.sources(number)
+                if not (self._repartition and source in self._repartition.ahead)
             }
         )
         if self._repartition:
-            self._repartition.follow(shards)
+            self._repartition.follow(self._shards)
 
     def read(self) -> None:
         """One transaction's worth."""
         self.follow()
         if self._sources > self._placement.shards:
-            self._placement.mix(f"the input has {self._sources} partitions for {self._placement.shards} shards")
-        repartition = self._repartition_if_mixed()
-        behind = repartition is not None and repartition.deliver(self._shards, self._sources)
-        began, wait = time.monotonic(), 0 if behind else self._settings.kafka.commit_interval
+            self._placement.merge(f"the input has {self._sources} partitions for {self._placement.shards} shards")
+        repartition = self._repartition_if_needed()
+        if repartition and repartition.deliver(self._shards, self._sources if self._placement.merges else None):
+            return  # more input would only lengthen its queue
+        began, wait = time.monotonic(), float(self._settings.kafka.commit_interval)
         while records := self._feed.read(_BATCH, wait):
             if not self._take(records):
                 return
@@ -84,7 +88,7 @@ class Intake:
             shard = self._reader_of(source)
             if position > 0 and position != shard.progress.inputs.get(source):
                 shard.progress.inputs[source], shard.changed = position, True
-        if self._repartition:
+        if self._repartition and self._placement.merges:
             for source in self._repartition.send_marks(self._feed.at_end):
                 self._reader_of(source).changed = True
 
@@ -118,13 +122,10 @@ class Intake:
     def _reader_of(self, source: int) -> Shard:
         return self._shards[source % self._placement.shards]
 
-    def _repartition_if_mixed(self) -> Repartition | None:
-        if self._placement.mixed:
-            if self._repartition is None:
-                self._repartition = Repartition(self._settings, self._admin, self._outbox, self._placement.shards)
-                self.follow()
-            for shard in self._shards.values():
-                shard.follow_slowest(self._sources)
+    def _repartition_if_needed(self) -> Repartition | None:
+        if self._repartition is None and self._placement.forwards:
+            self._repartition = Repartition(self._settings, self._admin, self._outbox, self._placement.shards)
+            self._repartition.follow(self._shards)
         return self._repartition
 
     def _take(self, records: list[Record]) -> bool:
@@ -138,6 +139,13 @@ class Intake:
             return False
         for refusal in decoded.refusals:
             self._outbox.refuse(self._origin(records[refusal.index]), refusal)
+        self._route(records, decoded)
+        if self._outbox.first_message_ms is None:
+            self._outbox.first_message_ms = records[0].timestamp()[1]
+        self._metrics.observe("batch_duration_seconds", time.monotonic() - began)
+        return True
+
+    def _route(self, records: list[Record], decoded: Decoded) -> None:
         spans = []
         for source, start, stop in runs(records):
             shard = self._reader_of(source)
@@ -145,27 +153,25 @@ class Intake:
             first, last = np.searchsorted(decoded.indexes, (start, stop)).tolist()
             if first < last:
                 events = decoded.events if last - first == len(decoded.events) else decoded.events.slice(first, last)
-                spans.append((source, first, events, self._placement.owners(events.case_ids, shard.number)))
-        repartition = self._repartition or self._repartition_if_mixed()
-        destinations = np.full(len(decoded.events), -1)
-        for source, first, events, owners in spans:
-            shard, rows = self._reader_of(source), np.arange(len(events))
-            if owners is not None:
-                destinations[first : first + len(events)] = np.where(owners == shard.number, -1, owners)
-                rows = rows[owners == shard.number]
-            if len(rows):
-                own = events if owners is None else taken(events, rows)
-                shard.process(own, self._origins(records, decoded.indexes[first + rows]))
-            if repartition:
-                repartition.reached(source, events.times)
-        if repartition and destinations.max(initial=-1) >= 0:
-            origins = np.array([(record.partition(), record.offset()) for record in records])[decoded.indexes]
-            for owner in np.unique(destinations[destinations >= 0]).tolist():
-                repartition.forward(decoded.events, origins, np.flatnonzero(destinations == owner), owner)
-        if self._outbox.first_message_ms is None:
-            self._outbox.first_message_ms = records[0].timestamp()[1]
-        self._metrics.observe("batch_duration_seconds", time.monotonic() - began)
-        return True
+                spans.append((source, np.s_[first:last], events, self._placement.owners(events.case_ids, shard.number)))
+        repartition, merges = self._repartition_if_needed(), self._placement.merges
+        destinations, turns = np.full(len(decoded.events), _STAYS), decoded.events.times.copy()
+        for source, span, events, owners in spans:
+            shard, indexes = self._reader_of(source), decoded.indexes[span]
+            if repartition and merges:
+                destinations[span] = shard.number if owners is None else owners
+                turns[span] = repartition.turns(source, events.times)
+            elif owners is None:
+                shard.process(events, self._origins(records, indexes))
+            else:
+                destinations[span] = np.where(owners == shard.number, _STAYS, owners)
+                own = np.flatnonzero(owners == shard.number)
+                shard.process(taken(events, own), self._origins(records, indexes[own]))
+        if repartition and (destinations != _STAYS).any():
+            sources, offsets = (np.array(list(map(part, records))) for part in (Message.partition, Message.offset))
+            load = Load(decoded.events, sources[decoded.indexes], offsets[decoded.indexes], turns)
+            for owner in np.unique(destinations[destinations != _STAYS]).tolist():
+                repartition.forward(load.take(np.flatnonzero(destinations == owner)), owner, stray=not merges)
 
     def _decode(self, records: list[Record]) -> Decoded:
         values = list(map(Message.value, records))

@@ -13,7 +13,9 @@ from casewatch.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_PARTITIONERS: dict[str, Callable[[bytes, int], int]] = {"murmur2": murmur2, "crc32": consistent}
+_MOST_STRAYS = 0.1
+_REMEMBERED_CASES = 100
+PARTITIONERS: dict[str, Callable[[bytes, int], int]] = {"murmur2": murmur2, "crc32": consistent}
 
 
 class Placement:
@@ -22,20 +24,26 @@ class Placement:
     def __init__(self, settings: Settings, catalogue: LiveCatalogue, shards: int) -> None:
         self.shards = shards
         self._catalogue = catalogue
+        self._cases = self._misplaced = 0.0  # lately
         if settings.kafka.partitioner != "auto":
             catalogue.agree(partitioner=settings.kafka.partitioner)
             if (fixed := catalogue.facts["partitioner"]) != settings.kafka.partitioner:
                 log.warning("kafka.partitioner is ignored: this pipeline's cases are placed by %s", fixed)
 
     @property
-    def mixed(self) -> bool:
-        """A shard's events may come from any input partition. Once true, it stays true."""
-        return "mixed" in self._catalogue.facts
+    def forwards(self) -> bool:
+        """Some events go through the repartition topic. Once true, this and `merges` stay true."""
+        return "forwards" in self._catalogue.facts
 
-    def mix(self, why: str) -> None:
-        if not self.mixed:
-            log.info("%s; events now go through the repartition topic where they need to", why)
-            self._catalogue.agree(mixed=why)
+    @property
+    def merges(self) -> bool:
+        """All of them do, because too many are misplaced to be taken as latecomers."""
+        return "merges" in self._catalogue.facts
+
+    def merge(self, why: str) -> None:
+        if not self.merges:
+            log.info("%s, so events now go through the repartition topic", why)
+            self._catalogue.agree(merges=why, forwards=why)
 
     def owners(self, case_ids: list[str], shard: int) -> Ints | None:
         """The owner of each event that `shard` has read, or None if that is `shard` for them all."""
@@ -44,17 +52,23 @@ class Placement:
             return None
         if name is None:
             # The choice can wait for as long as every partitioner agrees with the input.
-            fits = {name: self._places(name, set(case_ids)).count(shard) for name in _PARTITIONERS}
+            fits = {name: self._places(name, set(case_ids)).count(shard) for name in PARTITIONERS}
             if min(fits.values()) == len(set(case_ids)):
                 return None
             self._catalogue.agree(partitioner=max(fits, key=fits.__getitem__))
             name = self._catalogue.facts["partitioner"]
         distinct = set(case_ids)
-        if name == "trusted" or (places := self._places(name, distinct)).count(shard) == len(places):
+        places = [shard] if name == "trusted" else self._places(name, distinct)
+        misplaced = len(places) - places.count(shard)
+        fading = min(_REMEMBERED_CASES / (self._cases + 1), 1)
+        self._cases, self._misplaced = fading * self._cases + len(places), fading * self._misplaced + misplaced
+        if not misplaced:
             return None
-        self.mix("the input is not keyed by case id")
+        if self._misplaced > _MOST_STRAYS * self._cases:
+            self.merge("the input is not keyed by case id")
+        self._catalogue.agree(forwards="some events are not keyed by their case id")
         place_of = dict(zip(distinct, places, strict=True))
         return np.fromiter(map(place_of.__getitem__, case_ids), np.int64, len(case_ids))
 
     def _places(self, partitioner: str, case_ids: Collection[str]) -> list[int]:
-        return list(map(_PARTITIONERS[partitioner], map(str.encode, case_ids), repeat(self.shards)))
+        return list(map(PARTITIONERS[partitioner], map(str.encode, case_ids), repeat(self.shards)))

@@ -3,22 +3,17 @@
 import time
 from collections.abc import Callable
 
-import numpy as np
-
 from casewatch.engine.output import Output
 from casewatch.engine.partition import Engine
 from casewatch.events.batch import EventBatch
+from casewatch.kafka.merge import IDLE, Merge
 from casewatch.kafka.outbox import Origin, Outbox
 from casewatch.kafka.samples import Sampler
 from casewatch.kafka.state_log import Progress, StateWriter
 from casewatch.model.reference import Model
 from casewatch.settings import Settings
 
-UNHEARD, IDLE = -(2**62), 2**62  # the marks of an input partition that may bring any time, and that brings nothing
-
-_NO_EVENTS = EventBatch([], [], np.zeros(0, np.int64), np.zeros(0, np.bool_))
 _SHORTEST_TICK, _LONGEST_TICK = 0.02, 2.0
-_WAKING_SECONDS = 1.0
 _UNSAVED_SECONDS = 60.0  # ticks that publish nothing are worth a transaction only this often
 
 
@@ -36,34 +31,22 @@ class Shard:
         self.number, self.engine, self.progress, self.writer = number, engine, progress, writer
         self.model_id: str | None = None  # adopted in this process; a restored engine only remembers the name
         self.changed = False  # the next transaction must carry a block
+        self.merge = Merge(progress.merge)
+        self.ceiling = IDLE  # the event time that ticks may not carry the clock past
         self._outbox, self._sampler = outbox, sampler
         self._alert_seconds = settings.cases.reorder_grace + 1
-        self._ceiling: int | None = None
-        self._slowest: int | None = None  # None while every case keeps to its partition
-        self._silent = self._owed = self._held_until = 0.0
+        self._silent = self._owed = 0.0
         self._heard = False
         self._saved_at = time.monotonic()
         self._forgotten = engine.forgotten_cases
 
     def process(self, events: EventBatch, origin_of: Callable[[int], Origin]) -> None:
-        if self._slowest == IDLE and self._ceiling is None:
-            # The input wakes up. Other partitions may be waking too, with earlier events that have yet to get here.
-            self._ceiling, self._held_until = self.engine.clock or UNHEARD, time.monotonic() + _WAKING_SECONDS
-        output = self.engine.process(events, self._ceiling)
+        output = self.engine.process(events)
         for refusal in output.refusals:
             self._outbox.refuse(origin_of(refusal.index), refusal)
         self._outbox.counts["events",] += len(events) - output.duplicates - len(output.refusals)
         self._publish(output)
         self.changed = self._heard = True
-
-    def follow_slowest(self, sources: int) -> None:
-        """Let the clock go as far as every input partition has come, and no further."""
-        if time.monotonic() < self._held_until:
-            return
-        slowest = self._slowest = min(self.progress.marks.get(source, UNHEARD) for source in range(sources))
-        before, self._ceiling = self._ceiling, None if slowest == IDLE else slowest
-        if before is not None and slowest > before:
-            self._publish(self.engine.process(_NO_EVENTS, self._ceiling))
 
     def pass_time(self, seconds: float, caught_up: bool) -> None:
         """Tick often while events may be waiting out the reorder grace, and ever less often afterwards."""
@@ -77,10 +60,8 @@ class Shard:
         if self._owed < min(max((self._silent - self._alert_seconds) / 10, _SHORTEST_TICK), _LONGEST_TICK):
             return
         clock, front = self.engine.clock, self.engine.front
-        allowed = self._owed
-        if self._ceiling is not None and clock is not None and front is not None:
-            allowed = min(allowed, (self._ceiling - max(clock, front)) / 1e6)
-        if allowed > 0 and front is not None:
+        allowed = 0 if clock is None or front is None else min(self._owed, (self.ceiling - max(clock, front)) / 1e6)
+        if allowed > 0:
             self._owed -= allowed
             self._publish(self.engine.tick(allowed))
             self.changed |= time.monotonic() - self._saved_at > _UNSAVED_SECONDS

@@ -12,6 +12,7 @@ from typing import Literal
 import msgspec
 
 from casewatch.kafka.clients import RECORD_BYTES
+from casewatch.kafka.merge import MergeProgress
 from casewatch.kafka.silence import SilenceMemory
 from casewatch.storage import FormatError, seal, unseal
 
@@ -26,8 +27,7 @@ class Progress(msgspec.Struct):
     """How far a shard has read. It is committed with the state, and the group's offsets only mirror it."""
 
     inputs: dict[int, int] = msgspec.field(default_factory=dict)  # the next offset, by input partition
-    parcels: int = 0  # the next offset in the repartition topic
-    marks: dict[int, int] = msgspec.field(default_factory=dict)  # the event time that each input partition has reached
+    merge: MergeProgress = msgspec.field(default_factory=MergeProgress)
     samples: int = 0  # the leader's next offset in the samples topic
     silence: SilenceMemory = msgspec.field(default_factory=SilenceMemory)
 

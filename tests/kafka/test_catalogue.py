@@ -1,0 +1,73 @@
+from dataclasses import replace
+
+import pytest
+
+from casewatch.discovery.training import starting_model
+from casewatch.kafka import catalogue as module
+from casewatch.kafka.catalogue import Catalogue, choice
+from casewatch.kafka.models import offer_starting_model
+from casewatch.model.file import read_model
+from casewatch.storage import FormatError
+from tests.support.cases import settings_with
+
+
+class Written(Catalogue):
+    def __init__(self):
+        super().__init__()
+        self.compacted = {}
+
+    def write(self, records):
+        for key, value in records:
+            self.take(key.encode(), value)
+            self.compacted[key] = value
+
+
+@pytest.fixture
+def models(model_file):
+    model = read_model(model_file)
+    return [replace(model, cases=cases).named() for cases in range(1, 7)]
+
+
+def test_a_large_model_travels_in_pieces_and_a_missing_one_is_noticed(models, monkeypatch):
+    monkeypatch.setattr(module, "RECORD_BYTES", 10_000)
+    catalogue, wanted = Written(), models[0].id
+    catalogue.write(catalogue.publication(models[0], "given", 3))
+    assert catalogue.versions[wanted].pieces > 2 and catalogue.model(wanted).id == wanted
+    catalogue.write([(f"model/{wanted}/1", None)])
+    with pytest.raises(FormatError, match=f"cannot use model {wanted}"):
+        catalogue.model(wanted)
+
+
+def test_old_versions_go_but_a_pinned_one_stays_in_use(models):
+    catalogue = Written()
+    catalogue.write([*catalogue.publication(models[0], "given", 3), choice("pinned", models[0].id)])
+    for model in models[1:]:
+        catalogue.write(catalogue.publication(model, "discovered", 3))
+    assert [version.number for version in catalogue.history()] == [1, 4, 5, 6]
+    assert catalogue.in_use == models[0].id
+    kept = {key.split("/")[1] for key, value in catalogue.compacted.items() if value and key.startswith("model/")}
+    assert kept == catalogue.versions.keys()
+
+
+def test_a_starting_model_has_one_turn_unless_it_is_to_be_kept(models):
+    catalogue, settings = Written(), settings_with(model__path="m.json")
+    offer_starting_model(models[0], catalogue, settings)
+    assert catalogue.in_use == models[0].id
+    catalogue.write(catalogue.publication(models[1], "discovered", 9))
+    offer_starting_model(models[0], catalogue, settings)
+    assert catalogue.in_use == models[1].id
+    offer_starting_model(models[0], catalogue, settings_with(model__path="m.json", model__refresh=False))
+    assert catalogue.in_use == models[0].id
+    offer_starting_model(models[2], catalogue, settings)
+    assert catalogue.in_use == models[2].id
+    catalogue.write([choice("pinned", models[1].id)])
+    offer_starting_model(models[3], catalogue, settings)
+    assert catalogue.in_use == models[1].id
+
+
+def test_new_rules_keep_what_has_been_learned(models):
+    catalogue, settings = Written(), settings_with(rules=[{"activity": "payment", "allow": {"user": ["manager"]}}])
+    catalogue.write(catalogue.publication(models[4], "discovered", 9))
+    offer_starting_model(starting_model(settings), catalogue, settings)
+    model = catalogue.model(catalogue.in_use)
+    assert model.cases == 5 and len(model.declared.rules) == 1
