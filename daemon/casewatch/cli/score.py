@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.report:
         from casewatch.web.report import write_report
 
-        write_report(arguments.report, scored, arguments.log.name)
+        write_report(arguments.report, scored, arguments.log.name, settings.timezone)
     repeated = len(log.events) - len(scored.traces.activities)
     say(
         f"{len(anomalous):,} of {len(scored.verdicts):,} cases are anomalous by model {scored.model.id}"

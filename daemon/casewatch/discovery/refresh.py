@@ -63,8 +63,9 @@ class Refresher:
         changed = 0 if self._changed_at is None else len(self._window.traces(self._changed_at))
         limits = self._settings.model
         full = len(window.activities) >= _FULL_SHARE * limits.window_events
-        if len(window) < (_FEWEST_NEW_CASES if self._process_began else limits.warmup_cases) and not full:
-            self._retry_at = self.closings + 1 + limits.warmup_cases // 10
+        needed = min(_FEWEST_NEW_CASES if self._process_began else limits.warmup_cases, limits.window_cases)
+        if len(window) < needed and not full:
+            self._retry_at = self.closings + min(needed - len(window), _FEWEST_NEW_CASES)
             return None
         self._challenged_with, self.new_cases = self.new_cases, 0
         self._answering, self._changed_at = self._changed_at, None

@@ -1,0 +1,97 @@
+import os
+import signal
+
+from casewatch.cases.traces import no_traces
+from casewatch.cases.whole_log import traces_of
+from casewatch.discovery.background import BackgroundDiscovery, Rediscovery
+from casewatch.discovery.challenge import Challenge, Decision, decide
+from casewatch.discovery.refresh import Refresher
+from casewatch.discovery.window import Window
+from casewatch.settings import Settings
+from tests.support.cases import settings_with
+from tests.support.engines import STEPS, case, in_order, orders_model
+from tests.support.topics import wait_until
+
+SWAPPED = ("order", "approve", "check", "ship", "pay", "close")
+
+
+def closed(numbers, steps=STEPS):
+    return traces_of(in_order(*(case(f"c{n}", steps, start=1500 * n) for n in numbers)), Settings())
+
+
+def test_the_window_holds_the_newest_cases_within_both_limits():
+    by_cases, by_events = (
+        Window(settings_with(**{f"model__window_{limit}": 60}).model) for limit in ("cases", "events")
+    )
+    for n in range(300):
+        by_cases.add(one := closed([n]), [])
+        by_events.add(one, [])
+    assert by_cases.traces().case_ids == [f"c{n}" for n in range(240, 300)]
+    assert by_events.traces().case_ids == [f"c{n}" for n in range(290, 300)]
+    assert by_cases.traces(since=297).case_ids == ["c297", "c298", "c299"]
+
+
+def test_a_case_that_woke_leaves_the_window_until_it_closes_again():
+    window = Window(Settings().model)
+    window.add(closed([0, 1], STEPS[:2]), [])
+    window.add(no_traces(), ["c0"])
+    assert window.traces().case_ids == ["c1"]
+    window.add(closed([0]), [])
+    assert (window.traces().case_ids, window.traces().lengths.tolist()) == (["c1", "c0"], [2, 6])
+
+
+def challenges(refresher, count, overdue=False):
+    """The number of cases closed at each challenge."""
+    moments = []
+    for n in range(0, count, 10):
+        refresher.observe(closed(range(n, n + 10)), [])
+        if refresher.challenge(overdue):
+            moments.append(n + 10)
+            refresher.conclude(Decision(orders_model(), ""))
+    return moments
+
+
+def test_refreshes_follow_a_young_stream_closely_and_then_the_case_count():
+    settings = settings_with(model__window_cases=300, model__refresh_cases=250)
+    assert challenges(Refresher(settings, None), 800) == [100, 150, 230, 480, 730]
+
+
+def test_time_brings_a_refresh_only_if_a_case_has_closed():
+    refresher = Refresher(settings_with(model__window_cases=600), orders_model())
+    assert challenges(refresher, 200) == []
+    assert refresher.challenge(overdue=True)
+    assert not refresher.challenge(overdue=True)
+
+
+def test_without_refresh_only_the_first_model_is_learned():
+    assert challenges(Refresher(settings_with(model__refresh=False), None), 400, overdue=True) == [100]
+
+
+def test_a_challenger_that_does_worse_on_the_newest_cases_is_rejected():
+    window = Window(Settings().model)
+    window.add(closed(range(170), SWAPPED), [])
+    window.add(closed(range(170, 200)), [])
+    assert decide(Challenge(window.traces(), 200, 0, orders_model(), Settings())).model is None
+
+
+def test_a_challenger_that_does_better_is_adopted_and_never_saw_its_trial():
+    model = decide(Challenge(closed(range(200), SWAPPED), 200, 0, orders_model(), Settings())).model
+    assert model.cases == 170
+
+
+def test_a_discovery_that_dies_is_reported_and_tried_again():
+    discovery = BackgroundDiscovery(Settings(), None)
+
+    def news():
+        return [item for item in discovery.poll() if isinstance(item, Rediscovery)]
+
+    try:
+        discovery.observe(closed(range(120)), [])
+        assert news() == []
+        os.kill(discovery._worker.pid, signal.SIGKILL)
+        (failure,) = wait_until(news, "the failure")
+        (success,) = wait_until(news, "the second try", 240)
+    finally:
+        discovery.close()
+    assert (failure.outcome, failure.model) == ("failed", None)
+    assert (success.outcome, success.model.cases) == ("adopted", 120)
