@@ -12,7 +12,8 @@ import msgspec
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
-from casewatch.alerts.records import Alert, Verdict
+from casewatch.alerts.decoding import decode_alert
+from casewatch.alerts.records import Verdict
 from casewatch.errors import CasewatchError
 from casewatch.kafka.clients import connect
 from casewatch.kafka.topics import Topics
@@ -43,8 +44,8 @@ class LiveView:
     def __init__(self, settings: Settings) -> None:
         topics = Topics.of(settings.name)
         self._settings = settings
-        self._alerts = Tail(settings, topics.alerts, Alert, _ALERTS)
-        self._verdicts = Tail(settings, topics.cases, Verdict, _VERDICTS)
+        self._alerts = Tail(settings, topics.alerts, decode_alert, _ALERTS)
+        self._verdicts = Tail(settings, topics.cases, msgspec.json.Decoder(Verdict).decode, _VERDICTS)
         self._alert_pace, self._verdict_pace = _Pace(), _Pace()
         self._overview = overview_of([])
         self._maps: list[TrafficMap] = []

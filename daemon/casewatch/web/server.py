@@ -24,10 +24,10 @@ _TEXT = "text/plain; charset=utf-8"
 
 @contextmanager
 def status_page(settings: Settings) -> Iterator[str | None]:
-    """Serves until the block ends, and gives the page's address. Scoring matters more, so it never raises."""
+    """Serves until the block ends, and gives the page's address. The daemon goes on without one that cannot listen."""
     try:
         server = _listen(settings, settings.web.port) if settings.web.enabled else None
-    except (OSError, TypeError) as error:  # TypeError is how a socket refuses a malformed name
+    except OSError as error:
         log.warning("there is no status page: cannot listen on %s: %s", settings.web.host, error)
         server = None
     if server is None:

@@ -2,11 +2,11 @@
 
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import closing
 from itertools import takewhile
 from typing import Generic, NamedTuple, TypeVar
 
-import msgspec
 from confluent_kafka import OFFSET_BEGINNING
 from confluent_kafka.admin import AdminClient
 
@@ -25,17 +25,16 @@ _OFFSETS_A_RECORD = 2
 
 class Entry(NamedTuple, Generic[Value]):
     number: int  # rises by one with each record taken
-    written: int  # Kafka's timestamp
     size: int
     value: Value
 
 
 class Tail(Generic[Value]):
-    def __init__(self, settings: Settings, topic: str, kind: type[Value], most: int) -> None:
+    def __init__(self, settings: Settings, topic: str, decode: Callable[[bytes], Value], most: int) -> None:
         self.entries: deque[Entry[Value]] = deque()
         self.taken = 0
         self._settings, self._topic, self._most = settings, topic, most
-        self._decode = msgspec.json.Decoder(kind).decode
+        self._decode = decode
         self._positions: dict[int, int] = {}
         self._bytes = 0
 
@@ -51,8 +50,8 @@ class Tail(Generic[Value]):
         share = min(self._most * _OFFSETS_A_RECORD / max(sum(behind.values()), 1), 1)
         starts = {at: ends[at] - max(round(lag * share), min(lag, 20)) for at, lag in behind.items()}
         if starts:
-            for written, content in sorted(self._read(starts, ends), key=lambda record: record[0])[-self._most :]:
-                self._take(written, content)
+            for _, content in sorted(self._read(starts, ends), key=lambda record: record[0])[-self._most :]:
+                self._take(content)
 
     def _read(self, starts: dict[int, int], ends: dict[int, int]) -> list[tuple[int, bytes]]:
         found: list[tuple[int, bytes]] = []
@@ -68,13 +67,13 @@ class Tail(Generic[Value]):
                 feed.follow({at: to for at, to in feed.positions.items() if to < ends[at] and at not in feed.at_end})
         return found
 
-    def _take(self, written: int, content: bytes) -> None:
+    def _take(self, content: bytes) -> None:
         try:
             value = self._decode(content)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        except (ValueError, RecursionError):
             return  # someone else's message
         self.taken += 1
-        self.entries.append(Entry(self.taken, written, len(content), value))
+        self.entries.append(Entry(self.taken, len(content), value))
         self._bytes += len(content)
         while len(self.entries) > self._most or self._bytes > _MOST_BYTES:
             self._bytes -= self.entries.popleft().size

@@ -1,0 +1,59 @@
+"""Follows the alerts topic, outside any consumer group."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import closing
+
+from confluent_kafka import OFFSET_BEGINNING, IsolationLevel, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec
+
+from casewatch.alerts.decoding import decode_alert
+from casewatch.alerts.records import Alert
+from casewatch.errors import CasewatchError, InputError
+from casewatch.kafka.clients import in_words, partition_count
+from casewatch.kafka.feed import Feed, Record
+from casewatch.kafka.topics import Topics, end_offsets
+from casewatch.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+def follow(settings: Settings, admin: AdminClient, starts: dict[int, int], endless: bool) -> Iterator[list[Alert]]:
+    """Batches, some of them empty. Unless `endless`, it stops at what the topic holds now."""
+    topic = Topics.of(settings.name).alerts
+    ends = end_offsets(admin, topic, starts)
+    with closing(Feed(settings, topic)) as feed:
+        feed.follow(starts)
+        while endless or any(max(feed.positions[at], 0) < end for at, end in ends.items()):
+            yield [alert for alert in map(alert_in, feed.read(1000, 0.2)) if alert]
+
+
+def start_offsets(settings: Settings, admin: AdminClient, since: float | None) -> dict[int, int]:
+    """For each partition, the first alert written in the last `since` seconds, or the first of all."""
+    topic = Topics.of(settings.name).alerts
+    count = partition_count(admin, topic)
+    if count is None:
+        raise InputError(f"there is no topic {topic}; give the pipeline's --name, or start it with `casewatch run`")
+    if since is None:
+        return dict.fromkeys(range(count), OFFSET_BEGINNING)
+    try:
+        ends = _offsets(admin, topic, count, OffsetSpec.latest())  # first, so that nothing slips between the two
+        found = _offsets(admin, topic, count, OffsetSpec.for_timestamp(max(round((time.time() - since) * 1000), 0)))
+    except KafkaException as error:
+        raise CasewatchError(f"cannot find where to start in {topic}: {in_words(error)}") from None
+    return {at: offset if offset >= 0 else ends[at] for at, offset in found.items()}
+
+
+def _offsets(admin: AdminClient, topic: str, count: int, which: OffsetSpec) -> dict[int, int]:
+    request = {TopicPartition(topic, at): which for at in range(count)}
+    answers = admin.list_offsets(request, isolation_level=IsolationLevel.READ_COMMITTED, request_timeout=30)
+    return {asked.partition: answer.result().offset for asked, answer in answers.items()}
+
+
+def alert_in(record: Record) -> Alert | None:
+    try:
+        return decode_alert(record.value() or b"")
+    except (ValueError, RecursionError):
+        log.warning("skipped offset %d of %s[%d]: not an alert", record.offset(), record.topic(), record.partition())
+        return None
