@@ -1,11 +1,12 @@
 """A net's complete traces as a table, so that following a case costs one look-up a step."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from casewatch.arrays import Bools, Codes
-from casewatch.model.firing import Reachability, TooManyStates, reached
+from casewatch.model.firing import Reachability, TooManyStates, explore, reached
 from casewatch.model.net import PetriNet, Transition
 
 NO_MOVE = -1
@@ -24,10 +25,19 @@ class Automaton:
         """A net with the same traces, and a place for each state."""
         source, sink = len(self.ends), len(self.ends) + 1
         transitions = [Transition(None, (source,), (0,))]
+        entries: dict[tuple[int, int], int] = {}  # the moves by one activity into one state share their transition
         for state, activity in np.argwhere(self.moves != NO_MOVE).tolist():
-            transitions.append(Transition(self.activities[activity], (state,), (int(self.moves[state, activity]),)))
+            entry = entries.setdefault((activity, int(self.moves[state, activity])), sink + 1 + len(entries))
+            transitions.append(Transition(None, (state,), (entry,)))
+        transitions += [Transition(self.activities[a], (entry,), (target,)) for (a, target), entry in entries.items()]
         transitions += [Transition(None, (state,), (sink,)) for state in np.flatnonzero(self.ends).tolist()]
-        return PetriNet(sink + 1, tuple(transitions), (source,), (sink,))
+        return PetriNet(sink + 1 + len(entries), tuple(transitions), (source,), (sink,))
+
+
+@lru_cache(4)
+def followed(net: PetriNet) -> Automaton:
+    """The net's automaton, made once for all the partitions and models that share the net."""
+    return automaton_of(explore(net))
 
 
 def automaton_of(graph: Reachability) -> Automaton:

@@ -18,7 +18,7 @@ class DiscoverySettings(Section):
     seed: Annotated[int, Meta(ge=0, le=2**62, description="Annealing's random seed.")] = 0
     effort: Annotated[
         Annotated[float, Meta(gt=0, le=1e6)] | None,
-        Meta(description="Annealing's work, in units of about a CPU-second. Unset: 0.5, and 8 for `discover`."),
+        Meta(description="Annealing's work, in about CPU-seconds on a varied log. Unset: 0.5, or 12 for `discover`."),
     ] = None
     generations: Annotated[
         int, Meta(ge=1, le=100_000, description="The number of temperatures over which annealing spreads its work.")
@@ -32,7 +32,7 @@ class DiscoverySettings(Section):
         Meta(description="Fitness, precision and size; or the annealing paper's objective and swap move."),
     ] = "balanced"
     arc_cost: Annotated[Share, Meta(description="The F-score that an arc must earn. Higher gives smaller models.")] = (
-        0.0004
+        0.0002
     )
     split_epsilon: Annotated[Share, Meta(description="Split Miner's concurrency threshold.")] = 0.1
     split_eta: Annotated[Share, Meta(description="Split Miner's filtering percentile.")] = 0.4

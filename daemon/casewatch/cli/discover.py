@@ -1,0 +1,94 @@
+"""`casewatch discover`: mines a model from a log."""
+
+import argparse
+from pathlib import Path
+
+from msgspec import structs
+
+from casewatch.cases.whole_log import traces_of
+from casewatch.cli.logs import add_log_argument, load_log, progress, say
+from casewatch.cli.options import add_setting_flag, add_settings_options, refuse_to_overwrite, settings_from
+from casewatch.discovery.annealing.search import Generation
+from casewatch.discovery.declared import is_drawn, load_declared
+from casewatch.discovery.export import GRAPH_SUFFIXES, export_graph
+from casewatch.discovery.formats.svg import write_convergence
+from casewatch.discovery.mining import THOROUGH_EFFORT, graph_of_declared, mine
+from casewatch.errors import InputError
+from casewatch.model.file import model_to_bytes, read_model
+
+_SUFFIXES = (".json", *GRAPH_SUFFIXES)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_log_argument(parser)
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        action="append",
+        required=True,
+        metavar="FILE",
+        help="write the model here: .json (for --model), .pnml, .bpmn or .svg; may be given more than once",
+    )
+    add_setting_flag(parser, "--miner", "discovery.miner", "split|sa|csa", "the miner")
+    add_setting_flag(parser, "--seed", "discovery.seed", "N", "annealing's random seed")
+    add_setting_flag(parser, "--start", "discovery.start", "auto|frequent|random|split", "where annealing starts")
+    add_setting_flag(parser, "--effort", "discovery.effort", "N", "annealing's work, in about CPU-seconds")
+    add_setting_flag(parser, "--time-limit", "discovery.time_limit", "SECONDS", "when to stop the miner")
+    add_setting_flag(parser, "--model", "model.path", "FILE", "a model to go on from, or a drawn one to keep")
+    parser.add_argument("--plot", type=Path, metavar="FILE.svg", help="also plot annealing's convergence")
+    add_settings_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    settings = settings_from(arguments)
+    options = structs.replace(settings.discovery, effort=settings.discovery.effort or THOROUGH_EFFORT)
+    settings = structs.replace(settings, discovery=options)
+    _check_outputs(arguments.log, arguments.output, arguments.plot)
+    start = settings.model.path
+    previous = read_model(start) if start and not is_drawn(start) else None
+    drawn = next((d.net for d in (load_declared(settings), previous and previous.declared) if d and d.net), None)
+    if arguments.plot and (options.miner == "split" or drawn):
+        raise InputError("--plot shows an annealing search; use it with --miner sa or csa, and no drawn model")
+    traces = traces_of(load_log(arguments, settings).events, settings)
+    if not len(traces):
+        raise InputError(f"{arguments.log} has no events to learn from")
+    history: list[Generation] = []
+    with progress("Mining", None if options.miner == "split" else options.generations) as advance:
+
+        def report(generation: Generation) -> None:
+            history.append(generation)
+            advance(1)
+
+        graph = (
+            graph_of_declared(drawn, traces)
+            if drawn
+            else mine(traces, settings, previous.graph if previous else None, report)
+        )
+    for note in graph.notes:
+        say(f"Note: {note}")
+    for path in arguments.output:
+        if path.suffix.lower() == ".json":
+            from casewatch.discovery.training import train  # the other formats need none of its libraries
+
+            path.write_bytes(model_to_bytes(train(traces, settings, previous, graph)))
+        else:
+            export_graph(graph, path)
+    if arguments.plot:
+        title = f"{graph.miner.upper()}: the {options.objective} objective over {history[-1].candidates:,} candidates"
+        arguments.plot.write_bytes(write_convergence(history, title))
+    kept, seen = set(graph.net.activities()), traces.vocabulary.activities
+    say(
+        f"Model by {graph.miner}: fitness {graph.fitness:.3f}, precision {graph.precision:.3f}, "
+        f"size {graph.size}, with {len(kept.intersection(seen))} of the log's {len(seen)} activities"
+    )
+
+
+def _check_outputs(log: Path, outputs: list[Path], plot: Path | None) -> None:
+    """Before the search, so that a slip does not cost its result."""
+    refuse_to_overwrite(log, *outputs, plot)
+    for path, suffixes in (*((path, _SUFFIXES) for path in outputs), (plot, (".svg",))):
+        if path is not None and path.suffix.lower() not in suffixes:
+            raise InputError(f"cannot tell the format of {path}; end its name with {' or '.join(suffixes)}")
+        if path is not None and path.is_dir():
+            raise InputError(f"cannot write {path}: it is a folder")

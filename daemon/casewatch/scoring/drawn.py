@@ -1,0 +1,192 @@
+"""Follows cases through a drawn model, and says how one that left it went wrong."""
+
+import difflib
+import heapq
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from casewatch.arrays import Bools, Codes, Flags, Ints, grown, kernel
+from casewatch.cases.traces import HEADLESS, TAILLESS, Steps, Traces
+from casewatch.cases.vocabulary import Label, Vocabulary, index_of
+from casewatch.events.labels import split_lifecycle
+from casewatch.model.automaton import NO_MOVE, followed
+from casewatch.model.net import PetriNet
+from casewatch.scoring.findings import Deviation
+from casewatch.settings.alerts import Kind
+
+# What an activity is to the model, when it is not one of its columns.
+_FOREIGN, _PASSED_OVER, _UNNAMED = -1, -2, -3
+# An event that the model does not allow is a repeat, else comes after a skip, and only else is out of place.
+_REPEAT_COST, _SKIP_COST, _INSERT_COST = 9, 10, 15
+_MOST_SEARCHED = 20_000
+_MOST_EXPECTED = 5
+
+Move = tuple[int, int, int]  # position, state, and the column of a step that is missing there or NO_MOVE for an extra
+
+
+class DrawnModel:
+    def __init__(self, net: PetriNet, vocabulary: Vocabulary) -> None:
+        self._automaton = followed(net)
+        self._exact = index_of(self._automaton.activities)
+        self._loose = index_of([" ".join(activity.split()) for activity in self._automaton.activities])
+        self._known = np.array([*map(self._column, vocabulary.activities), _UNNAMED], np.int32)
+        self._states = np.zeros(0, np.int32)  # by slot; NO_MOVE once the case is not known to be on the model
+        self._repair = lru_cache(1024)(self._cheapest_repair)
+
+    def _column(self, activity: str) -> int:
+        """A task stands for its completion. Its other lifecycle events count only if they are drawn as well."""
+        column = self._exact.get(activity, self._loose.get(" ".join(activity.split())))
+        if column is None and (name := split_lifecycle(activity)[0]) != activity and self._column(name) >= 0:
+            return _PASSED_OVER
+        return _FOREIGN if column is None else column
+
+    def _columns(self, activities: Codes, vocabulary: Vocabulary) -> Codes:
+        columns = self._known[np.minimum(activities, len(self._known) - 1)]
+        if len(unnamed := np.flatnonzero(columns == _UNNAMED)):
+            codes, which = np.unique(activities[unnamed], return_inverse=True)
+            columns[unnamed] = np.array([self._column(vocabulary.activities[code]) for code in codes.tolist()])[which]
+        return columns
+
+    def follow(self, steps: Steps, suspect: Bools, first_breaches: Bools) -> None:
+        """Marks the steps that may be off the model, and those at which a case leaves it."""
+        self._states = grown(self._states, int(steps.slots.max(initial=0)) + 1)
+        columns = self._known[np.minimum(steps.activities[:, 0], len(self._known) - 1)]
+        moves = self._automaton.moves
+        _follow(moves, self._states, steps.slots, steps.positions, steps.headless, columns, suspect, first_breaches)
+
+    def astray(self, traces: Traces) -> Bools:
+        columns, automaton = self._columns(traces.activities, traces.vocabulary), self._automaton
+        return _astray(automaton.moves, automaton.ends, traces.offsets, traces.flags, columns)
+
+    def explain(self, traces: Traces, case: int) -> list[Deviation]:
+        names, drawn = traces.names(case), self._automaton.activities
+        columns = self._columns(traces.activities[traces.offsets[case] : traces.offsets[case + 1]], traces.vocabulary)
+        repair = self._repair(tuple(columns.tolist()), int(traces.flags[case]) & (HEADLESS | TAILLESS))
+        missing = [(position, drawn[column]) for position, _, column in repair if column != NO_MOVE]
+        deviations = []
+        for position, state, column in repair:
+            if column == NO_MOVE:
+                offered = [drawn[other] for other in np.flatnonzero(self._automaton.moves[state] != NO_MOVE)]
+                due = next(
+                    (gap for gap in missing if columns[position] >= 0 and gap[1] == drawn[columns[position]]), None
+                )
+                kind, words = self._extra(names, position, columns[position] >= 0, due and due[0])
+                words += f"; the model expects {_listed(offered, 'or')}" if offered else "; the case should be over"
+                deviations.append(_deviation(kind, names, position, offered, f"'{names[position]}' {words}."))
+                missing = [gap for gap in missing if gap is not due]
+        for position in dict.fromkeys(position for position, _ in missing):
+            skipped = [name for at, name in missing if at == position]
+            place = f"before '{names[position]}'" if position < len(names) else "before the case ends"
+            words = f"{_listed(skipped, 'and')} {'was' if len(skipped) == 1 else 'were'} skipped"
+            deviations.append(_deviation("skip", names, position, skipped, f"{words}; the model requires it {place}."))
+        return deviations
+
+    def _extra(self, names: list[str], position: int, is_drawn: bool, due: int | None) -> tuple[Kind, str]:
+        if due is not None:
+            return ("early", "came too early") if due > position else ("late", "came too late")
+        if is_drawn:
+            return ("rework", "was repeated") if names[position] in names[:position] else ("insert", "is out of place")
+        spellings = {activity.casefold(): activity for activity in self._automaton.activities}
+        alike = difflib.get_close_matches(names[position].casefold(), spellings, n=1, cutoff=0.9)
+        return "insert", "is not a drawn step" + "".join(f" (but '{spellings[name]}' is)" for name in alike)
+
+    def _cheapest_repair(self, columns: tuple[int, ...], flags: int) -> list[Move]:
+        """Dijkstra's search for an alignment. If that takes too long, the repairs of the part that it has covered."""
+        ends = self._automaton.ends
+        first_seen = {column: position for position, column in reversed(list(enumerate(columns)))}
+        queue: list[tuple[int, int, int, tuple[Move, ...]]]
+        queue = [(0, 0, state, ()) for state in range(len(ends) if flags & HEADLESS else 1)]
+        settled: set[tuple[int, int]] = set()
+        furthest: tuple[int, tuple[Move, ...]] = (-1, ())
+        while len(settled) < _MOST_SEARCHED + len(columns) + len(ends) or not furthest[1]:
+            cost, behind, state, repairs = heapq.heappop(queue)
+            position = -behind  # so that of equal costs, the one that has come furthest goes first
+            if (position, state) in settled:
+                continue
+            settled.add((position, state))
+            if position == len(columns) and (flags & TAILLESS or ends[state]):
+                return list(repairs)
+            if repairs and position > furthest[0]:
+                furthest = position, repairs
+            for more, read, target, repair in self._options(columns, first_seen, position, state):
+                if (position + read, target) not in settled:
+                    heapq.heappush(queue, (cost + more, behind - read, target, repairs + repair))
+        return list(furthest[1])
+
+    def _options(
+        self, columns: tuple[int, ...], first_seen: dict[int, int], position: int, state: int
+    ) -> Iterator[tuple[int, int, int, tuple[Move, ...]]]:
+        """Each next move's cost, the events that it reads, its next state and its repair."""
+        moves = self._automaton.moves[state]
+        if position < len(columns):
+            column = columns[position]
+            if column == _PASSED_OVER:
+                yield 0, 1, state, ()
+                return
+            if column >= 0 and moves[column] != NO_MOVE:
+                yield 0, 1, int(moves[column]), ()
+            yield (
+                _REPEAT_COST if first_seen[column] < position else _INSERT_COST,
+                1,
+                state,
+                ((position, state, NO_MOVE),),
+            )
+        for column in np.flatnonzero(moves != NO_MOVE).tolist():
+            yield _SKIP_COST, 0, int(moves[column]), ((position, state, column),)
+
+
+def _deviation(kind: Kind, names: list[str], position: int, expected: list[str], summary: str) -> Deviation:
+    activity = names[min(position, len(names) - 1)]
+    shown: list[Label] = list(expected[:_MOST_EXPECTED])
+    observed = activity if position < len(names) else None
+    return Deviation(
+        kind=kind, position=position, activity=activity, observed=observed, expected=shown, score=1.0, summary=summary
+    )
+
+
+def _listed(names: list[str], conjunction: str) -> str:
+    shown = [f"'{name}'" for name in names[:_MOST_EXPECTED]]
+    shown += [f"{len(names) - len(shown)} more"] * (len(names) > len(shown))
+    return f" {conjunction} ".join(filter(None, (", ".join(shown[:-1]), shown[-1])))
+
+
+@kernel
+def _follow(
+    moves: Codes,
+    states: Codes,
+    slots: Codes,
+    positions: Codes,
+    headless: Bools,
+    columns: Codes,
+    suspect: Bools,
+    first_breaches: Bools,
+) -> None:
+    for step in range(len(slots)):
+        slot, column = slots[step], columns[step]
+        if positions[step] == 0:
+            states[slot] = NO_MOVE if headless[step] else 0
+        if column == _PASSED_OVER:
+            continue
+        if states[slot] != NO_MOVE and column != _UNNAMED:  # only its name can tell, and steps have none
+            states[slot] = NO_MOVE if column == _FOREIGN else moves[states[slot], column]
+            first_breaches[step] = states[slot] == NO_MOVE
+        suspect[step] |= states[slot] == NO_MOVE or column == _UNNAMED
+
+
+@kernel
+def _astray(moves: Codes, ends: Bools, offsets: Ints, flags: Flags, columns: Codes) -> Bools:
+    """A headless case may have begun in any state."""
+    astray = np.ones(len(flags), np.bool_)
+    for case in range(len(flags)):
+        for state in range(len(ends) if flags[case] & HEADLESS else 1):
+            for event in range(offsets[case], offsets[case + 1]):
+                if columns[event] != _PASSED_OVER:
+                    state = NO_MOVE if columns[event] == _FOREIGN else moves[state, columns[event]]
+                if state == NO_MOVE:
+                    break
+            if state != NO_MOVE and (flags[case] & TAILLESS or ends[state]):
+                astray[case] = False
+                break
+    return astray
