@@ -132,6 +132,11 @@ class ColumnReader:
         return attributes
 
 
+def most_fields(settings: Settings) -> int:
+    """Of a row or message, also counting those that are empty or not read."""
+    return 8 * settings.limits.attributes + len(ROLES)
+
+
 def too_many_attributes(limit: int) -> tuple[str, str]:
     return "attributes", f"it has more than {limit} attributes; narrow them with fields.include (limits.attributes)"
 

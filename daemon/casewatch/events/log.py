@@ -11,8 +11,9 @@ from casewatch.errors import InputError
 from casewatch.events.batch import EventBatch, Refusal
 from casewatch.events.columns import ColumnReader, Columns, Problems
 from casewatch.events.formats.table import Table
-from casewatch.events.mapping import Mapping, MappingError, choose_mapping, unmatched_settings
+from casewatch.events.mapping import Mapping, MappingError, choose_mapping
 from casewatch.events.names import SORTING
+from casewatch.events.notes import notes_on
 from casewatch.events.records import RecordReader
 from casewatch.events.rows import Decoded, take
 from casewatch.settings import Settings
@@ -61,8 +62,7 @@ def _log(
     refusals.sort(key=lambda refusal: refusal.index)
     if mapping is None or not len(decoded.events):
         raise _no_events(refusals, unit)
-    names = [*(name for fields in mapping.roles.values() for name in fields), *mapping.attributes, *mapping.ignored]
-    notes = unmatched_settings(names, settings.fields) + _reused_ids(decoded.events, mapping)
+    notes = notes_on(decoded.events, mapping, settings.fields)
     return Log(decoded.events, refusals, mapping, notes, unit, rows=decoded.indexes)
 
 
@@ -70,18 +70,6 @@ def _no_events(refusals: list[Refusal], unit: str) -> InputError:
     if not refusals:
         return InputError("it holds no events")
     return InputError(f"no {unit} is a usable event; {unit} {refusals[0].index}: {refusals[0].reason}")
-
-
-def _reused_ids(events: EventBatch, mapping: Mapping) -> list[str]:
-    """A redelivery repeats the whole event. An id that only repeats is more likely the code of an activity."""
-    if not events.event_ids or len(set(events.event_ids)) == len(events):
-        return []
-    rows = zip(events.case_ids, events.event_ids, events.activities, events.times.tolist(), strict=True)
-    distinct = {row for row in rows if row[1]}
-    lost = len(distinct) - len({row[:2] for row in distinct})
-    field = " + ".join(mapping.roles.get("event_id", ("event id",)))
-    note = f"{lost:,} events are dropped because a different event of their case has the same {field}"
-    return [f'{note}; to keep them, set fields.event_id=""'] if lost else []
 
 
 def _with_ties_sorted(decoded: Decoded, sorting: list[Any]) -> Decoded:

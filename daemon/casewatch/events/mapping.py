@@ -67,10 +67,12 @@ def choose_mapping(names: Sequence[str], fields: FieldSettings) -> Mapping:
     roles = {role: roles[role] for role in ROLES if roles[role]}
     used = {name for found in roles.values() for name in found}
     variant_indexes = _among(names, known.VARIANT_INDEXES)
-    reasons = {name: _why_ignored(name, fields, bool(variant_indexes)) for name in names if name not in used}
+    reasons = {name: why_ignored(name, fields, bool(variant_indexes)) for name in names if name not in used}
     deciding = [name for role in (*REQUIRED, "start_timestamp") for name in roles.get(role, ())]
-    if "$id" in names:
-        deciding += roles.get("event_id", ())
+    for role in roles.keys() - REQUIRED:
+        rivals = frozenset().union(*known.RANKS.get(role, ()), map(folded, roles[role]))
+        if len(_among(names, rivals)) > len(roles[role]) or len(roles[role]) > 1:
+            deciding += roles[role]
     return Mapping(
         roles,
         {name: name.strip() for name, reason in reasons.items() if not reason},
@@ -139,7 +141,7 @@ def _undecided(role: str, candidates: tuple[str, ...], names: Sequence[str], fie
     return MappingError(f"no field is known as the {ROLES[role]}", names, advice)
 
 
-def _why_ignored(name: str, fields: FieldSettings, has_variant_index: bool) -> str | None:
+def why_ignored(name: str, fields: FieldSettings, has_variant_index: bool = False) -> str | None:
     if _listed(name, fields.exclude, fields):
         return "fields.exclude names it"
     if fields.include is not None:

@@ -8,9 +8,13 @@ KEY, RECORD_TIME = "$key", "$record_time"
 XES_NAMES = {"case_id": "case:concept:name", "activity": "concept:name", "timestamp": "time:timestamp"}
 
 
-@lru_cache(4096)
 def folded(name: str) -> str:
     """The name without its letter case, spaces and punctuation. A path keeps its dots, and metadata its `$`."""
+    return _fold(name) if len(name) < 200 else _fold.__wrapped__(name)
+
+
+@lru_cache(4096)
+def _fold(name: str) -> str:
     return re.sub(r"[^\w.$]|_", "", unicodedata.normalize("NFKC", name).casefold())
 
 

@@ -3,16 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import Any
 
 import numpy as np
 
 from casewatch.events import names as known
 from casewatch.events.batch import Refusal
-from casewatch.events.columns import ColumnReader, Columns, Problems, too_many_attributes
+from casewatch.events.columns import ColumnReader, Columns, Problems, most_fields, too_many_attributes
 from casewatch.events.envelopes import UNWRAPPERS, NotAnEventError, Record
-from casewatch.events.mapping import ROLES, Mapping, MappingError, choose_mapping, configured
+from casewatch.events.mapping import ROLES, Mapping, MappingError, choose_mapping, configured, why_ignored
 from casewatch.events.names import folded
 from casewatch.events.nesting import CONTAINERS, TooDeepError, flattened
 from casewatch.events.rows import Decoded, concatenate, no_events, picked, take, without
@@ -30,6 +30,7 @@ class RecordReader:
         given = [name for role in ROLES for name in configured(settings.fields, role) or ()]
         self._given = {folded(name).rpartition(".")[2].lstrip("$") for name in given}
         self._most_columns = 4 * settings.limits.attributes + len(ROLES)
+        self._most_fields = most_fields(settings)
         self.mapping: Mapping | None = None  # of most records in the last call that had any
         self.mapping_error: MappingError | None = None  # the last one
 
@@ -46,8 +47,9 @@ class RecordReader:
         if not CONTAINERS.isdisjoint(map(type, values)):
             records = self._flattened(records, problems)
             values = _values_of(without(records, sorted(problems)))
-        if not problems:
-            return self._read_flat(records, values)
+        return self._read_others(records, problems, values) if problems else self._read_flat(records, values)
+
+    def _read_others(self, records: list[Any], problems: Problems, values: list[Any]) -> Decoded:
         refused = sorted(problems)
         usable = self._read_flat(without(records, refused), values)
         rest = Decoded(no_events(), np.zeros(0, np.int64), [Refusal(row, *problems[row]) for row in refused])
@@ -79,8 +81,10 @@ class RecordReader:
             return Decoded(no_events(), np.zeros(0, np.int64), [])
         keys, names = list(chain.from_iterable(records)), list(records[0])
         width = len(names)
+        if len(records) == 1 and width > self._most_fields:
+            return _all_refused(1, too_many_attributes(self._limits.attributes))
         # A name cannot repeat within a record, so equal keys and count mean that all records are laid out alike.
-        if len(keys) == width * len(records) and keys == names * len(records):
+        if width <= self._most_fields and len(keys) == width * len(records) and keys == names * len(records):
             mapping = self._mapping(tuple(names))
             if isinstance(mapping, MappingError):
                 return self._unmapped(len(records), mapping)
@@ -126,16 +130,16 @@ class RecordReader:
             if len(record) > limit and any(r.cause == "attributes" for r in self._read_alone(record).refusals):
                 problems[row] = too_many_attributes(limit)
         if problems:
-            return self.read(records, problems)
+            return self._read_others(records, problems, _values_of(without(records, sorted(problems))))
         steering = sorted(filter(self._steers, uses), key=uses.__getitem__, reverse=True)[:limit]
-        kept = {*steering, *islice(uses, limit + len(ROLES)), *(name for name, _ in uses.most_common(2 * limit))}
+        wanted = Counter({name: count for name, count in uses.items() if not why_ignored(name, self._fields)})
+        kept = {*steering, *islice(wanted, limit + len(ROLES)), *(name for name, _ in wanted.most_common(2 * limit))}
         records = [{name: value for name, value in record.items() if name in kept} for record in records]
         return self._read_flat(records, _values_of(records))
 
     def _unmapped(self, count: int, error: MappingError) -> Decoded:
         self.mapping_error = error
-        refusals = [Refusal(row, "mapping", error.reason) for row in range(count)]
-        return Decoded(no_events(), np.zeros(0, np.int64), refusals)
+        return _all_refused(count, ("mapping", error.reason))
 
     def _read_alone(self, record: Record) -> Decoded:
         return self._read_flat([record], list(record.values()))
@@ -161,11 +165,17 @@ def _values_of(records: list[Any]) -> list[Any]:
 
 
 def columns_of(records: list[Record], names: Sequence[str]) -> Columns:
+    if len(names) * len(records) < 1.6 * sum(map(len, records)):  # a look-up in C beats a store in Python by this much
+        return {name: list(map(dict.get, records, repeat(name))) for name in names}
     columns: Columns = {name: [None] * len(records) for name in names}
     for row, record in enumerate(records):
         for name in record:
             columns[name][row] = record[name]
     return columns
+
+
+def _all_refused(count: int, problem: tuple[str, str]) -> Decoded:
+    return Decoded(no_events(), np.zeros(0, np.int64), [Refusal(row, *problem) for row in range(count)])
 
 
 def _renumbered(part: Decoded, rows: Any) -> Decoded:

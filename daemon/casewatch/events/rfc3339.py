@@ -1,11 +1,11 @@
-"""The usual spelling of a time, read a column at once. Any other spelling is left to `times`."""
+"""RFC 3339 and its nearest kin, read a column at once: `datetime` would cost as much as parsing the message."""
 
 import numpy as np
 
 from casewatch.arrays import Flags, Ints, inline, kernel
 
 UNREAD, ABSOLUTE, LOCAL = 0, 1, 2
-_LINE_END, _SPACE, _PLUS, _MINUS, _POINT, _ZERO, _COLON, _T, _Z = b"\n +-.0:TZ"
+_LINE_END, _SPACE, _PLUS, _MINUS, _POINT, _SLASH, _ZERO, _COLON, _T, _Z = b"\n +-./0:TZ"
 _NOT_DIGITS = 1000
 
 
@@ -40,7 +40,7 @@ def _pair(text: bytes, at: int) -> int:
 
 @inline
 def _read(text: bytes, at: int, stop: int) -> tuple[int, int]:
-    if stop - at < 19 or text[at + 4] != _MINUS or text[at + 7] != _MINUS:
+    if stop - at < 19 or (text[at + 4] != _MINUS and text[at + 4] != _SLASH) or text[at + 7] != text[at + 4]:
         return 0, UNREAD
     if (text[at + 10] != _T and text[at + 10] != _SPACE) or text[at + 13] != _COLON or text[at + 16] != _COLON:
         return 0, UNREAD
@@ -64,9 +64,10 @@ def _read(text: bytes, at: int, stop: int) -> tuple[int, int]:
         return time, LOCAL
     if stop - at == 1 and text[at] == _Z:
         return time, ABSOLUTE
-    if stop - at != 6 or (text[at] != _PLUS and text[at] != _MINUS) or text[at + 3] != _COLON:
+    size = stop - at  # +01, +0100 or +01:00
+    if (text[at] != _PLUS and text[at] != _MINUS) or not (size in (3, 5) or (size == 6 and text[at + 3] == _COLON)):
         return 0, UNREAD
-    hour, minute = _pair(text, at + 1), _pair(text, at + 4)
+    hour, minute = _pair(text, at + 1), _pair(text, stop - 2) if size > 3 else 0
     if hour > 23 or minute > 59:
         return 0, UNREAD
     offset = (hour * 60 + minute) * 60_000_000

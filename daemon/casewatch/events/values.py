@@ -27,9 +27,13 @@ _GROUPED = {
     )
     for mark, groups in (".,", ",.")
 }
+_CURRENCY = re.compile(r"(?:^|(?<=^-))[$€£¥₹] ?|[ \xa0]?[$€£¥₹]$")
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９．，－", "0123456789.,-")
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d", re.ASCII)
 # Matches all the ASCII text that `_read_text` could change, apart from the words.
-_MAY_CHANGE = re.compile(r"[-.\d][-+.,' \deE]*$|\d{4}-\d\d-\d\d[T ]", re.ASCII).match
+_MAY_CHANGE = re.compile(
+    r"[-.$\d][-+.,' $%\deE]*+$|\d{4}-\d\d-\d\d(?!T(?!00:00:00Z)\d\d:\d\d:\d\d(?:\.(?!000)\d{3})?Z$)[T ]", re.ASCII
+).match
 _NUMBERS = frozenset((int, float, NoneType))
 _REMEMBERED, _LONGEST_REMEMBERED = 50_000, 100
 
@@ -87,16 +91,16 @@ class ValueReader:
             return _WORDS[text]
         if _ISO_TIME.match(text):
             return self._utc(text)
-        number = _number(text, mark)
-        return text if number is None else number
+        number = _number(text if _PLAIN_NUMBER.fullmatch(text) else _bare(text), mark)
+        return text if number is None else float(f"{number / 100:.15g}") if text[-1] == "%" else number
 
     def _utc(self, text: str) -> str:
         try:
             time = datetime.fromisoformat(text)
-            written = (time if time.tzinfo else time.replace(tzinfo=self._zone)).astimezone(UTC).isoformat()
+            written = (time if time.tzinfo else time.replace(tzinfo=self._zone)).astimezone(UTC).isoformat()[:-6]
         except (ValueError, OverflowError):
             return text
-        return written[:10] if written.endswith("T00:00:00+00:00") else written[:-6] + "Z"
+        return written[:10] if written.endswith("T00:00:00") else written.removesuffix("000") + "Z"
 
 
 def _suspects(texts: set[str]) -> Collection[str]:
@@ -107,6 +111,11 @@ def _suspects(texts: set[str]) -> Collection[str]:
     if list(map(str.strip, listed)) != listed:
         return texts
     return [*filter(_MAY_CHANGE, listed), *texts.intersection(_WORDS)]
+
+
+def _bare(text: str) -> str:
+    """Without what a spreadsheet's currency or percent format adds to a number."""
+    return _CURRENCY.sub("", text.translate(_FULL_WIDTH), count=1).removesuffix("%").strip()
 
 
 def _number(text: str, mark: str | None) -> int | float | None:
@@ -130,7 +139,7 @@ def _decimal_mark(field: str, texts: set[str]) -> str | None:
     """What a whole column shows about 1,234 and 1.234."""
     if "," not in "".join(texts):
         return None
-    stripped = set(map(str.strip, texts))
+    stripped = {_bare(text.strip()) for text in texts}
     with_point, with_comma = (set(filter(_GROUPED[mark].fullmatch, stripped)) for mark in ".,")
     if bool(with_point - with_comma) != bool(with_comma - with_point):
         return "." if with_point - with_comma else ","

@@ -1,1 +1,1 @@
-"""One module a file format. Each gives a table of plain values, and knows nothing of events."""
+"""One module a file format. Each gives plain values, and leaves their meaning to `events.columns`."""

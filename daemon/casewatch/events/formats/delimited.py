@@ -10,6 +10,7 @@ from casewatch.errors import InputError
 from casewatch.events.batch import Refusal
 from casewatch.events.columns import Columns
 from casewatch.events.formats.table import HEADER_SEARCH, Table, column_names, header_fitness
+from casewatch.events.mapping import choose_mapping
 from casewatch.settings import Settings
 
 _SEPARATORS = ",;\t|"
@@ -47,6 +48,7 @@ def read_delimited(lines: Iterator[str], settings: Settings) -> Table:
     while header and not header[-1].strip():
         header.pop()
     columns: Columns = {name: [] for name in column_names(header, settings)}
+    choose_mapping(list(columns), settings.fields)  # refuses a wrong file before it is read
     width = len(header)
     rows: list[list[str]] = []
     numbers: list[int] = []

@@ -11,6 +11,8 @@ from casewatch.errors import InputError
 from casewatch.events.columns import Problems
 from casewatch.settings import Settings
 
+_HOPELESS = 1000  # a file that starts with this many bad lines is not JSON Lines
+
 
 @dataclass(frozen=True, slots=True)
 class Records:
@@ -40,6 +42,8 @@ def read_json_lines(lines: Iterator[str], settings: Settings) -> Records:
                     found.problems[len(found.lines)] = ("not-json", reason)
         found.records.append(record)
         found.lines.append(number)
+        if len(found.problems) == len(found.lines) == _HOPELESS:
+            break
     return found
 
 

@@ -6,7 +6,7 @@ import json
 import sys
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,6 +18,7 @@ Progress = Callable[[int], object]  # told how many more bytes of the file have 
 # The public XES logs pack up to 53 to 1. Repeated bytes pack at least 200 to 1.
 MOST_EXPANSION, FREE_EXPANSION = 150, 16_000_000
 _BUFFER = 1 << 16
+_GZIP = b"\x1f\x8b"
 
 
 def refuse_bomb(unpacked: int, packed: int) -> None:
@@ -28,35 +29,45 @@ def refuse_bomb(unpacked: int, packed: int) -> None:
         )
 
 
-class _Counted(io.RawIOBase):
-    """Fills every read, even from a pipe, so that a peek sees the whole of a file's signature."""
+class _Reporting(io.RawIOBase):
+    """`head`, then the source. It fills every read, even from a pipe, so that a peek sees enough to tell the format."""
 
-    def __init__(self, source: Any, report: Progress) -> None:
-        self._source, self._report = source, report
-        self.count = 0
+    def __init__(self, head: bytes, source: Any, report: Progress) -> None:
+        self._head, self._source, self._report = head, source, report
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        count: int = self._source.readinto(buffer)
-        self.count += count
+        head, self._head = self._head, b""
+        buffer[: len(head)] = head
+        count: int = len(head) + self._source.readinto(memoryview(buffer)[len(head) :])
         self._report(count)
         return count
 
 
 @contextmanager
 def opened(path: Path, progress: Progress) -> Iterator[io.BufferedReader]:
-    with open(sys.stdin.fileno() if path == STANDARD_STREAM else path, "rb", closefd=path != STANDARD_STREAM) as file:
-        packed = _Counted(file, progress)
-        stream = io.BufferedReader(packed, _BUFFER)
-        if stream.peek().startswith(b"\x1f\x8b"):
-            unpacked: _Counted = _Counted(gzip.open(stream), lambda _: refuse_bomb(unpacked.count, packed.count))  # noqa: SIM115
-            stream = io.BufferedReader(unpacked, _BUFFER)
-        try:
-            yield stream
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise InputError(f"the gzip file is truncated or damaged ({error})") from None
+    with nullcontext(sys.stdin.buffer) if path == STANDARD_STREAM else path.open("rb") as file:
+        head = file.read(len(_GZIP))
+        if head != _GZIP:
+            yield io.BufferedReader(_Reporting(head, file, progress), _BUFFER)
+            return
+        packed = head + file.read()
+    _check_gzip(packed)
+    with gzip.open(_Reporting(b"", io.BytesIO(packed), progress)) as unpacked:
+        yield io.BufferedReader(_Reporting(b"", unpacked, int), _BUFFER)
+
+
+def _check_gzip(packed: bytes) -> None:
+    """A pass that keeps nothing is quick, and finds a fault before any memory is spent."""
+    source = io.BytesIO(packed)
+    try:
+        with gzip.open(source) as unpacked:
+            while unpacked.read(1 << 20):
+                refuse_bomb(unpacked.tell(), source.tell())
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise InputError(f"the gzip file is truncated or damaged ({error})") from None
 
 
 def encoding_of(head: bytes, settings: Settings) -> str:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from casewatch.errors import InputError
 from casewatch.events.batch import Refusal
-from casewatch.events.columns import Columns
-from casewatch.events.mapping import ROLES, roles_named
+from casewatch.events.columns import Columns, most_fields
+from casewatch.events.mapping import roles_named
 from casewatch.settings import Settings
 
 HEADER_SEARCH = 50  # rows
@@ -38,6 +38,6 @@ def column_names(header: Iterable[str], settings: Settings) -> list[str]:
 
 
 def check_width(columns: int, settings: Settings) -> None:
-    most = 8 * settings.limits.attributes + len(ROLES)
+    most = most_fields(settings)
     if columns > most:
         raise InputError(f"it has more than {most} columns; remove some, or raise limits.attributes")

@@ -8,7 +8,7 @@ from typing import IO, Any
 import polars as pl
 
 from casewatch.errors import InputError
-from casewatch.events.formats.opening import FREE_EXPANSION, MOST_EXPANSION
+from casewatch.events.formats.opening import FREE_EXPANSION, MOST_EXPANSION, refuse_bomb
 from casewatch.events.formats.table import Table, check_width
 from casewatch.settings import Settings
 
@@ -22,7 +22,11 @@ def read_parquet(stream: IO[bytes], settings: Settings) -> Table:
         cells = scan.select(pl.len()).collect().item() * len(scan.collect_schema())
         if cells > FREE_EXPANSION + MOST_EXPANSION * len(data):
             raise InputError(f"it holds {cells:,} cells in {len(data):,} bytes, like a compression bomb")
-        return table_of(scan.collect(), settings)
+        frame = scan.collect()
+        # A repeated text is stored once, in the file and in Polars, but not on its way into Python.
+        texts = [column for top in frame for column in _leaves(top) if column.dtype == pl.String]
+        refuse_bomb(sum(int(column.str.len_bytes().cast(pl.Int64).sum()) for column in texts) // 16, len(data))
+        return table_of(frame, settings)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(f"the Parquet file is truncated or damaged ({str(error).splitlines()[0]})") from None
 
