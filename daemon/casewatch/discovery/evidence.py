@@ -1,17 +1,110 @@
-"""Learns the evidence tables."""
+"""Learns what normal cases look like from cases of which up to half are not.
+
+Each round counts the cases by how normal they seemed in the last, fits the experts, and weighs every case against
+the counts of the others.
+"""
+
+from dataclasses import replace
 
 import numpy as np
 
-from casewatch.cases.traces import Traces
-from casewatch.model.evidence import EvidenceTables
+from casewatch.arrays import Floats, Ints, Records
+from casewatch.cases.traces import Traces, offsets_of
+from casewatch.discovery import evidence_calibration as calibration
+from casewatch.discovery.evidence_counts import count
+from casewatch.discovery.evidence_experts import candidates, fit
+from casewatch.discovery.evidence_fields import Fields, plan_fields
+from casewatch.discovery.evidence_usual import successors, usual_values
+from casewatch.model.evidence import EvidenceTables, empty_tables
 from casewatch.scoring.evidence.perspective import Evidence, EvidenceFindings
+from casewatch.scoring.evidence.scales import Scales, arrays_of
+
+_ROUNDS = 4
+# A larger log is learned from an even sample of its cases.
+_MOST_EVENTS, _MOST_CELLS, _FEWEST_CASES = 60_000, 600_000, 200
+_MOST_ENTRIES = 200_000  # of 20 bytes
 
 
 def learn_evidence(traces: Traces) -> tuple[EvidenceTables, EvidenceFindings]:
-    activities = len(traces.vocabulary.activities)
-    before = np.roll(traces.activities, 1).astype(np.int64)
-    before[traces.offsets[:-1]] = -1
-    pairs, counts = np.unique((before << 32) + traces.activities, return_counts=True)
-    totals = np.bincount(before % (activities + 1), minlength=activities + 1)
-    tables = EvidenceTables(activities, pairs, counts.astype(float), totals.astype(float), {})
-    return tables, Evidence(tables).examine(traces)
+    """The tables, and the findings for the same cases, each judged as if it had been left out."""
+    if not len(traces):
+        tables = empty_tables()
+        return tables, Evidence(tables).examine(traces)
+    events = len(traces.activities)
+    share = min(_MOST_EVENTS / events, _MOST_CELLS / events / (1 + traces.values.shape[1]))
+    sampled = _evenly(len(traces), max(share, _FEWEST_CASES / len(traces)))
+    while isinstance(learned := _learn(traces.take(sampled)), float):
+        sampled = sampled[_evenly(len(sampled), learned)]
+    tables, own_weighings, own_repairs = learned
+    weighings, repairs = own_weighings, own_repairs
+    evidence = Evidence(tables)
+    if len(sampled) < len(traces):
+        weighings, repairs = evidence.weigh(traces)
+        weighings[sampled], repairs[sampled] = own_weighings, own_repairs
+    _mark_novelties(traces, tables.variables, weighings)
+    return tables, evidence.findings(traces, weighings, repairs)
+
+
+def _evenly(cases: int, share: float) -> Ints:
+    return np.unique(np.linspace(0, cases - 1, max(int(cases * min(share, 1)), 1)).round().astype(np.int64))
+
+
+def _learn(traces: Traces) -> tuple[EvidenceTables, Records, Records] | float:
+    """The tables with each case's weighing and repairs or, if they would be too large, the share of cases to keep."""
+    fields, cases = plan_fields(traces), arrays_of(traces)
+    variables, priors = fields.variables, calibration.first_priors(traces)
+    experts = [candidates(fields, traces.offsets, column) for column in range(len(variables))]
+    weights = np.ones((len(traces), 2))
+    for turn in range(_ROUNDS):
+        for column in range(len(variables)):
+            experts[column], variables["usual"][column] = fit(fields, cases, weights, column, experts[column], not turn)
+        tables, table = _tabulate(traces, fields, experts, weights)
+        if len(tables.entries) > _MOST_ENTRIES and len(traces) > 1:
+            return 0.8 * _MOST_ENTRIES / len(tables.entries)
+        tables = replace(tables, priors=priors)
+        weighings, repairs = Scales(tables, table).weigh(cases, np.arange(len(traces)), weights)
+        if unstructured := not turn and calibration.is_unstructured(weighings):
+            break  # nothing sets a normal core apart, and more rounds would only wear the counts thin
+        priors, weights = calibration.reweigh(traces, priors, weighings)
+    return calibration.calibrated(tables, weighings, unstructured), weighings, repairs
+
+
+def _tabulate(
+    traces: Traces, fields: Fields, experts: list[Records], weights: Floats
+) -> tuple[EvidenceTables, Records]:
+    """The tables, not yet calibrated, and their entries as a hash table that still has room for every case."""
+    variables, all_experts = fields.variables, np.concatenate(experts)
+    offsets = offsets_of(np.array([len(own) for own in experts]))
+    variables["first_expert"], variables["expert_stop"] = offsets[:-1], offsets[1:]
+    variables["gate"] = calibration.gates(variables, experts)
+    table = count(variables, all_experts, fields.edges, arrays_of(traces), weights)
+    entries = table[table["count"] > 0]
+    by_event = np.repeat(weights[:, 0], traces.lengths)
+    settled, usual_keys, usual = usual_values(traces, fields, by_event)
+    tables = replace(
+        empty_tables(),
+        variables=variables.copy(),
+        experts=all_experts,
+        entries=entries[np.argsort(entries["key"])],
+        edges=fields.edges,
+        successors=successors(traces, by_event),
+        settled=settled,
+        usual_keys=usual_keys,
+        usual_values=usual,
+        attribute_notes=fields.notes,
+    )
+    return tables, table
+
+
+def _mark_novelties(traces: Traces, variables: Records, weighings: Records) -> None:
+    """A symbol that only one case has would have been new to a model without that case."""
+    cases = np.repeat(np.arange(len(traces)), traces.lengths)
+    for column in np.flatnonzero(variables["closed"])[::-1].tolist():
+        codes = traces.values[:, variables["field"][column]] if column else traces.activities
+        events = np.flatnonzero(codes >= 0)
+        first, last = np.zeros((2, codes.max(initial=0) + 1), np.int64)
+        first[codes[events[::-1]]], last[codes[events]] = events[::-1], events
+        lone = first[np.unique(codes[events])]
+        lone = np.sort(lone[cases[lone] == cases[last[codes[lone]]]])[::-1]
+        weighings["novel_place"][cases[lone]] = lone - traces.offsets[cases[lone]]
+        weighings["novel_column"][cases[lone]] = column

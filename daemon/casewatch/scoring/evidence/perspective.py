@@ -1,15 +1,24 @@
-"""The evidence perspective."""
+"""The evidence perspective: the odds that a case is a normal one gone wrong, and how it went wrong."""
 
+import math
 from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 
-from casewatch.arrays import Bools, Codes, Floats, Singles
-from casewatch.cases.traces import HEADLESS, Steps, Traces
-from casewatch.model.evidence import FEATURES, EvidenceTables
+from casewatch.arrays import Bools, Floats, Ints, Records, Singles, grown
+from casewatch.cases.traces import Steps, Traces
+from casewatch.model.evidence import FEATURES, INSERT, REPLACE, VALUE, EvidenceTables
+from casewatch.scoring.evidence.mixture import hash_table
+from casewatch.scoring.evidence.scales import Scales, arrays_of
+from casewatch.scoring.evidence.sentences import Narrator, Phrasebook
+from casewatch.scoring.evidence.sheet import UNKNOWN, new_sheet
+from casewatch.scoring.evidence.watching import watch
 from casewatch.scoring.findings import Deviation, Findings
 
-_USUAL = 5.0
+_NOTHING_LEARNED = -20.0
+_NOVEL = 2.0  # the least log odds of a case with a novelty
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,38 +30,76 @@ class EvidenceFindings(Findings):
 class Evidence:
     def __init__(self, tables: EvidenceTables) -> None:
         self._tables = tables
+        table, self._book = _unpacked(tables)
+        self._scales = Scales(tables, table)
+        self._fields = int(tables.variables["field"].max(initial=-1)) + 1
+        self._done: Ints = np.zeros((0, 2), np.int64)
+        self._sheet = np.full_like(new_sheet(1, len(tables.variables)), UNKNOWN)
 
     def suspect(self, steps: Steps) -> Bools:
-        return self._surprise(steps.activities[:, 1], steps.activities[:, 0]) > _USUAL - 1
+        marks = np.zeros(len(steps), np.bool_)
+        if len(steps) and len(self._tables.variables):
+            self._require_fields(steps.numbers)
+            self._done = grown(self._done, int(steps.slots.max()) + 1)
+            arrays = steps.slots, steps.positions, steps.headless, steps.activities, steps.values
+            columns = tuple(map(np.ascontiguousarray, (*arrays, steps.numbers, steps.previous_numbers)))
+            watch(self._scales.mixture, self._tables.edges, columns, self._done, self._sheet, marks)
+        return marks
 
     def examine(self, traces: Traces) -> EvidenceFindings:
-        starts = traces.offsets[:-1]
-        before = np.roll(traces.activities, 1)
-        before[starts] = -1
-        surprise = self._surprise(before, traces.activities)
-        surprise[starts[traces.flags & HEADLESS > 0]] = 0
-        worst = np.maximum.reduceat(surprise, starts)
-        features = np.zeros((len(traces), FEATURES), np.float32)
-        features[:, 0], features[:, 1] = worst, np.add.reduceat(surprise, starts) / traces.lengths
+        if not len(self._tables.variables):
+            features, novel = np.zeros((len(traces), FEATURES), np.float32), np.zeros(len(traces), np.bool_)
+            return EvidenceFindings(np.full(len(traces), _NOTHING_LEARNED), lambda _: [], features, novel)
+        return self.findings(traces, *self.weigh(traces))
 
-        def explain(case: int) -> list[Deviation]:
-            at = int(surprise[starts[case] : traces.offsets[case + 1]].argmax())
-            name = traces.names(case)[at]
-            summary = f"'{name}' is unusual here"
-            return [
-                Deviation(
-                    kind="insert", position=at, activity=name, observed=name, expected=[], score=0.9, summary=summary
-                )
-            ]
+    def weigh(self, traces: Traces) -> tuple[Records, Records]:
+        self._require_fields(traces.numbers)
+        return self._scales.weigh(arrays_of(traces), np.arange(len(traces)))
 
-        return EvidenceFindings(worst - _USUAL, explain, features, np.zeros(len(traces), np.bool_))
+    def findings(self, traces: Traces, weighings: Records, repairs: Records) -> EvidenceFindings:
+        novel = weighings["novel_place"] >= 0
+        log_odds = weighings["log_ratio"] - self._tables.threshold
+        np.maximum(log_odds, _NOVEL, out=log_odds, where=novel)
+        features = np.maximum(weighings["features"] - self._tables.feature_floors, 0)
+        return EvidenceFindings(log_odds, partial(self._explain, traces, weighings, repairs, log_odds), features, novel)
 
-    def _surprise(self, before: Codes, after: Codes) -> Floats:
-        tables = self._tables
-        if not len(tables.pairs):
-            return np.zeros(len(after))
-        keys = (before.astype(np.int64) << 32) + after
-        at = np.minimum(np.searchsorted(tables.pairs, keys), len(tables.pairs) - 1)
-        counts = np.where(tables.pairs[at] == keys, tables.counts[at], 0)
-        totals = np.where(before < tables.activities, tables.totals[np.minimum(before, tables.activities)], 0)
-        return np.log((totals + 1) / (counts + 0.5))
+    def _explain(
+        self, traces: Traces, weighings: Records, repairs: Records, log_odds: Floats, case: int
+    ) -> list[Deviation]:
+        weighing, made = weighings[case], repairs[case]
+        place, column = int(weighing["novel_place"]), int(weighing["novel_column"])
+        if not weighing["repairs"]:
+            (weighing,), (made,) = self._scales.weigh(arrays_of(traces), np.array([case]), eager=True)
+        narrator, score = Narrator(self._book, traces, case), _chance(float(log_odds[case]))
+        listed: list[Any] = made[: weighing["repairs"]].tolist()
+        deviations = []
+        if place >= 0 and not any(_covers(repair, place, column) for repair in listed):
+            deviations.append(
+                narrator.wrong_value(place, column, UNKNOWN, score)
+                if column
+                else narrator.foreign(place, place + 1, UNKNOWN, 0.0, score)
+            )
+            listed = listed if weighing["log_ratio"] > self._tables.threshold else []
+        for turn, repair in enumerate(listed):
+            score = min(score, _chance(math.log(repair[0]))) if turn else score
+            deviations.append(narrator.describe(repair, score))
+        return deviations or [narrator.foreign(0, 1, UNKNOWN, 0.0, score)]
+
+    def _require_fields(self, numbers: Floats) -> None:
+        if numbers.shape[1] < self._fields:  # compiled code checks no bounds
+            raise ValueError("the cases are not coded in the model's vocabulary")
+
+
+@lru_cache(maxsize=2)  # all partitions share a model
+def _unpacked(tables: EvidenceTables) -> tuple[Records, Phrasebook]:
+    return hash_table(tables.entries), Phrasebook(tables)
+
+
+def _covers(repair: tuple[Any, ...], place: int, column: int) -> bool:
+    fault, start, middle, stop = repair[3:7]
+    mended = fault == INSERT or (fault == VALUE and middle == column) or (fault == REPLACE and column == 0)
+    return bool(mended and start <= place < stop)
+
+
+def _chance(log_odds: float) -> float:
+    return round(1 / (1 + math.exp(-max(log_odds, -30.0))), 6)

@@ -1,0 +1,126 @@
+"""Decides how each field is scored: as names, as numbers, or not at all."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from casewatch.arrays import Bools, Floats, Ints, Records
+from casewatch.cases.traces import Traces
+from casewatch.cases.vocabulary import MISSING, UNTRACKED
+from casewatch.model.evidence import VARIABLE
+from casewatch.scoring.evidence.sheet import ABSENT, CODE_MASK, FIRST_INTERVAL, INTERVAL_MASK, NOT_A_NUMBER, UNKNOWN
+
+_LATER = 0.3  # the share of cases, the latest, on which the earlier ones' values are put to the test
+_FLEETING = 0.5  # if more of those have a value that the earlier ones lack, the values name nothing lasting
+_STICKY = 0.3  # unless this share of events repeats the value before, which is then worth following
+_RARE = 0.005  # new values alert by themselves if a smaller share of cases brings one
+_RARE_IN_ALL = 0.008
+_FEWEST_CASES = 30  # with fewer, nothing can be called rare
+_TAILS = np.array([0.15, 0.5, 1, 2, 4])  # edges past the outer eighths, in units of the span between those
+
+
+@dataclass(frozen=True, slots=True)
+class Fields:
+    variables: Records  # without experts and gates yet
+    edges: Floats
+    symbols: Ints  # [event, variable]: what is counted
+    fleeting: Bools
+    notes: dict[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class _Column:
+    field: int
+    symbols: Ints
+    edges: Floats
+    distinct: int
+    novelty: float  # the share of later cases with a symbol that the earlier ones lack
+    turnover: float
+    singles: float  # an estimate of the share of cases that bring a new symbol
+
+
+def plan_fields(traces: Traces) -> Fields:
+    cases = np.repeat(np.arange(len(traces)), traces.lengths)
+    ranks = np.argsort(np.argsort(traces.times[traces.offsets[:-1]], kind="stable"))
+    later = (ranks >= (1 - _LATER) * len(traces))[cases]
+    steps = _column(-1, traces.activities + np.int64(1), np.zeros(0), cases, later)
+    columns, notes = [], {}
+    for field, name in enumerate(traces.vocabulary.fields):
+        column, notes[name] = _plan(traces, field, cases, later)
+        columns += [column] if column else []
+    # A field may depend on those before it. The finer one tells more about the coarser than the reverse.
+    columns = [steps, *sorted(columns, key=lambda column: -column.distinct)]
+    variables = np.zeros(len(columns), VARIABLE)
+    variables["field"] = [column.field for column in columns]
+    variables["edge_stop"] = np.cumsum([len(column.edges) for column in columns])
+    variables["first_edge"][1:] = variables["edge_stop"][:-1]
+    numeric = variables["edge_stop"] > variables["first_edge"]
+    variables["mask"] = np.where(numeric, INTERVAL_MASK, CODE_MASK)
+    sizes = [len(traces.vocabulary.values[column.field]) + 1 for column in columns[1:]]
+    variables["known"] = np.where(numeric, np.iinfo(np.int64).max, [len(traces.vocabulary.activities), *sizes])
+    variables["uniform"] = [1 / (max(column.distinct, len(column.edges)) + 2) for column in columns]
+    variables["turnover"] = [column.turnover for column in columns]
+    if len(traces) >= _FEWEST_CASES:
+        rates = np.where(numeric, 1, [max(column.singles, column.turnover) for column in columns])
+        order = np.argsort(rates, kind="stable")
+        variables["closed"][order] = (rates[order] <= _RARE) & (np.cumsum(rates[order]) <= _RARE_IN_ALL)
+    for variable in variables[1:][variables["closed"][1:] > 0]:
+        notes[traces.vocabulary.fields[variable["field"]]] += "; a new value alerts, since new values are rare"
+    symbols = np.column_stack([traces.activities, *(column.symbols for column in columns[1:])]).astype(np.int64)
+    fleeting = np.array([column.novelty > _FLEETING for column in columns])
+    return Fields(variables, np.concatenate([column.edges for column in columns]), symbols, fleeting, notes)
+
+
+def _plan(traces: Traces, field: int, cases: Ints, later: Bools) -> tuple[_Column | None, str]:
+    codes, numbers = traces.values[:, field].astype(np.int64), traces.numbers[:, field]
+    present, is_number = codes != MISSING, ~np.isnan(numbers)
+    if not present.any():
+        return None, "ignored: no training case has it"
+    named = _column(field, np.where(codes == UNTRACKED, UNKNOWN, codes + 1), np.zeros(0), cases, later)
+    untracked = (codes == UNTRACKED).sum() > 0.2 * present.sum()
+    # Whole numbers that keep coming back, such as staff numbers, are names.
+    measured = untracked or (named.distinct > 12 and (named.singles > 0.02 or (numbers[is_number] % 1).any()))
+    if is_number.sum() >= 0.8 * present.sum() and measured:
+        edges = _edges(numbers[is_number])
+        intervals = np.where(is_number, FIRST_INTERVAL + np.searchsorted(edges, numbers), NOT_A_NUMBER)
+        column = _column(field, np.where(present, intervals, ABSENT), edges, cases, later)
+        if column.novelty > _FLEETING:
+            return None, "ignored: its numbers keep moving on, like a counter or a clock"
+        return column, "scored as a number"
+    if untracked:
+        return None, "ignored: it has too many values, like an identifier"
+    if named.novelty <= _FLEETING:
+        return named, f"scored, with {named.distinct} value{'s' * (named.distinct != 1)}"
+    follows = present[1:] & present[:-1] & (cases[1:] == cases[:-1])
+    if (codes[1:] == codes[:-1])[follows].sum() <= _STICKY * follows.sum():
+        return None, "ignored: most cases bring a new value, like an identifier"
+    return named, "scored for changes within a case: most cases bring a new value"
+
+
+def _column(field: int, symbols: Ints, edges: Floats, cases: Ints, later: Bools) -> _Column:
+    filled = symbols > ABSENT
+    size = int(symbols.max(initial=0)) + 1
+    in_cases = np.bincount(np.unique(cases[filled] * size + symbols[filled]) % size, minlength=size)
+    earlier = np.bincount(symbols[filled & ~later], minlength=size) > 0
+    tested = filled & later & earlier.any()
+    new = tested & ~earlier[np.maximum(symbols, 0)]
+    novelty = len(np.unique(cases[new])) / max(len(np.unique(cases[tested])), 1)
+    # Turnover is a newcomer that stays. One that shows in a single case may be the very fault that we look for.
+    changed = np.append(True, (symbols[1:] != symbols[:-1]) | (cases[1:] != cases[:-1]))
+    staying = new & changed & ((in_cases[np.maximum(symbols, 0)] > 2) | (novelty > _FLEETING))
+    turnover = staying.sum() / max((tested & changed).sum(), 1)
+    singles = (0.5 ** (np.minimum(in_cases[in_cases > 0], 30) - 1)).sum() / (cases[-1] + 1)
+    return _Column(field, symbols, edges, int((in_cases > 0).sum()), novelty, float(turnover), float(singles))
+
+
+def _edges(numbers: Floats) -> Floats:
+    """Eighths, and ever wider tails. Those depend on the middle of the data alone, so outliers cannot stretch them."""
+    inner = np.quantile(np.clip(numbers, -1e100, 1e100), np.arange(1, 8) / 8, method="nearest")
+    low, high = inner[0], inner[-1]
+    if low > 0:
+        span = min(max(np.log(high / low), 0.1), 20)
+        tails = np.concatenate((low * np.exp(-span * _TAILS), high * np.exp(span * _TAILS), [0, -1e-300]))
+    else:
+        span = high - low or float(np.abs(numbers - low).clip(max=1e100).mean()) or 1.0
+        tails = np.concatenate((low - span * 4 * _TAILS**2, high + span * 4 * _TAILS**2, [np.nextafter(low, -np.inf)]))
+    return np.unique(np.concatenate((inner, tails)))

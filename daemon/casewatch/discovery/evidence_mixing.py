@@ -1,0 +1,75 @@
+"""Fits the weights of one variable's experts to cases that they did not count, and drops the experts of no use."""
+
+import numpy as np
+
+from casewatch.arrays import Bools, Floats, Singles
+
+START = np.array([0.0, 1.0, -0.5, -1.0])  # bias and slopes: trust large counts with few and no rare symbols
+_PULL = np.array([0.05, 15.0, 15.0, 15.0])  # towards START, which decides where cases are few
+_CELLS = 2_500  # easy cells are sampled down to about this many
+_UNKNOWN_PAST = 0.02
+_LN2 = np.float32(np.log(2))
+
+
+class Panel:
+    """The opinions of several experts on many cells."""
+
+    def __init__(self, opinions: Singles, weights: Singles, uniform: float, fragile: Bools) -> None:
+        """`fragile` experts are silent where the past is unknown, so some cells are also fitted without them."""
+        # Cells that some confident expert got wrong decide the fit, so they are sampled last.
+        doubt = ((opinions[:, :, 0] < 0.02) * opinions[:, :, 2]).max(axis=1) + 0.3
+        rate = np.minimum(doubt * (_CELLS / doubt.sum()), 1) if len(weights) > _CELLS else np.ones(len(weights))
+        kept = np.flatnonzero(np.diff(np.floor(np.cumsum(rate) + 1e-6), prepend=0))
+        whole, kept = len(kept), np.concatenate((kept, kept[::4]))
+        opinions = np.ascontiguousarray(opinions[kept].transpose(1, 2, 0))
+        opinions[fragile, 1, whole:] = 0
+        self.weights = (weights[kept] / rate[kept]).astype(np.float32)
+        self.weights[whole:] *= _UNKNOWN_PAST * 4
+        self.uniform = np.float32(uniform)
+        self.shares, self.presence = opinions[:, 0].copy(), opinions[:, 1].copy()
+        self.inputs = opinions[:, 1:]
+        self.inputs[:, 0] = 1
+
+    def keep(self, experts: Bools) -> None:
+        self.shares, self.presence, self.inputs = self.shares[experts], self.presence[experts], self.inputs[experts]
+
+    def _mix(self, slopes: Floats) -> tuple[Singles, Singles, Singles]:
+        powers = (slopes.astype(np.float32)[:, None, :] @ self.inputs)[:, 0]
+        trust = np.exp2(np.clip(powers, -40, 40)) * self.presence
+        return trust, (trust * self.shares).sum(axis=0) + self.uniform, trust.sum(axis=0) + 1
+
+    def chances(self, slopes: Floats) -> Singles:
+        _, weighted, total = self._mix(slopes)
+        return weighted / total
+
+    def likelihood(self, slopes: Floats) -> float:
+        return float(np.log(self.chances(slopes)).astype(np.float64) @ self.weights)
+
+    def _objective(self, slopes: Floats) -> float:
+        return self.likelihood(slopes) - float((_PULL * (slopes - START) ** 2).sum()) / 2
+
+    def fit(self, slopes: Floats, steps: int) -> Floats:
+        """Newton's method, with the outer product of the gradients for the curvature."""
+        pull, reached = np.tile(_PULL, len(slopes)), self._objective(slopes)
+        for _ in range(steps):
+            trust, weighted, total = self._mix(slopes)
+            by_power = _LN2 * trust * (self.shares / weighted - 1 / total)
+            gradients = (by_power[:, None, :] * self.inputs).reshape(len(pull), -1)
+            curvature = ((gradients * self.weights) @ gradients.T).astype(np.float64)
+            curvature += np.diag(pull + 1e-4 * curvature.diagonal())
+            step = np.linalg.solve(curvature, gradients @ self.weights - pull * (slopes - START).ravel())
+            for length in (1.0, 0.3, 0.1, 0.02):
+                tried = slopes + length * step.reshape(slopes.shape)
+                if (gain := self._objective(tried) - reached) > 0:
+                    slopes, reached = tried, reached + gain
+                    break
+            if gain < 0.5:
+                break
+        return slopes
+
+    def losses(self, slopes: Floats) -> Floats:
+        """The likelihood that would go with each expert, if the others' weights stayed."""
+        trust, weighted, total = self._mix(slopes)
+        others = (1 - np.eye(len(trust))).astype(np.float32)
+        without = (others @ (trust * self.shares) + self.uniform) / (others @ trust + 1)
+        return np.log(weighted / total / without).astype(np.float64) @ self.weights
