@@ -25,6 +25,7 @@ _NOVEL = 2.0  # the least log odds of a case with a novelty
 class EvidenceFindings(Findings):
     features: Singles  # [case, FEATURES]: 0 is usual, larger is worse
     novel: Bools  # a step or value never seen before, in a field where new values are rare
+    surprise: Floats  # minus the log of the chance of the case's steps, for comparing models
 
 
 class Evidence:
@@ -49,7 +50,8 @@ class Evidence:
     def examine(self, traces: Traces) -> EvidenceFindings:
         if not len(self._tables.variables):
             features, novel = np.zeros((len(traces), FEATURES), np.float32), np.zeros(len(traces), np.bool_)
-            return EvidenceFindings(np.full(len(traces), _NOTHING_LEARNED), lambda _: [], features, novel)
+            log_odds = np.full(len(traces), _NOTHING_LEARNED)
+            return EvidenceFindings(log_odds, lambda _: [], features, novel, log_odds * 0)
         return self.findings(traces, *self.weigh(traces))
 
     def weigh(self, traces: Traces) -> tuple[Records, Records]:
@@ -61,7 +63,8 @@ class Evidence:
         log_odds = weighings["log_ratio"] - self._tables.threshold
         np.maximum(log_odds, _NOVEL, out=log_odds, where=novel)
         features = np.maximum(weighings["features"] - self._tables.feature_floors, 0)
-        return EvidenceFindings(log_odds, partial(self._explain, traces, weighings, repairs, log_odds), features, novel)
+        explain = partial(self._explain, traces, weighings, repairs, log_odds)
+        return EvidenceFindings(log_odds, explain, features, novel, weighings["surprise"].astype(np.float64))
 
     def _explain(
         self, traces: Traces, weighings: Records, repairs: Records, log_odds: Floats, case: int
@@ -83,7 +86,7 @@ class Evidence:
         for turn, repair in enumerate(listed):
             score = min(score, _chance(math.log(repair[0]))) if turn else score
             deviations.append(narrator.describe(repair, score))
-        return deviations or [narrator.foreign(0, 1, UNKNOWN, 0.0, score)]
+        return deviations or [narrator.least_usual(int(weighing["worst_place"]), float(weighing["worst_step"]), score)]
 
     def _require_fields(self, numbers: Floats) -> None:
         if numbers.shape[1] < self._fields:  # compiled code checks no bounds

@@ -54,7 +54,7 @@ def _attempt(mixture: Any, desk: Any, found: Any, prior: float, start: int, midd
 @part
 def _skips(mixture: Any, desk: Any, successors: Any, found: Any, prior: float, row: int) -> None:
     """Every short run of likely steps that could stand before `row`, depth first."""
-    sheet, _, trial, plan, state = desk
+    sheet, _, trial, plan, _ = desk
     width, known = len(mixture[0]), mixture[0][0].known
     if sheet[row - 1, 0] == UNKNOWN or sheet[row, 0] == UNKNOWN:
         return

@@ -104,6 +104,17 @@ class Narrator:
         expected: list[Label] = [self._activities[step] for step in usual[:_MOST_EXPECTED]]
         return self._deviation("insert", start, expected, score, summary)
 
+    def least_usual(self, place: int, share: float, score: float) -> Deviation:
+        """For a case that no repair improves."""
+        what = f"{self._name(place)!r}" if place < self._length else "ending"
+        summary = (
+            f"Nothing stands out; least usual is {what}{self._after(place)}, as in {_percent(share)} of such cases"
+        )
+        usual = [self._activities[step] for step in self._book.successors(self._code(place - 1))]
+        return self._deviation(
+            "insert" if place < self._length else "skip", place, usual[:_MOST_EXPECTED], score, summary
+        )
+
     def _skipped(self, place: int, steps: list[int], share: float, score: float) -> Deviation:
         where = (
             f"before {self._name(place)!r}"

@@ -18,6 +18,8 @@ ROUNDS = 4  # the most repairs a case
 HOT_ROWS = 3  # the most surprises that one round searches around
 _AGAIN = 0.4  # the chance that a foreign step or a wrong value is followed by another
 _ANOTHER = 0.05  # the chance of a further fault of any kind
+_UNHEARD_OF = 1e-3  # in `surprise`, no step is less likely: one fault must not outweigh many normal cases
+_WORTH_MENTIONING = 1e-3
 _WORTH_TRYING = 0.05  # a lighter repair cannot matter
 
 WEIGHING = np.dtype(
@@ -28,8 +30,9 @@ WEIGHING = np.dtype(
         ("faults", "f4", FAULTS),  # the first round's mass by kind
         ("repairs", "i4"),
         ("worst_step", "f4"),  # the lowest chance
+        ("worst_place", "i4"),  # of that step
         ("worst_value", "f4"),  # the highest ratio of a variable's gate to its chance
-        ("step_surprise", "f4"),  # the mean, in bits
+        ("surprise", "f4"),  # of all steps, in nats
         ("novel_place", "i4"),  # of the first symbol that is new in a closed variable, or -1
         ("novel_column", "i4"),
         ("mended", "i4"),  # 1 if the repairs left no surprise
@@ -43,7 +46,7 @@ def _survey(mixture: Any, desk: Any, heat: Any, ranks: Any, out: Any) -> float:
     """Score every cell and rank the rows. Returns the highest rank, which passes 1 if the case has a surprise."""
     variables = mixture[0]
     sheet, chances, _, _, state = desk
-    worst_step, worst_value, highest, surprise = 1.0, 0.0, 0.0, 0.0
+    worst_step, worst_value, highest, surprise, likelihood = 1.0, 0.0, 0.0, 0.0, 1.0
     out.novel_place = -1
     for row in range(PAD, state[0].stop + 1):
         step = chances[row, 0] = step_chance(mixture, sheet, row, state[0].cut)
@@ -55,12 +58,16 @@ def _survey(mixture: Any, desk: Any, heat: Any, ranks: Any, out: Any) -> float:
         for column in range(len(variables)):
             if sheet[row, column] >= variables[column].known and variables[column].closed and out.novel_place < 0:
                 out.novel_place, out.novel_column = row - PAD, column
-        surprise -= rough_log2(step)
+        likelihood *= max(step, _UNHEARD_OF)
+        if likelihood < 1e-200:
+            surprise, likelihood = surprise - np.log(likelihood), 1.0
+        if step < worst_step or row == PAD:
+            out.worst_place = row - PAD
         worst_step, worst_value = min(worst_step, step), max(worst_value, rank)
         heat[row], ranks[row] = 2 * slack, max(rank, variables[0].gate / step)
         highest = max(highest, ranks[row])
     out.worst_step, out.worst_value, out.end = worst_step, worst_value, chances[state[0].stop, 0]
-    out.step_surprise = surprise / (state[0].stop + 1 - PAD)
+    out.surprise = surprise - np.log(likelihood)
     return highest
 
 
@@ -74,7 +81,7 @@ def _apply(variables: Any, desk: Any, repair: Any) -> None:
         sheet[start, middle] = repair.first
     elif fault == REPLACE:
         sheet[start, 0] = repair.first
-    elif fault == MOVE or fault == SWAP:
+    elif fault in (MOVE, SWAP):
         for row in range(start, stop):
             for column in range(sheet.shape[1]):
                 trial[row - start, column] = sheet[row, column]
@@ -100,7 +107,7 @@ def _apply(variables: Any, desk: Any, repair: Any) -> None:
 
 
 @small
-def _summarise(variables: Any, out: Any) -> None:
+def _summarise(variables: Any, out: Any, events: int) -> None:
     worst = max(out.worst_value, variables[0].gate / out.worst_step)
     out.log_ratio = np.log(out.mass + _WORTH_TRYING * 0.2 * worst / (1 + worst))
     steps = 0.0
@@ -108,7 +115,7 @@ def _summarise(variables: Any, out: Any) -> None:
         steps += out.faults[fault]
     features = out.features
     features[0], features[1] = rough_log2(1 + steps), rough_log2(1.0 + out.faults[VALUE])
-    features[2], features[3] = -rough_log2(out.worst_step * 1.0), out.step_surprise
+    features[2], features[3] = -rough_log2(out.worst_step * 1.0), out.surprise / (events + 1)
     features[4], features[5] = rough_log2(1.0 + out.worst_value), rough_log2(1 + min(out.mass, HUGE))
 
 
@@ -123,7 +130,7 @@ def weigh(
     variables = mixture[0]
     edges, successors, fault_priors, cut, length = model
     desk, heat, ranks, found, priors, spare = work
-    sheet, chances, _, _, state = desk
+    sheet, _, _, _, state = desk
     flags, width = cases[0], len(variables)
     for at in range(len(chosen)):
         case, out = chosen[at], results[at]
@@ -146,7 +153,7 @@ def weigh(
                     hottest = row if ranks[row] > ranks[hottest] else hottest
                 if ranks[hottest] >= min(highest, 0.5):
                     heat[hottest], ranks[hottest] = -abs(heat[hottest]), 0.0
-            state[0].floor = 1e-12 if eager and not turn else _WORTH_TRYING
+            state[0].floor = _WORTH_MENTIONING if eager and not turn else _WORTH_TRYING
             search(mixture, desk, successors, priors, heat, found)
             best, total = 0, 0.0
             for fault in range(FAULTS):
@@ -155,14 +162,14 @@ def weigh(
                 if not turn:
                     out.faults[fault] = min(found[fault].mass, HUGE)
             out.mass += lead * total
-            if found[best].mass <= (1.0 if turn else 0.0):
+            if found[best].mass <= (1.0 if turn else _WORTH_MENTIONING):
                 break
             lead *= min(found[best].mass, HUGE)
             repair = found[best]
             repairs[at, turn] = repair
             noted = repairs[at, turn]
             noted.start, noted.stop = sheet[repair.start, width + PLACE], sheet[repair.stop - 1, width + PLACE] + 1
-            if best == MOVE or best == SWAP or best == REWORK:
+            if best in (MOVE, SWAP, REWORK):
                 noted.middle = sheet[repair.middle, width + PLACE]
             out.repairs = turn + 1
             _apply(variables, desk, repair)
@@ -170,9 +177,9 @@ def weigh(
                 noted.due = sheet[repair.start, 0]
                 noted.share = chance(mixture, sheet, repair.start, np.int64(0))
             for fault in range(FAULTS):
-                again = _AGAIN if fault == best and (fault == INSERT or fault == VALUE or fault == REPLACE) else 0.0
+                again = _AGAIN if fault == best and fault in (INSERT, VALUE, REPLACE) else 0.0
                 priors[fault] = _ANOTHER * fault_priors[fault] + again
-        _summarise(variables, out)
+        _summarise(variables, out, stop - PAD)
         if len(own):
             load(variables, edges, cases, case, sheet)
             tally(mixture, sheet, stop, own[case, 0], own[case, 1])
