@@ -42,7 +42,8 @@ def test_replay_warms_up_and_then_alerts_early(log, capsys):
 
 
 def test_a_given_model_is_kept_without_refresh(log, capsys):
-    assert main(["discover", str(log), "-o", str(model := log.with_name("model.json"))]) == 0
+    model = log.with_name("model.json")
+    assert main(["discover", str(log), "-o", str(model)]) == 0
     capsys.readouterr()
     cases = log.with_name("cases.jsonl")
     printed(capsys, "replay", log, "--model", model, "--set", "model.refresh=false", "--cases", cases)

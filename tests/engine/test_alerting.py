@@ -3,9 +3,10 @@ from dataclasses import replace
 import pytest
 
 from casewatch.alerts.records import encode_record
+from casewatch.discovery.training import starting_model
 from casewatch.engine.partition import Engine
 from casewatch.settings import Settings
-from tests.support.cases import batch_of
+from tests.support.cases import batch_of, settings_with
 from tests.support.engines import STEPS, case, in_order, orders_model, told, traffic, watching
 
 SKIPPING = ("order", "check", "pay", "ship", "close")
@@ -147,3 +148,13 @@ def test_no_record_outgrows_kafka():
     assert verdict.omitted_events > 0
     assert len(verdict.trace) + verdict.omitted_events == 3000
     assert max(len(encode_record(record)) for record in [verdict, *alerts(outputs)]) < 900_000
+
+
+def test_a_declared_value_stays_allowed_after_its_field_has_too_many():
+    settings = settings_with(limits__values=5, rules="[{activity = 'approve', allow = {user = ['manager']}}]")
+    engine = Engine(settings)
+    engine.adopt(starting_model(settings))
+    crowd = [(f"c{n}", "order", n, {"user": f"u{n}"}) for n in range(20)]
+    approvals = [("good", "approve", 30, {"user": "manager"}), ("bad", "approve", 31, {"user": "u19"})]
+    outputs = [engine.process(batch_of(crowd + approvals)), engine.tick(5)]
+    assert [alert.subject for alert in alerts(outputs)] == ["bad"]

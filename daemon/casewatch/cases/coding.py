@@ -4,7 +4,7 @@ An attribute is stored as one 32-bit cell: 0 when missing, 1 when it has no code
 field has too many values, a number is stored in the cell itself, as a negative, to about six digits.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
@@ -34,6 +34,8 @@ class Coder:
     def __init__(self, limits: LimitSettings) -> None:
         self.vocabulary = Vocabulary()
         self.overflowed: set[int] = set()  # the fields with too many values
+        # What declared rules name is coded past every limit, or an allowed value would look like a stranger.
+        self.reserved: Mapping[str, Sequence[Label]] = {}
         self._limits = limits
         self._activities: dict[str, int] = {}
         self._columns: dict[str, int] = {}
@@ -83,6 +85,7 @@ class Coder:
         self._gained.values.setdefault(field, []).append(label)
 
     def code(self, batch: EventBatch) -> CodedEvents:
+        self._admit_reserved()
         self._admit_fields(batch.attributes)
         cells = np.zeros((len(batch), len(self._columns)), np.int32)
         for name, column in batch.attributes.items():
@@ -99,6 +102,14 @@ class Coder:
                 self._add_activity(name)
         return _looked_up(self._activities, activities)
 
+    def _admit_reserved(self) -> None:
+        for name, labels in self.reserved.items():
+            if name not in self._columns:
+                self._add_field(name)
+            for label in labels:
+                if label not in self._cells[self._columns[name]]:
+                    self._add_value(self._columns[name], label)
+
     def _admit_fields(self, attributes: dict[str, list[Value]]) -> None:
         room = self._limits.attributes - len(self._columns)
         if room <= 0 or attributes.keys() <= self._columns.keys():
@@ -114,7 +125,7 @@ class Coder:
 
     def _code_values(self, field: int, column: list[Value]) -> Codes:
         if field in self.overflowed:
-            return _uncoded(column)
+            return self._past_the_limit(field, column)
         known, labels = self._cells[field], self.vocabulary.values[field]
         cells = _looked_up(known, column)
         for row in np.flatnonzero(cells < 0).tolist():
@@ -126,10 +137,17 @@ class Coder:
                 if len(labels) >= self._limits.values:
                     self.overflowed.add(field)
                     self._gained.overflowed.append(field)
-                    cells[row:] = _uncoded(column[row:])
+                    cells[row:] = self._past_the_limit(field, column[row:])
                     break
                 self._add_value(field, value)
             cells[row] = known[value]
+        return cells
+
+    def _past_the_limit(self, field: int, column: list[Value]) -> Codes:
+        cells = _uncoded(column)
+        if labels := self.reserved.get(self.vocabulary.fields[field]):
+            kept = _looked_up({label: self._cells[field][label] for label in labels}, column)
+            cells = np.where(kept < 0, cells, kept)
         return cells
 
 

@@ -1,21 +1,24 @@
 """Cases from a log that is complete, which needs no clock."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
 from casewatch.arrays import Flags, Ints
 from casewatch.cases.coding import REFUSED_ACTIVITY, CellReader, Coder
 from casewatch.cases.state import WITNESSES
 from casewatch.cases.traces import ENDED, HEADLESS, TAILLESS, Traces, offsets_of
-from casewatch.cases.vocabulary import Vocabulary, codes_in
+from casewatch.cases.vocabulary import Label, Vocabulary, codes_in
 from casewatch.errors import InputError
 from casewatch.events.batch import EventBatch
 from casewatch.settings import Settings
 
 
-def traces_of(events: EventBatch, settings: Settings) -> Traces:
+def traces_of(events: EventBatch, settings: Settings, reserved: Mapping[str, Sequence[Label]] | None = None) -> Traces:
     """Every case, in order of first arrival. An event whose id its case already has is left out."""
     limits = settings.limits
     coder = Coder(limits)
+    coder.reserved = reserved or {}
     coded = coder.code(events)
     if (coded.activities == REFUSED_ACTIVITY).any():
         raise InputError(

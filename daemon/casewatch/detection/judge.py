@@ -12,6 +12,7 @@ from casewatch.detection.thresholds import score_of
 from casewatch.detection.vectors import Measures
 from casewatch.model.reference import Model
 from casewatch.scoring.consistency import Consistency, icd
+from casewatch.scoring.declared import DeclaredCheck
 from casewatch.scoring.evidence.perspective import Evidence, EvidenceFindings
 from casewatch.scoring.findings import Deviation, Findings, Perspective
 from casewatch.scoring.timing import Timing
@@ -46,18 +47,18 @@ class Judge:
         self.timing = Timing(model.timing, settings)
         self._evidence = Evidence(model.evidence)
         self._others: list[Perspective] = [self.timing]
-        if model.declared:
-            from casewatch.scoring.declared import DeclaredCheck
-
-            self._others.insert(0, DeclaredCheck(model.declared, model.vocabulary, settings))
+        self._declared = DeclaredCheck(model.declared, model.vocabulary, settings) if model.declared else None
+        if self._declared:
+            self._others.insert(0, self._declared)
         self._forests, self._settings = forests, settings
         forests.adopt(model.detectors)
 
-    def suspect(self, steps: Steps) -> Bools:
+    def suspect(self, steps: Steps) -> tuple[Bools, Bools]:
+        """The suspect steps, and those of them which only the whole case can explain."""
         suspect = self._evidence.suspect(steps)
         for perspective in self._others:
             suspect = suspect | perspective.suspect(steps)
-        return suspect
+        return suspect, self._declared.first_breaches if self._declared else np.zeros_like(suspect)
 
     def closed(self, traces: Traces, held_out: EvidenceFindings | None = None) -> Judgement:
         """In closing order, since the forests learn as they go. `held_out` serves cases that the model learned from."""

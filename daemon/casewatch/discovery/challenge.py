@@ -56,7 +56,6 @@ def decide(challenge: Challenge) -> Decision:
 
 
 def _losses(model: Model, trial: Traces) -> Floats:
-    """How badly the model predicts each case. A model that allows everything predicts badly too."""
+    """How badly the model predicts each case's steps. A model that allows everything predicts badly too."""
     traces = model.boundaries.settle(trial.recoded(model.vocabulary))
-    findings = Evidence(model.evidence).examine(traces)
-    return np.logaddexp(0, np.minimum(findings.log_odds, 4))
+    return Evidence(model.evidence).examine(traces).surprise

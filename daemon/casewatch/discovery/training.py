@@ -10,7 +10,7 @@ from casewatch.detection.judge import measures_of
 from casewatch.discovery.declared import declare, is_drawn, load_declared
 from casewatch.discovery.detectors import learn_detectors
 from casewatch.discovery.evidence import learn_evidence
-from casewatch.discovery.mining import mine
+from casewatch.discovery.mining import graph_of_declared, mine
 from casewatch.discovery.neighbourhoods import learn_neighbourhoods
 from casewatch.discovery.overrides import profile_under_rules, timing_under_rules
 from casewatch.discovery.profile import learn_profile
@@ -27,11 +27,16 @@ from casewatch.settings import Settings
 _NO_GRAPH = ProcessGraph(PetriNet(1, (), (0,), (0,)), "none", 0.0, 0.0, 0)
 
 
-def train(traces: Traces, settings: Settings, previous: Model | None = None) -> Model:
-    return learn(traces, settings, previous)[0]
+def train(
+    traces: Traces, settings: Settings, previous: Model | None = None, graph: ProcessGraph | None = None
+) -> Model:
+    """A `graph` is used instead of mining one."""
+    return learn(traces, settings, previous, graph)[0]
 
 
-def learn(traces: Traces, settings: Settings, previous: Model | None = None) -> tuple[Model, Traces, EvidenceFindings]:
+def learn(
+    traces: Traces, settings: Settings, previous: Model | None = None, graph: ProcessGraph | None = None
+) -> tuple[Model, Traces, EvidenceFindings]:
     """The model, the cases in its codes, and the evidence against each as if the model had not seen it."""
     declared = _declared(settings, previous)
     traces = traces.compacted()
@@ -43,16 +48,7 @@ def learn(traces: Traces, settings: Settings, previous: Model | None = None) -> 
         # A drawn model says how cases begin, so one that begins otherwise is wrong, not already under way.
         boundaries = replace(boundaries, starts=None)
     traces = boundaries.settle(traces)
-    if declared and declared.net:
-        from casewatch.discovery.mining import graph_of_declared
-
-        graph = graph_of_declared(declared.net, traces)
-    else:
-        graph = (
-            mine(traces, settings, previous.graph if previous and previous.cases else None)
-            if len(traces)
-            else _NO_GRAPH
-        )
+    graph = graph or _graph(traces, settings, previous, declared)
     timing = learn_timing(traces, settings, previous.timing if previous else None)
     neighbourhoods, profile = learn_neighbourhoods(graph.net, traces, settings), learn_profile(traces, settings, timing)
     evidence, held_out = learn_evidence(traces)
@@ -79,6 +75,14 @@ def with_declared(model: Model, settings: Settings) -> Model:
     profile = profile_under_rules(model.profile, vocabulary, structs.replace(settings, rules=declared.rules))
     timing = timing_under_rules(model.timing, vocabulary, declared.rules)
     return replace(model, declared=declared, vocabulary=vocabulary, profile=profile, timing=timing).named()
+
+
+def _graph(traces: Traces, settings: Settings, previous: Model | None, declared: Declared | None) -> ProcessGraph:
+    if declared and declared.net:
+        return graph_of_declared(declared.net, traces)
+    if not len(traces):
+        return _NO_GRAPH
+    return mine(traces, settings, previous.graph if previous and previous.cases else None)
 
 
 def _declared(settings: Settings, previous: Model | None) -> Declared | None:

@@ -49,6 +49,7 @@ class Engine:
         """Open cases carry over. Those that closed before there was a model get their next revision now."""
         judge = Judge(model, self._forests, self._settings)
         self._watch = Watch(self._assembler, self._episodes, judge, self._settings)
+        self._assembler.coder.reserved = model.declared_values
         if model.id == self._standing.model_id:
             return Output()
         first = model.knows_the_process and not self._standing.warm

@@ -94,17 +94,18 @@ class Watch:
         stepping = np.flatnonzero(kinds <= state.REVISE)
         running = np.zeros((2, len(moves)))
         certain = (kinds == state.REVISE) | (kinds == state.STALL)
-        suspect = certain.copy()
+        suspect, unscreened = certain.copy(), certain.copy()
         if len(stepping):
             steps, own = self._reader.steps(moves.take(stepping), max(judge.consistency.depth, _SHALLOWEST_STEPS))
             running[:, stepping] = [scores[own] for scores in judge.consistency.follow(steps)]
-            suspect[stepping] |= judge.suspect(steps)[own]
+            for marks, found in zip((suspect, unscreened), judge.suspect(steps), strict=True):
+                marks[stepping] |= found[own]
         watched.update(moves["slot"][suspect].tolist())
         # A case that moves again may have an alert to take back.
         resumed = np.flatnonzero((kinds == state.STEP) & (moves["flags"] & state.RESUMED != 0))
         answering = resumed[self._concerned(moves["slot"][resumed], watched)]
         certain[answering] = True
-        long = np.flatnonzero(suspect & (kinds == state.STEP) & (moves["length"] > _LOOK_BACK))
+        long = np.flatnonzero(suspect & ~unscreened & (moves["length"] > _LOOK_BACK))
         if len(long):
             suspect[long] = judge.open(
                 self._open_traces(judge, moves.take(long), _LOOK_BACK), *running[:, long]

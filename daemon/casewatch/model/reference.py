@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import msgspec
 import xxhash
 
-from casewatch.cases.vocabulary import Vocabulary
+from casewatch.cases.vocabulary import Label, Vocabulary
 from casewatch.model.boundaries import Boundaries
 from casewatch.model.declared import Declared
 from casewatch.model.detectors import DetectorTables
@@ -35,6 +35,10 @@ class Model:
     def knows_the_process(self) -> bool:
         """False while it can check nothing but declared rules."""
         return self.cases > 0 or (self.declared is not None and self.declared.net is not None)
+
+    @property
+    def declared_values(self) -> dict[str, tuple[Label, ...]]:
+        return dict(zip(self.declared.fields, self.declared.values, strict=True)) if self.declared else {}
 
     def named(self) -> "Model":
         content = msgspec.msgpack.encode(replace(self, id=""), enc_hook=encode_array)

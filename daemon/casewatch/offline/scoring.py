@@ -28,10 +28,10 @@ class ScoredLog:
 
 def score_log(events: EventBatch, settings: Settings, model: Model | None = None) -> ScoredLog:
     """A learned model is used as it is. Without one, each case is judged as if it had been left out of the learning."""
-    traces = traces_of(events, settings)
+    model, held_out = model or starting_model(settings), None
+    traces = traces_of(events, settings, model.declared_values if model else None)
     if not len(traces):
         raise InputError("there are no events to score")
-    model, held_out = model or starting_model(settings), None
     if model and (model.cases or (model.knows_the_process and not settings.model.refresh)):
         traces = model.boundaries.settle(traces.recoded(model.vocabulary))
     else:
