@@ -1,0 +1,65 @@
+"""The mined graph and the forests each have a say in the default verdict."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from casewatch.detection.forests import Forests
+from casewatch.detection.judge import Judge
+from casewatch.detection.thresholds import MOST_TERM
+from casewatch.discovery.neighbourhoods import learn_neighbourhoods
+from casewatch.discovery.training import train
+from casewatch.model.net import PetriNet, Transition
+from casewatch.settings import Settings
+from tests.support.cases import settings_with
+from tests.support.orders import closing_order, order_events
+
+
+def hurried(steps, draw):
+    """Slips of every frequency, so that some cases are on the line."""
+    steps = [step for place, step in enumerate(steps) if not place or draw.random() > 0.002 * place**2]
+    return [[name, {**values, "user": f"clerk {int(draw.expovariate(0.6))}"}] for name, values in steps]
+
+
+def orders(cases, seed):
+    return closing_order(order_events(cases, hurried, range(cases), seed=seed, noise=0.1))
+
+
+@pytest.fixture(scope="module")
+def model():
+    return train(orders(600, seed=0), settings_with(discovery__effort=0.05))
+
+
+@pytest.fixture(scope="module")
+def cases(model):
+    return orders(4000, seed=1).recoded(model.vocabulary)
+
+
+def judged(model, cases, detector="auto"):
+    settings = settings_with(detection__detector=detector)
+    return Judge(model, Forests(settings, online=True), settings).closed(cases)
+
+
+def assert_only_borderline_verdicts_differ(one, other):
+    assert one.log_odds.tolist() == other.log_odds.tolist()
+    assert (one.scores != other.scores).mean() > 0.1
+    differing = one.anomalous != other.anomalous
+    assert differing.any()
+    assert np.abs(one.log_odds[differing]).max() <= MOST_TERM
+
+
+def test_verdicts_respond_to_swapping_only_the_detector(model, cases):
+    trees, forest = (judged(model, cases, detector) for detector in ("half-space-trees", "isolation-forest"))
+    assert_only_borderline_verdicts_differ(trees, forest)
+
+
+@pytest.mark.parametrize("detector", ["half-space-trees", "isolation-forest"])
+def test_verdicts_respond_to_swapping_only_the_process_graph(model, cases, detector):
+    steps = ["pay", "invoice", "ship", "approve", "check credit", "check stock", "receive"]
+    transitions = tuple(Transition(step, (place,), (place + 1,)) for place, step in enumerate(steps))
+    backwards = PetriNet(len(steps) + 1, transitions, (0,), (len(steps),))
+    swapped = replace(model, neighbourhoods=learn_neighbourhoods(backwards, cases, Settings()))
+    mined, wrong = judged(model, cases, detector), judged(swapped, cases, detector)
+    assert wrong.measures.bcd.mean() < mined.measures.bcd.mean()
+    assert_only_borderline_verdicts_differ(mined, wrong)
