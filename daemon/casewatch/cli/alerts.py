@@ -19,7 +19,7 @@ from casewatch.consumers.selection import Selection
 from casewatch.errors import InputError
 from casewatch.events.values import clean_text
 from casewatch.kafka.clients import connect
-from casewatch.kafka.workers import stop_on_signals
+from casewatch.kafka.signals import stop_on_signals
 from casewatch.settings import Settings
 from casewatch.settings.alerts import Kind
 from casewatch.settings.base import Seconds

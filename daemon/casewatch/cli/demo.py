@@ -32,8 +32,8 @@ def run(arguments: argparse.Namespace) -> None:
     from casewatch.kafka.clients import connect
     from casewatch.kafka.embedded import embedded_broker
     from casewatch.kafka.replica import run_replica
+    from casewatch.kafka.signals import stop_on_signals
     from casewatch.kafka.topics import Topics
-    from casewatch.kafka.workers import stop_on_signals
     from casewatch.telemetry.endpoint import endpoint
     from casewatch.telemetry.metrics import Metrics
     from casewatch.web.server import status_page
@@ -75,9 +75,7 @@ def _send_claims(settings: Settings, stop: threading.Event) -> None:
 
 
 def _print_alerts(settings: Settings, stop: threading.Event) -> None:
-    import msgspec
-
-    from casewatch.alerts.records import Alert
+    from casewatch.alerts.decoding import decode_alert
     from casewatch.cli.output import open_alerts
     from casewatch.kafka.clients import connect, require_topic
     from casewatch.kafka.feed import Feed
@@ -88,4 +86,4 @@ def _print_alerts(settings: Settings, stop: threading.Event) -> None:
         feed.follow(dict.fromkeys(range(require_topic(connect(settings), topic)), 0))
         while not stop.is_set():
             if records := feed.read(1000, 0.2):
-                output.write([msgspec.json.decode(record.value(), type=Alert) for record in records])
+                output.write([decode_alert(record.value()) for record in records])

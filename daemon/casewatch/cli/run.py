@@ -30,7 +30,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     # The engine takes a second to import, which a mistyped address should not have to wait for.
     from casewatch.kafka.replica import run_replica
-    from casewatch.kafka.workers import Workers, stop_on_signals
+    from casewatch.kafka.signals import stop_on_signals
+    from casewatch.kafka.workers import Workers
     from casewatch.telemetry.endpoint import endpoint
     from casewatch.telemetry.metrics import Metrics
     from casewatch.web.server import status_page

@@ -10,13 +10,14 @@ import time
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from prometheus_client import Metric
 
 from casewatch.errors import CasewatchError
 from casewatch.kafka.clients import connect
 from casewatch.kafka.replica import run_replica
+from casewatch.kafka.signals import stop_on_signals
 from casewatch.settings import Settings
 from casewatch.telemetry.logs import start_logging
 from casewatch.telemetry.metrics import Metrics, labelled
@@ -104,19 +105,6 @@ class Workers:
         for process, _ in self._children.values():
             process.join(max(deadline - time.monotonic(), 0))
             process.kill()
-
-
-def stop_on_signals(*signals: signal.Signals) -> threading.Event:
-    """The first signal asks for a clean stop. A second one ends the process at once, which loses nothing either."""
-    stop = threading.Event()
-
-    def handle(number: int, _: Any) -> None:
-        signal.signal(number, signal.SIG_DFL)
-        threading.Thread(target=stop.set).start()  # the interrupted thread may hold the event's lock
-
-    for number in signals:
-        signal.signal(number, handle)
-    return stop
 
 
 def _work(settings: Settings, number: int, parent: Connection) -> None:
