@@ -11,8 +11,8 @@ from casewatch.settings.detection import DetectionSettings
 MOST_TERM = 0.5  # the most log-odds that a forest can add or take away
 CERTAIN = 6.0  # log-odds that flag a case under `auto` even if the score is the forest's alone
 
-_NEUTRAL_TAIL = 0.05  # a case that is stranger than all but this share of usual cases gains nothing, and loses nothing
-_TERM_A_NAT = 0.2
+_NEUTRAL_TAIL = 0.03  # a case that is stranger than all but this share of usual cases gains nothing, and loses nothing
+_TERM_A_NAT = 0.14  # the plainest case then just reaches the bound, so the forest ranks every case
 _FEWEST_USUAL = 20  # a smaller sample has no tail to speak of
 _PAST_SAMPLE = 0.02  # this far past the sample's highest raw score, the term is at its most
 _SENSITIVITY_RANGE = 8.0  # log-odds from sensitivity 0 to 1
