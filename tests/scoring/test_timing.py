@@ -91,6 +91,15 @@ def test_hours_are_those_of_the_configured_zone():
     assert (found.observed, found.expected) == ("07:00", ["17:00", "02:00"])
 
 
+@pytest.mark.parametrize(("zone", "found"), [("UTC", ["06:30"]), ("Etc/UTC", ["07:30", "06:30"])])
+def test_with_no_zone_set_hours_learned_in_winter_allow_for_summer_time(zone, found):
+    settings, winter = settings_with(timezone=zone), claims(700)[0]
+    july = 26 * 7 * 24 * HOUR
+    cases = traces_of(batch_of([(str(h), "payment", july - h * HOUR) for h in (1.5, 2.5)]), settings)
+    findings = Timing(learn_timing(winter, settings), settings).examine(cases.recoded(winter.vocabulary))
+    assert [deviation.observed for case in range(2) for deviation in findings.explain(case)] == found
+
+
 def test_each_check_can_be_turned_off():
     assert deviations([*USUAL[:3], ("check details", 61)], settings_with(timing__calendar=False)) == []
     assert deviations([*USUAL[:3], ("check details", 362)], settings_with(timing__durations=False)) == []

@@ -6,6 +6,7 @@ import signal
 import time
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -40,14 +41,15 @@ def _between(kind: type[int] | type[float], low: float, high: float) -> Callable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add, share = parser.add_argument, {"type": _between(float, 0, 1), "metavar": "SHARE"}
+    add = parser.add_argument
+    add_share = partial(add, type=_between(float, 0, 1), metavar="SHARE")
     add("-o", "--output", type=Path, metavar="FILE", help=".csv, .jsonl, .xes or .parquet (default: standard output)")
     add("--labels", type=Path, metavar="FILE", help="write each case's kind of anomaly and its positions, as CSV")
     add("--cases", type=_between(int, 1, _MOST_CASES), metavar="N", help=f"how many (default: {_CASES:,})")
     add("--seed", type=_between(int, 0, 2**64), default=0, metavar="N", help="a seed gives one log (default: 0)")
-    add("--anomaly-rate", **share, default=0.05, help="cases with one of the six kinds of anomaly (default: 0.05)")
-    add("--out-of-hours-rate", **share, default=0.0, help="cases with a step outside its hours (default: 0)")
-    add("--stall-rate", **share, default=0.0, help="cases that stall, and then go on (default: 0)")
+    add_share("--anomaly-rate", default=0.05, help="cases with one of the six kinds of anomaly (default: 0.05)")
+    add_share("--out-of-hours-rate", default=0.0, help="cases with a step outside its hours (default: 0)")
+    add_share("--stall-rate", default=0.0, help="cases that stall, and then go on (default: 0)")
     add("--cases-per-day", type=_between(float, 0.01, 10**9), metavar="N", help="arrivals (default: 20 or more)")
     add("--no-end-markers", action="store_true", help="leave it to silence to close cases")
     add("--event-ids", action="store_true", help="give every event an id")
@@ -101,7 +103,7 @@ def _write(scenario: Scenario, cases: int, output: Path, labels_path: Path | Non
 
 def _feed_for_ever(scenario: Scenario, rate: float, settings: Settings, topic: str) -> None:
     from casewatch.cli.sending import open_sender
-    from casewatch.kafka.workers import stop_on_signals
+    from casewatch.kafka.signals import stop_on_signals
 
     with open_sender(settings, topic) as sender:
         stop = stop_on_signals(signal.SIGTERM, signal.SIGINT)

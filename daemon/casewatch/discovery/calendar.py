@@ -5,7 +5,6 @@ into evenings and weekends, they are taken for habit, and only the times at whic
 """
 
 from dataclasses import dataclass
-from statistics import mode
 
 import numpy as np
 
@@ -25,12 +24,15 @@ _ANY_DATES_SHARE = 0.03  # of all events, likewise: then any activity may come t
 
 _QUIET = 0.12  # a stretch with less than this share of the working rate is outside strict hours
 _QUIET_DAY = 0.25  # likewise for a day
-_SHARP_EDGE, _CLEAR_FRINGE = 0.8, 0.04  # the first and last hour, and the hour beyond each, against the working rate
+_SHARP_EDGE, _CLEAR_FRINGE = 0.85, 0.04  # the first and last hour, and the hour beyond each, against the working rate
+_LULL = 0.35  # half an hour within them, likewise
 _MOST_ANOMALOUS = 0.15  # of an activity's events
 
 _HABIT_EVENTS, _HABIT_DATES, _CASES_A_HABIT = 800, 20, 800
 _HABIT_BUDGET = 0.001  # of cases, for hours and again for each day
 _HABIT_MARGIN = 6  # slots
+
+Stretch = tuple[int, int]  # of the day: its first slot, and its length
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,17 +78,14 @@ def learn_calendar(history: History, size: int, events_a_case: float, zone: str)
     # A busy stream's windows have gaps between them, and a weekday that fell in those would pass for a day off.
     watched = np.bincount(weekdays(history.dates), minlength=7) >= _FEWEST_WEEKS
     knows_days = watched[_working_days(whole)].all()
-    hours = {activity: _working_hours(one) for activity, one in seen.items() if one.dates >= _FEWEST_DATES}
-    strict = _strict({activity: found for activity, found in hours.items() if found}, seen)
+    strict = _strict_hours(seen)
     # Each habit may be broken about once in as many cases as it was learned from, so only so many are kept.
     cases = len(minutes) / events_a_case
     busiest = sorted(seen, key=lambda activity: -seen[activity].events)[: int(cases / _CASES_A_HABIT)]
     common = _habits(whole, _HABIT_BUDGET / events_a_case) if busiest and whole.has_clock(_ANY_DATES_SHARE) else None
     for activity, one in seen.items():
         if activity in strict:
-            first, length = strict[activity]
-            margin = round(8 * length / one.events)  # the edges are less sure the fewer the events
-            days, first, length = _working_days(one), first - margin, length + 2 * margin
+            days, (first, length) = _working_days(one), strict[activity]
         elif common:
             own = _habits(one, _HABIT_BUDGET / events_a_case) if activity in busiest else None
             days, first, length = own or common
@@ -106,34 +105,48 @@ def _stretches(slots: Ints) -> Ints:
     return counts
 
 
-def _working_hours(seen: _Seen) -> tuple[int, int] | None:
-    """The first slot and the length of the stretch in which the activity is not quiet, if it is ever quiet."""
-    stretches = _stretches(seen.slots)
-    rate = 0.8 * seen.events / (np.argmax(stretches.max(axis=0) >= 0.8 * seen.events) + 1)
+def _strict_hours(seen: dict[int, _Seen]) -> dict[int, Stretch]:
+    """The activities that keep strict hours. Those with the same hours are judged together, which takes fewer cases."""
+    timed = {activity: one.slots for activity, one in seen.items() if one.dates >= _FEWEST_DATES and one.has_clock()}
+    working = {activity: hours for activity, slots in timed.items() if (hours := _working_hours(slots))}
+    strict = {activity: found for activity, own in working.items() if (found := _if_strict(timed[activity], own))}
+    if working and (common := _working_hours(np.sum([timed[activity] for activity in working], axis=0))):
+        keeping = [activity for activity, own in working.items() if _keeps_to(common, own, timed[activity])]
+        if keeping and (found := _if_strict(np.sum([timed[activity] for activity in keeping], axis=0), common)):
+            strict |= dict.fromkeys(keeping, found)
+    # Among many activities with loose hours, one or two will look strict for a while.
+    strict_events, events = (sum(seen[activity].events for activity in some) for some in (strict, working))
+    return strict if 2 * strict_events >= events else {}
+
+
+def _working_hours(slots: Ints) -> Stretch | None:
+    """The stretch in which an activity is not quiet, if it is ever quiet."""
+    stretches, events = _stretches(slots), slots.sum()
+    rate = 0.8 * events / (np.argmax(stretches.max(axis=0) >= 0.8 * events) + 1)
     first, last = divmod(int(np.argmax(stretches - _QUIET * rate * np.arange(1, _SLOTS + 1))), _SLOTS)
-    clear = stretches[first, last] >= (1 - _MOST_ANOMALOUS) * seen.events
-    return (
-        (first, last + 1) if clear and seen.has_clock() and 2 * _HOUR <= last + 1 <= _SLOTS - _SHORTEST_NIGHT else None
-    )
+    clear = stretches[first, last] >= (1 - _MOST_ANOMALOUS) * events
+    return (first, last + 1) if clear and 2 * _HOUR <= last + 1 <= _SLOTS - _SHORTEST_NIGHT else None
 
 
-def _strict(working: dict[int, tuple[int, int]], seen: dict[int, _Seen]) -> dict[int, tuple[int, int]]:
-    """The working hours if work starts and stops on the dot, or else none. It takes all activities to tell."""
-    hourly, edges, fringes = 0.0, np.zeros(2), np.zeros(2)
-    for activity, (first, length) in working.items():
-        slots = np.roll(seen[activity].slots, -first)
-        hourly += slots[:length].mean() * _HOUR
-        edges += slots[:_HOUR].sum(), slots[length - _HOUR : length].sum()
-        fringes += slots[-_HOUR:].sum(), slots[length : length + _HOUR].sum()
-    sharp = edges.min() >= _SHARP_EDGE * hourly and fringes.max() <= _CLEAR_FRINGE * hourly
-    if not sharp or hourly < _FEWEST_HOURLY:
-        return {}
-    # An activity that falls a little short of the commonest hours has most likely just not been seen at their edges.
-    opens, lasts = mode(working.values())
-    return {
-        activity: (opens, lasts) if (first - opens) % _SLOTS <= lasts - length <= _HOUR else (first, length)
-        for activity, (first, length) in working.items()
-    }
+def _if_strict(slots: Ints, hours: Stretch) -> Stretch | None:
+    """The hours, with a margin for doubt, if work runs evenly and starts and stops on the dot."""
+    first, length = hours
+    inside, outside = np.split(np.roll(slots, -first), [length])
+    hourly = inside.mean() * _HOUR
+    sharp = min(inside[:_HOUR].sum(), inside[-_HOUR:].sum()) >= _SHARP_EDGE * hourly - np.sqrt(hourly)
+    clear = max(outside[:_HOUR].sum(), outside[-_HOUR:].sum()) <= _CLEAR_FRINGE * hourly + 1
+    # A lull, such as lunch, shows that people set the pace, and people also stay late.
+    even = (inside[1:] + inside[:-1]).min() >= _LULL * 2 * inside.mean()
+    margin = round(12 / inside.mean())
+    return (first - margin, length + 2 * margin) if sharp and clear and even and hourly >= _FEWEST_HOURLY else None
+
+
+def _keeps_to(common: Stretch, own: Stretch, slots: Ints) -> bool:
+    """Whether an activity differs from the common hours only by chance, or by a few anomalies."""
+    inside, outside = np.split(np.roll(slots, -common[0]), [common[1]])
+    fringe = outside[:_HOUR].sum() + outside[-_HOUR:].sum()
+    within = inside.sum() >= (1 - _MOST_ANOMALOUS) * slots.sum() and fringe <= 2 + inside.mean()
+    return bool(within and own[1] >= common[1] - 2 * _HOUR)
 
 
 def _working_days(seen: _Seen) -> list[int]:

@@ -17,7 +17,7 @@ from casewatch.discovery.durations import is_narrow, past_the_bulk, past_the_rec
 from casewatch.discovery.history import recall
 from casewatch.discovery.overrides import timing_under_rules
 from casewatch.discovery.samples import by_group
-from casewatch.model.calendar import DAY
+from casewatch.model.calendar import BETWEEN, DAY, SUMMER, WINTER, seasons
 from casewatch.model.timing import LATEST, NEVER, TimingTables
 from casewatch.settings import Settings
 
@@ -27,6 +27,7 @@ _NARROW_STEPS = 0.95  # in a regular process
 _MOST_ANOMALOUS = 0.12  # of its cases
 _BUDGET = 0.002  # of the cases of any other process may have passed the record that limits are set from
 _LONG_WEEKEND = 5 * DAY
+_SEASON_SHARE = 0.05  # of the events, which is enough for a change of clocks to blur the edges of the day
 _MIDNIGHTS = 3  # the times of day, in UTC, that bare dates of one zone come to
 _ROOM = 0.4  # of the time that a slowish case takes
 _ABANDONED = 0.08  # of the cases that reach an activity may stop there, if finished ones say that they have ended
@@ -64,16 +65,28 @@ def learn_timing(traces: Traces, settings: Settings, previous: TimingTables | No
     size = len(traces.vocabulary.activities)
     recent, history = recall(traces, previous.history if previous else None)
     pairs, bounds = np.zeros(0, np.int64), np.zeros((size, 4), np.int64)
-    going_on, final = _endings(traces)
+    regular = False
     if len(traces) < len(traces.times) and (room := _room(traces, recent.since)):
-        pairs, bounds = _limits(traces, room)
+        pairs, bounds, regular = _limits(traces, room)
         if room < _LONG_WEEKEND:  # a wait of hours may yet run into one
             bounds[(bounds[:, LATEST] > DAY // 24) & (bounds[:, LATEST] < _LONG_WEEKEND), LATEST] = _LONG_WEEKEND
+    going_on, final = _endings(traces, regular)
     stall_after = np.where(going_on & settings.timing.stalls, bounds[:size, LATEST], NEVER)
 
     calendar = learn_calendar(recent, size, len(traces.times) / max(len(traces), 1), settings.timezone)
-    tables = TimingTables(pairs, bounds, stall_after, final, calendar, history)
+    tables = TimingTables(pairs, bounds, stall_after, final, calendar, _leeway(recent.times, settings), history)
     return timing_under_rules(tables, traces.vocabulary, settings.rules)
+
+
+def _leeway(times: Ints, settings: Settings) -> Ints:
+    """UTC is the default, so the people behind the events may well keep summer time, most likely the north's."""
+    leeway = np.zeros(3, np.int64)
+    seen = np.bincount(seasons(times), minlength=3) > _SEASON_SHARE * len(times)
+    if settings.timezone == "UTC" and not seen[SUMMER]:
+        leeway[[SUMMER, BETWEEN]] = -60
+    if settings.timezone == "UTC" and not seen[WINTER]:
+        leeway[[WINTER, BETWEEN]] = 60
+    return leeway
 
 
 def _room(traces: Traces, since: int) -> int:
@@ -89,7 +102,8 @@ def _durations(traces: Traces) -> Ints:
     return traces.times[traces.offsets[1:] - 1] - traces.times[traces.offsets[:-1]]
 
 
-def _limits(traces: Traces, room: int) -> tuple[Ints, Ints]:
+def _limits(traces: Traces, room: int) -> tuple[Ints, Ints, bool]:
+    """The common pairs of activities, the table of bounds, and whether the process is regular."""
     size, waits = len(traces.vocabulary.activities), _Waits.of(traces)
     by_activity = dict(by_group(waits.after, waits.lengths, _FEWEST_REGULAR))
     by_pair = {
@@ -111,7 +125,8 @@ def _limits(traces: Traces, room: int) -> tuple[Ints, Ints]:
         ) <= room else NEVER
 
     latest_after = {activity: cautious(sample)[1] for activity, sample in by_activity.items()}
-    if limits := _regular_limits(by_pair, waits, len(traces), cautious):
+    limits = _regular_limits(by_pair, waits, len(traces), cautious)
+    if regular := bool(limits):
         for activity, own in groupby(limits, lambda pair: pair // size):
             latests = [limits[pair][1] for pair in own]
             latest_after[activity] = NEVER if NEVER in latests else max(latests)
@@ -123,7 +138,7 @@ def _limits(traces: Traces, room: int) -> tuple[Ints, Ints]:
         bounds[activity] = _row(sample, 0, latest_after[activity])
     for row, (pair, sample) in enumerate(by_pair.items(), size):
         bounds[row] = _row(sample, *limits[pair])
-    return np.array(list(by_pair), np.int64), bounds
+    return np.array(list(by_pair), np.int64), bounds, regular
 
 
 def _regular_limits(
@@ -150,7 +165,7 @@ def _row(sample: Ints, soonest: int, latest: int) -> tuple[int, int, int, int]:
     return soonest, percentile(kept, 1), percentile(kept, 99), latest
 
 
-def _endings(traces: Traces) -> tuple[Bools, Bools]:
+def _endings(traces: Traces, regular: bool) -> tuple[Bools, Bools]:
     """For each activity: whether a case that has got there must go on, and whether it usually ends there."""
     size, lasts = len(traces.vocabulary.activities), traces.activities[traces.offsets[1:] - 1]
     events = np.bincount(traces.activities, minlength=size)
@@ -158,5 +173,6 @@ def _endings(traces: Traces) -> tuple[Bools, Bools]:
     rare = silent <= _ABANDONED * events
     if 2 * np.count_nonzero(traces.flags & ENDED) > len(traces):
         return rare, np.zeros(size, np.bool_)
-    going_on = rare & (events >= _FEWEST_IRREGULAR) & (silent[rare].sum() <= _STRAY_ENDS * len(traces))
-    return going_on, 2 * silent > events
+    # Cases that stop at an unusual activity are the last to time out, so an irregular process's window may lack them.
+    tidy = regular and silent[rare].sum() <= _STRAY_ENDS * len(traces)
+    return rare & (events >= _FEWEST_IRREGULAR) & tidy, 2 * silent > events

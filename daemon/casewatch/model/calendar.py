@@ -15,6 +15,8 @@ EVERY_DAY = 0b111_1111
 WEEK_MINUTES = 7 * DAY_MINUTES
 MINUTE = 60_000_000  # in microseconds
 DAY = DAY_MINUTES * MINUTE
+WINTER, SUMMER, BETWEEN = range(3)
+_SEASON_STARTS = (66, 98, 273, 312)  # days into the year: 8 March, 9 April, 1 October, 9 November
 _EPOCH_WEEKDAY = 3  # 1970 began on a Thursday
 _PERIOD = 1 << 22  # seconds: the seven weeks whose clock changes are looked up together
 _FIRST_SECOND, _LAST_SECOND = -62_000_000_000, 253_000_000_000  # well inside the years that datetime has
@@ -60,6 +62,13 @@ def off_hours(minutes: Flags, activity: int, week_minute: int) -> bool:
 def week_minutes(times: Ints, zone: str) -> Ints:
     """Minutes since Monday 00:00 on the zone's clocks."""
     return (local_minutes(times, zone) + _EPOCH_WEEKDAY * DAY_MINUTES) % WEEK_MINUTES
+
+
+def seasons(times: Ints) -> Ints:
+    """WINTER or SUMMER of the north, when next to no clocks change, or else BETWEEN."""
+    dates = (times // DAY).astype("datetime64[D]")
+    day = (dates - dates.astype("datetime64[Y]")).astype(np.int64)
+    return np.array([WINTER, BETWEEN, SUMMER, BETWEEN, WINTER])[np.searchsorted(_SEASON_STARTS, day, "right")]
 
 
 def weekdays(dates: Ints) -> Ints:

@@ -29,4 +29,5 @@ class TimingTables:
     stall_after: Ints  # [activity]: the silence after it that is a stall, or NEVER
     final: Bools  # [activity]: a case that has had it is usually over
     calendar: Calendar
+    leeway: Ints  # [season]: the minutes by which a change of clocks may have moved the hours by then; 0 for none
     history: History

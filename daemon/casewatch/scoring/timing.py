@@ -8,7 +8,7 @@ import numpy as np
 
 from casewatch.arrays import Bools, Codes, Floats, Ints, kernel
 from casewatch.cases.traces import NO_ACTIVITY, Steps, Traces
-from casewatch.model.calendar import always_open, off_day, off_hours, week_minutes
+from casewatch.model.calendar import WEEK_MINUTES, always_open, off_day, off_hours, seasons, week_minutes
 from casewatch.model.timing import LATEST, NEVER, SOONEST, USUAL_HIGH, USUAL_LOW, TimingTables
 from casewatch.scoring.findings import Deviation, Findings
 from casewatch.settings import Settings
@@ -66,7 +66,14 @@ class Timing:
 
     def _judge(self, before: Codes, activities: Codes, gaps: Ints, times: Ints) -> tuple[Floats, Codes]:
         minutes = week_minutes(times, self._settings.timezone)
-        return _judge(np.ascontiguousarray(before), np.ascontiguousarray(activities), gaps, minutes, self._arrays)
+        events = (np.ascontiguousarray(before), np.ascontiguousarray(activities), gaps)
+        odds, reasons = _judge(*events, minutes, self._arrays)
+        if len(rows := np.flatnonzero(reasons[:, 0])):  # an odd time is excused if a change of clocks would explain it
+            shifted = (minutes[rows] - self._tables.leeway[seasons(times[rows])]) % WEEK_MINUTES
+            again, why = _judge(events[0][rows], events[1][rows], gaps[rows], shifted, self._arrays)
+            excused = why[:, 0] == _DURATION
+            odds[rows[excused]], reasons[rows[excused]] = again[excused], why[excused]
+        return odds, reasons
 
     def _explain(self, traces: Traces, odds: Floats, reasons: Codes, case: int) -> list[Deviation]:
         first, stop = traces.offsets[case : case + 2].tolist()
@@ -112,7 +119,7 @@ class Timing:
 
 @kernel
 def _judge(before: Codes, activities: Codes, gaps: Ints, minutes: Ints, tables: Any) -> tuple[Floats, Codes]:
-    """Each event's log odds, and for a breach [its reason, its row of `bounds`]."""
+    """Each event's log odds, and [its reason, its row of `bounds`]. With no breach, the reason is _DURATION."""
     firsts, pairs, bounds, days, hours = tables
     size = len(days)
     odds, reasons = np.full(len(activities), QUIET), np.zeros((len(activities), 2), np.int32)
