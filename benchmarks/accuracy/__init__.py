@@ -1,0 +1,1 @@
+"""Detection accuracy on the public logs, through the commands."""
