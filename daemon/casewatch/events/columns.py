@@ -65,7 +65,7 @@ class ColumnReader:
 
     def _labels(self, columns: Columns, mapping: Mapping, role: str, problems: Problems) -> list[str]:
         fields = mapping.roles[role]
-        texts = texts_of(columns[fields[0]]) if len(fields) == 1 else joined([columns[name] for name in fields], "+")
+        texts = _texts(columns, mapping, role)
         if not all(texts):
             fault = ("missing-field", f"the {ROLES[role]} ({' + '.join(fields)}) is missing")
             for row in [row for row, text in enumerate(texts) if not text]:
@@ -111,9 +111,7 @@ class ColumnReader:
         return flags
 
     def _event_ids(self, columns: Columns, mapping: Mapping) -> list[str | None] | None:
-        fields = mapping.roles["event_id"]
-        texts: list[Any]
-        texts = texts_of(columns[fields[0]]) if len(fields) == 1 else joined([columns[name] for name in fields], "+")
+        texts: Any = _texts(columns, mapping, "event_id")
         return texts if all(texts) else [text or None for text in texts] if any(texts) else None
 
     def _attributes(self, columns: Columns, mapping: Mapping, problems: Problems) -> dict[str, list[Value]]:
@@ -139,6 +137,11 @@ def most_fields(settings: Settings) -> int:
 
 def too_many_attributes(limit: int) -> tuple[str, str]:
     return "attributes", f"it has more than {limit} attributes; narrow them with fields.include (limits.attributes)"
+
+
+def _texts(columns: Columns, mapping: Mapping, role: str) -> list[str]:
+    parts = [columns[name] for name in mapping.roles[role]]
+    return texts_of(parts[0]) if len(parts) == 1 else joined(parts, "+", needs_all=role != "activity")
 
 
 def _time_column(columns: Columns, fields: tuple[str, ...]) -> tuple[str, list[Any]]:

@@ -72,8 +72,8 @@ def _with_month_name(text: str) -> datetime:
 
     text = re.sub(r"(?:GMT|UTC)(?=[+-])", "", text)  # dateutil reads GMT+1 as POSIX does, an hour behind
     # dateutil fills in what is missing, so two different defaults show whether the date is whole.
-    one, other = (parse(text, default=datetime(*day), tzinfos=zone) for day in ((2000, 1, 1), (2004, 3, 2)))
-    if one != other:
+    one: datetime = parse(text, default=datetime(2000, 1, 1), tzinfos=zone)
+    if one != parse(text, default=datetime(2004, 3, 2), tzinfos=zone):
         raise TimeError(UNREADABLE)
     return one
 

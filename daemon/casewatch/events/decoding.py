@@ -11,7 +11,7 @@ from casewatch.events.avro import AvroError, AvroReader
 from casewatch.events.avro import RegistryUnavailable as RegistryUnavailable
 from casewatch.events.columns import Problems
 from casewatch.events.envelopes import Record
-from casewatch.events.mapping import ROLES, Mapping, configured
+from casewatch.events.mapping import ROLES, Mapping, MappingError, configured
 from casewatch.events.names import KEY, RECORD_TIME
 from casewatch.events.records import RecordReader
 from casewatch.events.rows import Decoded as Decoded
@@ -39,6 +39,11 @@ class Decoder:
     def mapping(self) -> Mapping | None:
         """How most messages of the last usable batch were read."""
         return self._records.mapping
+
+    @property
+    def mapping_error(self) -> MappingError | None:
+        """The last one, with the message's field names, which a refusal leaves out."""
+        return self._records.mapping_error
 
     def decode(
         self,

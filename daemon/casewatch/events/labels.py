@@ -42,10 +42,10 @@ def _text_of(value: object) -> str:
     return "" if value is None else str(value).lower()
 
 
-def joined(columns: list[list[Any]], separator: str) -> list[str]:
-    """Several fields as one text. Empty parts at the end leave no separator behind."""
+def joined(columns: list[list[Any]], separator: str, needs_all: bool = False) -> list[str]:
+    """Several fields as one text. An empty part is left out or, with `needs_all`, makes the whole text empty."""
     rows = zip(*map(texts_of, columns), strict=True)
-    return [separator.join(parts) if parts[-1] else separator.join(parts).rstrip(separator) for parts in rows]
+    return [separator.join(row) if all(row) else "" if needs_all else separator.join(filter(None, row)) for row in rows]
 
 
 def lifecycle_suffixes(values: list[Any]) -> list[str]:

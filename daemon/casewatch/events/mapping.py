@@ -50,11 +50,18 @@ def configured(fields: FieldSettings, role: str) -> tuple[str, ...] | None:
     return names if not isinstance(names, str) else (names,) if names else ()
 
 
-def choose_mapping(names: Sequence[str], fields: FieldSettings) -> Mapping:
+def choose_mapping(names: Sequence[str], fields: FieldSettings, omits_empty: bool = False) -> Mapping:
+    """With `omits_empty`, the names are a record's, which may lack a part of its activity where a row has it empty."""
     roles: dict[str, tuple[str, ...]] = {}
     for role in ROLES:
         if (wanted := configured(fields, role)) is not None:
-            roles[role] = tuple(found for name in wanted for found in _find(name, role, names, fields))
+            parts = [_find(name, role, names, fields) for name in wanted]
+            may_lack = role == "activity" and omits_empty and any(parts)
+            roles[role] = tuple(filter(None, parts)) if may_lack or None not in parts else ()
+            if role in REQUIRED and not roles[role]:
+                lacking = wanted[parts.index(None)]
+                advice = "a file has no Kafka key or record time" if lacking.startswith("$") else "check its spelling"
+                raise MappingError(f"there is no field {lacking!r}, which fields.{role} names", names, advice)
     standard = {role: _among(names, {folded(name)}) for role, name in known.XES_NAMES.items()}
     if all(len(found) == 1 for found in standard.values()):
         roles = standard | roles
@@ -67,7 +74,10 @@ def choose_mapping(names: Sequence[str], fields: FieldSettings) -> Mapping:
     roles = {role: roles[role] for role in ROLES if roles[role]}
     used = {name for found in roles.values() for name in found}
     variant_indexes = _among(names, known.VARIANT_INDEXES)
-    reasons = {name: why_ignored(name, fields, bool(variant_indexes)) for name in names if name not in used}
+    # Disco's XES export has each row's resource under its own name too.
+    resources = ("org:resource",) if variant_indexes and "org:resource" in names else ()
+    companions = known.VARIANT_COMPANIONS.union(["resource"] if resources else []) if variant_indexes else ()
+    reasons = {name: why_ignored(name, fields, companions) for name in names if name not in used}
     deciding = [name for role in (*REQUIRED, "start_timestamp") for name in roles.get(role, ())]
     for role in roles.keys() - REQUIRED:
         rivals = frozenset().union(*known.RANKS.get(role, ()), map(folded, roles[role]))
@@ -77,7 +87,7 @@ def choose_mapping(names: Sequence[str], fields: FieldSettings) -> Mapping:
         roles,
         {name: name.strip() for name, reason in reasons.items() if not reason},
         {name: reason for name, reason in reasons.items() if reason},
-        (*deciding, *variant_indexes),
+        (*deciding, *variant_indexes, *resources),
     )
 
 
@@ -95,7 +105,7 @@ def _among(names: Sequence[str], wanted: Collection[str]) -> tuple[str, ...]:
     return tuple(name for name in names if folded(name) in wanted)
 
 
-def _find(wanted: str, role: str, names: Sequence[str], fields: FieldSettings) -> tuple[str, ...]:
+def _find(wanted: str, role: str, names: Sequence[str], fields: FieldSettings) -> str | None:
     spellings = [wanted]
     if fields.preset:
         spellings += [wanted.removeprefix(path) for path in _PAYLOAD_PATHS] + ["$" + wanted]
@@ -104,11 +114,8 @@ def _find(wanted: str, role: str, names: Sequence[str], fields: FieldSettings) -
         if len(found) > 1:
             raise MappingError(f"fields.{role} matches {len(found)} fields", names, "spell it exactly")
         if found:
-            return found
-    if role not in REQUIRED:
-        return ()
-    advice = "a file has no Kafka key or record time" if wanted.startswith("$") else "check its spelling"
-    raise MappingError(f"there is no field {wanted!r}, which fields.{role} names", names, advice)
+            return found[0]
+    return None
 
 
 def _recognise(
@@ -141,15 +148,13 @@ def _undecided(role: str, candidates: tuple[str, ...], names: Sequence[str], fie
     return MappingError(f"no field is known as the {ROLES[role]}", names, advice)
 
 
-def why_ignored(name: str, fields: FieldSettings, has_variant_index: bool = False) -> str | None:
+def why_ignored(name: str, fields: FieldSettings, companions: Collection[str] = ()) -> str | None:
     if _listed(name, fields.exclude, fields):
         return "fields.exclude names it"
     if fields.include is not None:
         return None if _listed(name, fields.include, fields) else "fields.include does not name it"
     plain = folded(name)
-    if known.is_row_bookkeeping(name.strip()) or plain in known.VARIANT_INDEXES:
-        return "it is the export's own bookkeeping"
-    if has_variant_index and plain in known.VARIANT_COMPANIONS:
+    if known.is_row_bookkeeping(name.strip()) or plain in known.VARIANT_INDEXES or plain in companions:
         return "it is the export's own bookkeeping"
     for role in REQUIRED:
         if plain in known.RANKS[role][0] and configured(fields, role) is None:
@@ -180,9 +185,8 @@ def unmatched_settings(names: Sequence[str], fields: FieldSettings) -> list[str]
     missing += [
         (role, name)
         for role in ROLES
-        if role not in REQUIRED
         for name in configured(fields, role) or ()
-        if not _find(name, role, names, fields)
+        if _find(name, role, names, fields) is None
     ]
     return [
         f"fields.{key} names {name!r}, which matches no field"

@@ -62,4 +62,4 @@ def _numbers_with_units(events: EventBatch) -> Iterator[str]:
         matches = [match for value in values if isinstance(value, str) and (match := _WITH_UNIT.fullmatch(value))]
         if 2 * len(matches) > len(values) and len({match[1] or match[2] for match in matches}) == 1:
             example = min(match[0] for match in matches)
-            yield f"{name!r} is read as categories, since values such as {example!r} carry a unit; remove it for numbers"
+            yield f"{name!r} is read as categories, since values such as {example!r} carry a unit; remove it"

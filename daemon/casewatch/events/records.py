@@ -148,14 +148,18 @@ class RecordReader:
         plain = folded(name)
         if plain in known.ROLE_NAMES or plain in known.VARIANT_INDEXES or plain in ("status", "state", "op"):
             return True
-        return plain.rpartition(".")[2].lstrip("$") in self._given or name in ("specversion", "payload.op")
+        return plain.rpartition(".")[2].lstrip("$") in self._given or name in (
+            "specversion",
+            "payload.op",
+            "org:resource",
+        )
 
     def _mapping(self, names: tuple[str, ...]) -> Mapping | MappingError:
         return self._remembered(names) if len("".join(names)) < _LONGEST_NAMES else self._choose(names)
 
     def _choose(self, names: tuple[str, ...]) -> Mapping | MappingError:
         try:
-            return choose_mapping(names, self._fields)
+            return choose_mapping(names, self._fields, omits_empty=True)
         except MappingError as error:
             return error.with_traceback(None)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import orjson
@@ -44,6 +43,10 @@ def write_log_without(log: Log, case_ids: Collection[str], path: Path) -> int:
         if isinstance(log.source, dict):
             sources = log.rows[kept].tolist()
             columns = {name: picked(log.source[name], sources) for name in log.mapping.ignored} | columns
+            roles = log.mapping.roles
+            if "lifecycle" in roles and len(roles["activity"]) == 1 and "start_timestamp" not in roles:
+                columns["concept:name"] = picked(log.source[roles["activity"][0]], sources)
+                columns["lifecycle:transition"] = picked(log.source[roles["lifecycle"][0]], sources)
     elif isinstance(log.source, dict):
         columns = {name: picked(column, rows) for name, column in log.source.items()}
     elif file_format == "jsonl":
@@ -106,12 +109,10 @@ def _with_configured_names(columns: Columns, fields: FieldSettings) -> Columns:
     named: Columns = {}
     for role in (*REQUIRED, "event_id", "end"):
         if role in columns and (names := configured(fields, role)):
-            values: list[Any] = columns.pop(role)
-            separator, count = "T" if role == "timestamp" else "+", len(names)
-            rows = (
-                [[*value.split(separator, count - 1), *[None] * count] if value else [None] * count for value in values]
-                if count > 1
-                else []
-            )
-            named |= {name: [row[at] for row in rows] if rows else values for at, name in enumerate(names)}
+            values, separator = columns.pop(role), "T" if role == "timestamp" else "+"
+            if len(names) == 1:
+                named[names[0]] = values
+            else:
+                rows = [value.split(separator, len(names) - 1) if value else [] for value in values]
+                named |= {name: [row[at] if at < len(row) else None for row in rows] for at, name in enumerate(names)}
     return named | columns

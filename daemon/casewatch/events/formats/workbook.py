@@ -29,7 +29,8 @@ def read_workbook(stream: IO[bytes], settings: Settings) -> Table:
         names = [settings.fields.sheet] if settings.fields.sheet else workbook.sheet_names
         if not set(names) <= set(workbook.sheet_names):
             raise InputError(f"fields.sheet names no sheet; they are {', '.join(map(repr, workbook.sheet_names))}")
-        sheets = {name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+        read = {name: workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+        sheets = {name: sheet.to_python(skip_empty_area=False) for name, sheet in read.items()}
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
         raise InputError(f"the xlsx file is truncated or damaged ({error})") from None
     headers = {name: _find_header(rows, settings) for name, rows in sheets.items() if rows}

@@ -90,6 +90,7 @@ _XES_HEAD = """<?xml version="1.0" encoding="UTF-8"?>
 <extension name="Lifecycle" prefix="lifecycle" uri="http://www.xes-standard.org/lifecycle.xesext"/>
 """
 _XES_TAGS = {str: "string", int: "int", float: "float", bool: "boolean"}
+_TYPED_TEXT = re.compile(r"(?P<boolean>true|false)|(?P<date>\d{4}-\d\d-\d\dT\d\d:\d\d:[\d.]+Z)")
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -120,10 +121,14 @@ def _elements(name: str, column: list[Any]) -> list[str]:
         return quoteattr(_NOT_IN_XML.sub("\ufffd", text))
 
     def element(value: Any) -> str:
-        tag = "date" if name == "time:timestamp" else _XES_TAGS[type(value)]
+        tag = _XES_TAGS[type(value)]
+        if name.startswith(("concept:", "org:", "lifecycle:")):  # their extensions say so
+            tag = "string"
+        elif tag == "string" and (typed := _TYPED_TEXT.fullmatch(value)):
+            tag = typed.lastgroup or tag
         return f"<{tag} key={key} value={quoted(str(value).lower() if tag == 'boolean' else str(value))}/>"
 
     key = quoted(name)
-    typed = list(zip(map(type, column), column, strict=True))  # or true and 1 would be one key
-    elements = {pair: "" if pair[1] in (None, "") else element(pair[1]) for pair in set(typed)}
-    return list(map(elements.__getitem__, typed))
+    pairs = list(zip(map(type, column), column, strict=True))  # or true and 1 would be one key
+    elements = {pair: "" if pair[1] in (None, "") else element(pair[1]) for pair in set(pairs)}
+    return list(map(elements.__getitem__, pairs))

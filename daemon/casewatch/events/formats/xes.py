@@ -147,7 +147,7 @@ def _table(walk: _Walk) -> Table:
             columns[key] = [a or b for a, b in zip(own, columns[key], strict=True)] if key in columns else own
     notes = []
     if empty := np.count_nonzero(lengths == 0):
-        notes.append(f"{empty:,} traces have no events")
+        notes.append(f"traces without events, which are left out: {empty:,}")
     if repeats := len(lengths) - len(set(traces["concept:name"].tolist())):
-        notes.append(f"{repeats:,} traces repeat another's name, and are read as part of that case")
+        notes.append(f"traces that repeat another's name, and are read as part of its case: {repeats:,}")
     return Table(columns, walk.lines, notes=notes)

@@ -1,0 +1,88 @@
+import json
+from datetime import UTC, datetime
+from decimal import Decimal
+
+import pytest
+from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient, SchemaRegistryError
+from confluent_kafka.schema_registry.avro import AvroSerializer
+from confluent_kafka.serialization import MessageField, SerializationContext
+
+from casewatch.errors import InputError
+from casewatch.events.decoding import Decoder, RegistryUnavailable
+from tests.support.broker import free_port
+from tests.support.cases import settings_with
+from tests.support.logs import NOON, decode, event, listed
+
+CUSTOMER = {"type": "record", "name": "Customer", "fields": [{"name": "tier", "type": "string"}]}
+FIELDS = [
+    {"name": "case_id", "type": "long"},
+    {"name": "activity", "type": {"type": "enum", "name": "Step", "symbols": ["order", "pay"]}},
+    {"name": "timestamp", "type": {"type": "long", "logicalType": "timestamp-millis"}},
+    {"name": "amount", "type": ["null", {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2}]},
+    {"name": "customer", "type": "Customer"},
+]
+ORDER = event(
+    case_id=1, timestamp=datetime(2026, 3, 14, 12, tzinfo=UTC), amount=Decimal("12.50"), customer={"tier": "a"}
+)
+AS_JSON = event(amount=12.5, customer={"tier": "a"}, timestamp=NOON)
+
+
+@pytest.fixture
+def registry(monkeypatch):
+    """The client's own mock. Each has a store of its own, so the decoder is handed this one."""
+    client = SchemaRegistryClient.new_client({"url": "mock://registry"})
+    monkeypatch.setattr(SchemaRegistryClient, "new_client", lambda _: client)
+    return client
+
+
+@pytest.fixture
+def message(registry):
+    registry.register_schema("customer", Schema(json.dumps(CUSTOMER), "AVRO"))
+    text = json.dumps({"type": "record", "name": "Event", "fields": FIELDS})
+    serialize = AvroSerializer(registry, Schema(text, "AVRO", [SchemaReference("Customer", "customer", 1)]))
+    return serialize(ORDER, SerializationContext("orders", MessageField.VALUE))
+
+
+def new_decoder(**settings):
+    return Decoder(settings_with(**{"fields__schema_registry": "mock://registry"} | settings))
+
+
+def test_avro_reads_as_the_same_event_in_json_does(message):
+    decoded = new_decoder().decode([message, json.dumps(AS_JSON).encode()])
+    assert listed(decoded.events) == listed(decode([AS_JSON] * 2).events)
+
+
+def test_an_avro_key_can_hold_the_case_id(registry, message):
+    key = AvroSerializer(registry, '"string"')("A-7", SerializationContext("orders", MessageField.KEY))
+    assert new_decoder(fields__case_id="$key").decode([message], [key]).events.case_ids == ["A-7"]
+
+
+def test_damage_an_unknown_schema_and_protobuf_are_dead_letters(registry, message):
+    protobuf = registry.register_schema("other", Schema('syntax = "proto3";', "PROTOBUF"))
+    bad = [message[:-2], message + b"x", b"\0\0", b"\0\0\0\1\0" + message[5:], b"\0" + protobuf.to_bytes(4) + b"x"]
+    decoded = new_decoder().decode([*bad, message])
+    assert [refusal.cause for refusal in decoded.refusals] == ["avro"] * 5 and len(decoded.events) == 1
+
+
+@pytest.mark.parametrize("status", [(500, 50001), (401, 40101), (404, -1)])
+def test_an_outage_refuses_nothing_and_a_retry_succeeds(registry, message, monkeypatch, status):
+    def fail(*_):
+        raise SchemaRegistryError(*status, "no")
+
+    decoder = new_decoder()
+    with monkeypatch.context() as outage:
+        outage.setattr(registry, "get_schema", fail)
+        with pytest.raises(RegistryUnavailable):
+            decoder.decode([message])
+    assert len(decoder.decode([message]).events) == 1
+    monkeypatch.setattr(registry, "get_schema", fail)
+    assert len(decoder.decode([message]).events) == 1  # a known schema needs no registry
+
+
+def test_the_real_client_reports_a_closed_port_without_its_password():
+    decoder = new_decoder(fields__schema_registry=f"http://ann:hunter2@127.0.0.1:{free_port()}")
+    with pytest.raises(RegistryUnavailable) as outage:
+        decoder.decode([b"\0\0\0\0\1x"])
+    with pytest.raises(InputError) as mistake:
+        new_decoder(fields__schema_registry="ftp://ann:hunter2@127.0.0.1")
+    assert "hunter2" not in f"{outage.value} {mistake.value}"
