@@ -6,13 +6,15 @@ from collections.abc import Callable
 from dataclasses import replace
 from random import Random
 
+from msgspec import structs
+
 from casewatch.cases.traces import Traces
 from casewatch.discovery.alignment import STATE_LIMIT, Quality, quality_of
 from casewatch.discovery.annealing.conversion import matrix_of, net_of, net_of_unsound
 from casewatch.discovery.annealing.matrix import Matrix
-from casewatch.discovery.annealing.objective import REJECTED, Balanced
+from casewatch.discovery.annealing.objective import HOTTEST_FROM_RANDOM, Balanced, balanced_schedule
 from casewatch.discovery.annealing.paper import Paper, paper_schedule
-from casewatch.discovery.annealing.search import Generation, Schedule, Search, anneal
+from casewatch.discovery.annealing.search import REJECTED, Generation, Search, anneal
 from casewatch.discovery.annealing.starts import choices_only, frequent_matrices, random_matrix
 from casewatch.discovery.formats.checking import sound_net_of
 from casewatch.discovery.prefixes import Prefixes, prefixes_of
@@ -52,7 +54,7 @@ def mine(
         if options.miner == "split":
             if split is not None:
                 return measured(split, "split", traces)
-            options = DiscoverySettings(seed=options.seed, arc_cost=options.arc_cost, time_limit=options.time_limit)
+            options = structs.replace(options, miner="csa", start="auto", objective="balanced")
     in_use = previous.matrix if previous and options.start == "auto" else None
     graph = _annealed(traces, options, in_use, split, deadline, report)
     return replace(graph, notes=notes + graph.notes)
@@ -110,15 +112,12 @@ def _annealed(
             kept = "the cases that it can complete" if net else "its arcs, as choices"
             notes.append(f"the paper's objective chose an unsound matrix; the model keeps {kept}")
     else:
-        hottest = 0.03 if options.start == "random" else 0.002 * math.sqrt(min(effort, 25))
-        schedule = Schedule(hottest / (4 if is_in_use else 1), 5e-5, options.generations, options.miner == "csa")
+        hottest = HOTTEST_FROM_RANDOM if options.start == "random" else 0.002 * math.sqrt(min(effort, 25))
+        schedule = balanced_schedule(hottest / (4 if is_in_use else 1), options.generations, options.miner == "csa")
         search = anneal(start, objective, schedule, work / (2 if is_in_use else 1), deadline, random, report)
         best = start if is_in_use and search.value < objective.value(start) + _WORTH_A_CHANGE else search.best
     if search.timed_out:
-        notes.append(
-            f"annealing reached discovery.time_limit in generation {len(search.history)} of {options.generations}; "
-            "this is its best model so far"
-        )
+        notes.append("annealing was cut short to keep to discovery.time_limit; this is the best model that it found")
     graph = measured(net or net_of(best, prefixes.activities), options.miner, traces)
     return replace(graph, notes=(*notes, *graph.notes), matrix=best.stored(prefixes.activities))
 

@@ -2,7 +2,6 @@
 
 from functools import lru_cache
 from random import Random
-from typing import Protocol
 
 import numpy as np
 
@@ -11,9 +10,11 @@ from casewatch.discovery import alignment
 from casewatch.discovery.annealing import states
 from casewatch.discovery.annealing.matrix import INPUT, OUTPUT, Condition, Matrix, members
 from casewatch.discovery.annealing.moves import Moves
+from casewatch.discovery.annealing.search import REJECTED, Schedule
 from casewatch.discovery.prefixes import CASES, CUT_OFF, ENDING, PARENT, Prefixes
 
-REJECTED = -np.inf
+HOTTEST_FROM_RANDOM = 0.03
+
 # Precision usually ignores whatever follows a deviation. A search would learn to make every case deviate early, and
 # then allow anything.
 _STRAYED_WEIGHT = 0.1
@@ -24,14 +25,9 @@ _TANGLE = 4  # arcs
 _SPARE_STATES = 200  # for concurrency, beyond the one state that each activity needs
 
 
-class Objective(Protocol):
-    work: float  # done so far, in nominal seconds: counted, not timed, so that a seed always gives the same result
-
-    def neighbour(self, matrix: Matrix) -> Matrix | None:
-        """A random matrix nearby, or None if this draw gave none."""
-
-    def value(self, matrix: Matrix, floor: float = REJECTED) -> float:
-        """Larger is better. It may be REJECTED instead of a value below `floor`."""
+def balanced_schedule(hottest: float, generations: int, cloud: bool) -> Schedule:
+    """It ends where about half an arc's cost is still accepted now and then."""
+    return Schedule(hottest, 1e-4, generations, cloud, returns=True)
 
 
 class Balanced:

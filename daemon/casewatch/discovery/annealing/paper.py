@@ -7,8 +7,7 @@ import numpy as np
 
 from casewatch.arrays import Codes, Flags, Floats, inline, kernel
 from casewatch.discovery.annealing.matrix import OUTPUT, Matrix, beside, members, only
-from casewatch.discovery.annealing.objective import REJECTED
-from casewatch.discovery.annealing.search import Schedule
+from casewatch.discovery.annealing.search import REJECTED, Schedule
 from casewatch.discovery.annealing.states import UNSOUND, encoded, read_outputs
 from casewatch.discovery.prefixes import CASES, CUT_OFF, DEPTH, END, ENDING, NODE, START, Prefixes
 

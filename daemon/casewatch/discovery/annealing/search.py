@@ -5,11 +5,25 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from random import Random
+from typing import Protocol
 
 from casewatch.discovery.annealing.matrix import Matrix
-from casewatch.discovery.annealing.objective import Objective
+
+REJECTED = -math.inf
 
 _ENTROPY, _HYPER_ENTROPY = 0.5, 0.1  # of the cloud, as shares of the generation's temperature
+_PACED = 0.75  # of the time allowed. The clock has no say before that part, so a short stall changes nothing
+_RETURN_EVERY, _OUT_OF_REACH = 25, 12  # generations, and temperatures
+
+
+class Objective(Protocol):
+    work: float  # done so far, in nominal seconds: counted, not timed, so that a seed always gives the same result
+
+    def neighbour(self, matrix: Matrix) -> Matrix | None:
+        """A random matrix nearby, or None if this draw gave none."""
+
+    def value(self, matrix: Matrix, floor: float = REJECTED) -> float:
+        """Larger is better. It may be REJECTED instead of a value below `floor`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +32,7 @@ class Schedule:
     coldest: float
     generations: int
     cloud: bool
+    returns: bool = False  # go back to the best so far, once the search is too cold to climb back by itself
 
     def centre(self, generation: int) -> float:
         """Each generation is cooler than the last by the same factor."""
@@ -55,14 +70,23 @@ def anneal(
     random: Random,
     report: Callable[[Generation], None] | None = None,
 ) -> Search:
-    """Share `work` out over the generations. `deadline` is a reading of `time.monotonic`."""
+    """Share `work` out over the generations.
+
+    A search that would miss `deadline`, a reading of `time.monotonic`, cuts its generations short and still cools.
+    """
     best = current = start
     highest = value = objective.value(start)
     history: list[Generation] = []
     began, candidates, timed_out = objective.work, 0, False
+    spare = _PACED * max(deadline - time.monotonic(), 0) if deadline < math.inf else 0.0
     for generation in range(schedule.generations):
-        centre, due = schedule.centre(generation), began + work * (generation + 1) / schedule.generations
-        while objective.work < due and not (timed_out := time.monotonic() > deadline):
+        centre, done = schedule.centre(generation), (generation + 1) / schedule.generations
+        if schedule.returns and generation % _RETURN_EVERY == 0 and highest - value > _OUT_OF_REACH * centre:
+            current, value = best, highest
+        while objective.work < began + work * done:
+            if time.monotonic() > deadline - spare * (1 - done):
+                timed_out = True
+                break
             if (candidate := objective.neighbour(current)) is None:
                 continue
             # Accepting a relative loss with probability exp(-loss / T) is accepting any value above this floor.
@@ -76,6 +100,4 @@ def anneal(
         history.append(Generation(centre, value, highest, candidates))
         if report:
             report(history[-1])
-        if timed_out:
-            break
     return Search(best, highest, history, timed_out)

@@ -62,7 +62,10 @@ class TokenGame:
         waiting = {
             place
             for number, step in enumerate(self._transitions[: self._ordinary])
-            if step.activity is not None or len(step.inputs) > 1 or number in self._conditions
+            if step.activity is not None
+            or len(step.inputs) > 1
+            or number in self._conditions
+            or self._flags.intersection(step.outputs)
             for place in step.inputs
         }
         return {step.inputs[0] for step in self._transitions[: self._ordinary]} - waiting
