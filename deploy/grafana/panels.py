@@ -35,7 +35,7 @@ def in_range(selector: str, *labels: str) -> str:
     """The count over the dashboard's time range. `increase` alone misses what a series held when first scraped."""
     rise = f"increase({selector}[$__range])"
     head_start = f"(min_over_time({selector}[$__range]) unless {selector} offset $__range)"
-    return f"round({total(f'{rise} + {head_start} or {rise}', *labels)})"
+    return f"round({total(f'{rise} + {head_start} or {head_start} or {rise}', *labels)})"
 
 
 def mean(histogram: str) -> str:

@@ -37,8 +37,7 @@ function drawList(entries, { live, clock, chosen, choose, most, more, whenEmpty 
     { class: `row ${state}`, "data-key": key, "aria-pressed": key === chosen, onclick: () => choose(key) },
     html("span", { class: "top" },
       html("bdi", { class: "id" }, shown.subject ?? "The whole process"),
-      live && stateChip(state),
-      first && state !== "stalled" && html("span", { class: "note kind" }, KINDS.get(first.kind)),
+      live ? stateChip(state) : first && html("span", { class: "note kind" }, KINDS.get(first.kind)),
       html("time", { class: "note" }, clock.full(Date.parse(shown.time)))),
     html("span", { class: "why" }, sentence(shown.data.summary)),
   ));

@@ -54,7 +54,10 @@ function draw(withList = true) {
   drawRanking("places", places, (name) => name, filters.activity, toggle("activity"));
   drawCase(chosen, live, clock, unfolded, () => { unfolded = true; draw(); });
   const blamed = new Set((data?.deviations ?? []).flatMap((each) => (each.kind === "skip" ? each.expected : [each.activity])));
-  const marks = { places, activity: filters.activity, trace: data?.trace ?? [], closed: data?.closed_by, blamed, choose: toggle("activity") };
+  const strays = (data?.deviations ?? []).filter((each) => !each.field).map((each) => each.position);
+  const marks = {
+    places, blamed, strays, trace: data?.trace ?? [], closed: data?.closed_by, activity: filters.activity, choose: toggle("activity"),
+  };
   drawMap(view.maps, level, marks, (to) => { level = to; draw(); });
 
   const activities = new Set([...tallies.map(([, at]) => at), filters.activity].filter(Boolean));
@@ -108,6 +111,8 @@ async function poll() {
   if (next) take(next);
 }
 
+show("subject", live ? "pipeline" : "report on");
+show("basis", live ? "in the cases that alert" : "in the anomalous cases");
 show("list-title", live ? "Alerts" : "Anomalous cases");
 byId("type").hidden = !live;
 for (const name of Object.keys(NO_FILTERS)) byId(name).addEventListener("input", () => filter({ [name]: byId(name).value }));

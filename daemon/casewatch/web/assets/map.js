@@ -1,7 +1,7 @@
 // The process map. The server places the boxes; deviations and the chosen case's path are drawn on them here.
 
 const LEVEL_NAMES = [[], ["Main", "All"], ["Main", "More", "Most"]];
-const SMALLEST_SCALE = 0.62;
+const SMALLEST_SCALE = 0.62, GUTTER = 36, MOST_DETOURS = 4;
 
 // Where each move meets its boxes. Those on one side of a box are spread along it, in the order of their headings.
 function routesOf({ boxes, moves }) {
@@ -57,9 +57,11 @@ function drawCounts({ boxes, moves }, routes) {
   return [...moves.keys()].sort((a, b) => moves[b].count - moves[a].count).map((at) => {
     const [from, to] = routes[at], words = number(moves[at].count), width = 6.5 * words.length + 2;
     const spots = [...routes[at].slice(1, -1), [(from[0] + to[0]) / 2, (from[1] + to[1]) / 2]];
-    const spot = spots.flatMap(([x, y]) => [1, -1].map((side) => [x + side * (width / 2 + 5), y, width, 12])).find(free);
+    const sides = Math.abs(from[0] - to[0]) > 60 ? [0, 1, -1] : [1, -1];  // on a flat line, or beside a steep one
+    const spot = spots.flatMap(([x, y]) => sides.map((side) => [x + side * (width / 2 + 5), y, width, 12])).find(free);
     if (spot) used.push(spot);
-    return spot && svg("text", { class: "traffic", x: spot[0], y: spot[1] + 4 }, words);
+    return spot && svg("g", { class: "traffic", transform: `translate(${spot[0]} ${spot[1]})` },
+      svg("rect", { x: -width / 2, y: -6, width, height: 12, rx: 3 }), svg("text", { y: 4 }, words));
   });
 }
 
@@ -86,6 +88,28 @@ function drawBox(box, at, { places, activity, trace, blamed, choose }) {
   return svg("g", {}, svg("foreignObject", { x, y, width, height }, button), badge);
 }
 
+// The chosen case's moves between the boxes that are shown. One is wrong if a deviation lies on it.
+function pathOf({ trace, closed, strays }, numbers) {
+  const stops = [[0, -1], ...trace.map((name, at) => [numbers.get(name), at]).filter(([box]) => box)];
+  if (closed) stops.push([1, trace.length]);
+  return stops.slice(1).map(([target, to], at) => {
+    const [source, from] = stops[at];
+    return { source, target, key: `${source} ${target}`, wrong: strays.some((position) => from < position && position <= to) };
+  });
+}
+
+// Its moves that have no arrow go round the left of the boxes. Of many, only the wrong ones do.
+function drawDetours({ boxes, moves }, path) {
+  const drawn = new Set(moves.map(({ source, target }) => `${source} ${target}`));
+  const detours = path.filter(({ source, target, key }) => source !== target && !drawn.has(key));
+  return detours.filter(({ wrong }) => wrong || detours.length <= MOST_DETOURS).map(({ source, target, wrong }) => {
+    const side = (box, shift) => [boxes[box].centre[0] - boxes[box].size[0] / 2, boxes[box].centre[1] + shift];
+    const [[x, y], [toX, toY]] = [side(source, 7), side(target, -7)], tone = wrong ? "wrong" : "taken";
+    const far = Math.min(x, toX) - Math.min(30 + Math.abs(toY - y) / 6, 2.2 * GUTTER);
+    return svg("path", { class: `move detour ${tone}`, d: `M${x} ${y}C${far} ${y} ${far} ${toY} ${toX - 6} ${toY}`, "marker-end": `url(#head${tone})` });
+  });
+}
+
 function drawMap(maps, level, marks, chooseLevel) {
   const map = maps[Math.min(level, maps.length - 1)];
   show("detail", (LEVEL_NAMES[maps.length - 1] ?? []).map((name, at) =>
@@ -95,25 +119,24 @@ function drawMap(maps, level, marks, chooseLevel) {
     return show("map", html("p", { class: "empty" }, "The map appears when the first case closes."));
   }
   const numbers = new Map(map.boxes.map((box, at) => [box.activity, at]));
-  const path = marks.trace.length ? [0, ...marks.trace.map((name) => numbers.get(name)).filter(Boolean), marks.closed && 1] : [];
-  const taken = new Set(path.map((box, at) => `${path[at - 1]} ${box}`)), routes = routesOf(map);
+  const path = pathOf(marks, numbers), taken = new Set(path.map(({ key }) => key)), routes = routesOf(map);
   const moves = map.moves.map((move, at) => drawMove(map, move, routes[at], taken.has(`${move.source} ${move.target}`)));
-  const heads = ["", "taken"].map((tone) =>
+  const heads = ["", "taken", "wrong"].map((tone) =>
     svg("marker", { id: `head${tone}`, class: tone, markerUnits: "userSpaceOnUse", markerWidth: 8, markerHeight: 10, refX: 1, refY: 5, orient: "auto" },
       svg("path", { d: "M0 0 7 5 0 10z" })));
   const elsewhere = [...marks.places].reduce((sum, [name, count]) => sum + (numbers.has(name) ? 0 : count), 0);
   show(
     "legend",
-    html("b", { class: "bad" }, "Red"), ": cases that went wrong there. ", html("b", { class: "chosen" }, "Blue"), ": the chosen case. ",
-    `The arrows carry ${percent(map.moves_shown)} of the traffic`,
+    html("b", { class: "bad" }, "Red"), ": cases that went wrong there. ", html("b", { class: "chosen" }, "Blue"), ": the chosen case, dashed where it leaves the arrows. ",
+    `They carry ${percent(map.moves_shown)} of the traffic`,
     map.activities_left_out ? `, and pass over ${counted(map.activities_left_out, "rarer activity", "rarer activities")}` : "",
     elsewhere ? ` where ${counted(elsewhere, "case")} went wrong.` : ".",
   );
-  const room = byId("map"), fit = Math.min((room.clientWidth - 4) / map.width, 1.1);
+  const room = byId("map"), width = map.width + GUTTER, fit = Math.min((room.clientWidth - 4) / width, 1.1);
   const whole = Math.min(fit, (room.clientHeight - 6) / map.height), scale = Math.max(whole > 0.7 ? whole : Math.min(fit, 1), SMALLEST_SCALE);
   show("map", svg(
     "svg",
-    { viewBox: `0 0 ${map.width} ${map.height}`, width: map.width * scale, height: map.height * scale },
-    heads, moves, drawCounts(map, routes), map.boxes.map((box, at) => drawBox(box, at, marks)),
+    { viewBox: `${-GUTTER} 0 ${width} ${map.height}`, width: width * scale, height: map.height * scale },
+    heads, moves, drawDetours(map, path), drawCounts(map, routes), map.boxes.map((box, at) => drawBox(box, at, marks)),
   ));
 }

@@ -21,6 +21,10 @@ app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
 {{- $settings := merge (deepCopy .Values.settings) (dict "name" .Release.Name) -}}
 {{- $_ := required "set settings.kafka.bootstrap to the brokers, as HOST:PORT" $settings.kafka.bootstrap -}}
 {{- $_ := required "set settings.kafka.input to the topic of events" $settings.kafka.input -}}
+{{- /* Helm reads every number as a float, and librdkafka wants 5, not 5.0. */ -}}
+{{- range $property, $value := $settings.kafka.properties -}}
+{{- if kindIs "float64" $value }}{{ $_ := set $settings.kafka.properties $property (toJson $value) }}{{ end -}}
+{{- end -}}
 {{- range $property, $key := .Values.secret.kafkaProperties -}}
 {{- $_ := required "secret.kafkaProperties needs secret.name" $.Values.secret.name -}}
 {{- $_ := set $settings.kafka.properties (printf "%s.file" $property) (printf "/etc/casewatch/secret/%s" $key) -}}
