@@ -71,7 +71,7 @@ def test_a_new_fault_after_closing_is_a_new_episode():
 def test_a_stalled_case_is_reported_and_cleared_when_it_moves():
     events = case("x", start=LATER)
     events[3:] = [(*event[:2], event[2] + 1500, event[3]) for event in events[3:]]
-    outputs = run(watching(timing__durations=False), events)
+    outputs = run(watching(timing__durations=False, cases__idle_timeout="1h"), events)
     assert told(outputs, "x") == ["stalled", "cleared"]
     stalled, cleared = alerts(outputs)
     assert (stalled.data.trace, cleared.data.clears) == (list(STEPS[:3]), stalled.id)

@@ -9,6 +9,7 @@ import xxhash
 from casewatch.arrays import Flags, Records
 from casewatch.cases import inputs, intake, room, state
 from casewatch.cases.coding import Coder
+from casewatch.cases.traces import FORGOTTEN, HEADLESS
 from casewatch.events.batch import EventBatch
 from casewatch.settings import Settings
 
@@ -70,6 +71,19 @@ class Assembler:
             for _ in self.apply(given):
                 pass
         self.arrays.rules[:] = self.rules
+
+    def open_cases(self, seen_since: int, most: int) -> Records:
+        """As moves: the open cases last heard from, oldest first."""
+        cases, slots = self.arrays.cases, self.arrays.timers[: self.gauge("open")]
+        slots = slots[(cases["seen"][slots] >= seen_since) & (cases["length"][slots] > 0)]
+        if len(slots) > most:
+            slots = slots[np.argpartition(cases["seen"][slots], -most)[-most:]]
+        slots = slots[np.argsort(cases["seen"][slots], kind="stable")]
+        moves = np.zeros(len(slots), state.MOVE)
+        moves["slot"], moves["tail"], moves["length"] = slots, cases["tail"][slots], cases["length"][slots]
+        early = cases["begun"][slots] < self.gauge("usual_silence")
+        moves["flags"] = cases["flags"][slots] & FORGOTTEN | early * np.uint8(HEADLESS)
+        return moves
 
     def open_among(self, slots: list[int]) -> list[str]:
         statuses = self.arrays.cases["status"][slots].tolist()

@@ -16,6 +16,8 @@ HEADLESS = 1  # the beginning may not have been seen: blame nothing for what sho
 TAILLESS = 2  # the case is open or was cut off: blame nothing for what has not come yet
 ENDED = 4  # an end flag or an end activity closed it, rather than silence
 FORGOTTEN = 8  # the beginning is certainly gone. `Boundaries.settle` turns this into HEADLESS
+OPEN = 32  # it has not closed: discovery is being shown it as it stands
+SURGE = 64  # with OPEN: it is being shown because early alerts have surged
 
 NO_ACTIVITY = -1
 

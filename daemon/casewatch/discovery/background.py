@@ -48,13 +48,13 @@ class BackgroundDiscovery:
         self._refresher.model = model
 
     def poll(self) -> list[Alert | Rediscovery]:
-        news: list[Alert | Rediscovery] = [*self._alerts]
-        self._alerts = []
+        news: list[Rediscovery] = []
         if outcome := self._worker.poll():
             news.append(self._conclude(outcome))
         elif not self._worker.busy:
             self._start_if_due()
-        return news
+        alerts, self._alerts = self._alerts, []
+        return [*alerts, *news]
 
     def close(self) -> None:
         self._worker.close()
@@ -81,7 +81,7 @@ class BackgroundDiscovery:
         eager = self._settings.model.refresh_cases < self._settings.model.window_cases
         rest = min(_REST_FACTOR * outcome.seconds, self._settings.model.refresh_interval)
         self._rested_at, self._retry_after = now + (0 if eager else rest), _RETRY_SECONDS
-        self._refresher.conclude(decision)
+        self._alerts += self._refresher.conclude(decision)
         return Rediscovery(
             decision.model, outcome.seconds, "adopted" if decision.model else "rejected", decision.detail
         )

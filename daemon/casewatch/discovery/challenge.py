@@ -1,26 +1,31 @@
 """One rediscovery: trains a challenger, and tries it against the model in use on cases that neither has seen."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 
 from casewatch.arrays import Floats
 from casewatch.cases.traces import Traces
-from casewatch.discovery.training import train
+from casewatch.detection.drift import Drift
+from casewatch.discovery.training import learn, train
 from casewatch.model.reference import Model
-from casewatch.scoring.evidence.perspective import Evidence
+from casewatch.scoring.evidence.perspective import Evidence, EvidenceFindings
+from casewatch.scoring.findings import Deviation
 from casewatch.settings import Settings
 
-_HELD_OUT_SHARE = 0.15
+_HELD_OUT_EVERY = 6
 _MOST_HELD_OUT = 300
 _STANDARD_ERRORS = 1.5  # a challenger is worse only by more than chance would explain
+_ANNOUNCED_CASES = 40  # one deviation that stops being one in so many cases is a change of the process
+_MOST_ANNOUNCED = 5
 
 
 @dataclass(frozen=True, slots=True)
 class Challenge:
     window: Traces  # oldest first
-    unseen: int  # its newest cases that closed after the model in use was learned
+    unseen: int  # its newest cases, which came after the model in use was learned
     changed: int  # after drift: its newest cases that belong to the new process. Otherwise 0
     incumbent: Model | None
     settings: Settings
@@ -31,6 +36,7 @@ class Decision:
     model: Model | None  # None if the model in use stays
     detail: str
     only_changed: bool = False  # the model learned from the new process alone
+    now_normal: Drift | None = None  # what the old model kept alerting on, and the new one accepts
 
 
 def decide(challenge: Challenge) -> Decision:
@@ -38,24 +44,46 @@ def decide(challenge: Challenge) -> Decision:
     total = len(window)
     if incumbent is None or not incumbent.cases:
         return Decision(train(window, settings, incumbent), f"learned from {total} cases")
-    held_out = min(
-        math.ceil((challenge.changed or total) * _HELD_OUT_SHARE), challenge.unseen, _MOST_HELD_OUT, total - 1
-    )
-    if held_out < 1:
+    # Every few, rather than the very newest, or no model would ever learn what has just changed.
+    recent = min(challenge.changed or total, challenge.unseen, total - 1)
+    held_out = np.arange(total - 1, total - 1 - recent, -_HELD_OUT_EVERY)[:_MOST_HELD_OUT]
+    if not len(held_out):
         return Decision(None, "there are no new cases to try a model on")
-    trial = window.take(np.arange(total - held_out, total))
-    standard = _losses(incumbent, trial)
-    starts = [total - challenge.changed, 0] if held_out < challenge.changed < total else [0]
-    for start in starts:
-        challenger = train(window.take(np.arange(start, total - held_out)), settings, incumbent)
-        excess = _losses(challenger, trial) - standard
-        if excess.mean() <= _STANDARD_ERRORS * excess.std() / math.sqrt(held_out):
-            detail = f"learned from {challenger.cases} cases, and did no worse on {held_out} newer ones"
-            return Decision(challenger, detail, start > 0)
-    return Decision(None, f"the new model did worse than {incumbent.id} on the {held_out} newest cases")
+    trial, trials = window.take(held_out), []
+    for start in [0, total - challenge.changed] if 1 < challenge.changed < total else [0]:
+        model, learned, findings = learn(
+            window.take(np.setdiff1d(np.arange(start, total), held_out)), settings, incumbent
+        )
+        trials.append((_examined(model, trial).surprise, start, model, learned, findings))
+    losses, start, model, learned, findings = min(trials, key=lambda tried: tried[0].sum())
+    if _is_worse(losses - _examined(incumbent, trial).surprise):
+        return Decision(None, f"the new model did worse than {incumbent.id} on {len(trial)} recent cases")
+    detail = f"learned from {model.cases} cases, and did no worse on {len(trial)} others"
+    newest = np.arange(max(len(learned) - challenge.unseen, 0), len(learned))
+    return Decision(
+        model, detail, start > 0, _now_normal(incumbent, learned.take(newest[findings.log_odds[newest] <= 0]))
+    )
 
 
-def _losses(model: Model, trial: Traces) -> Floats:
-    """How badly the model predicts each case's steps. A model that allows everything predicts badly too."""
-    traces = model.boundaries.settle(trial.recoded(model.vocabulary))
-    return Evidence(model.evidence).examine(traces).surprise
+def _is_worse(excess: Floats) -> bool:
+    return bool(excess.mean() > _STANDARD_ERRORS * excess.std() / math.sqrt(len(excess)))
+
+
+def _examined(model: Model, cases: Traces) -> EvidenceFindings:
+    return Evidence(model.evidence).examine(model.boundaries.settle(cases.recoded(model.vocabulary)))
+
+
+def _now_normal(incumbent: Model, accepted: Traces) -> Drift | None:
+    findings = _examined(incumbent, accepted)
+    alike: dict[object, list[tuple[int, Deviation]]] = defaultdict(list)
+    for case in np.flatnonzero(findings.log_odds > 0).tolist():
+        for deviation in findings.explain(case)[:1]:
+            alike[deviation.kind, deviation.activity, deviation.field, deviation.observed].append((case, deviation))
+    common = sorted((found for found in alike.values() if len(found) >= _ANNOUNCED_CASES), key=len, reverse=True)
+    if not common:
+        return None
+    new = [f"{found[-1][1].summary.partition(';')[0]} ({len(found)} cases)" for found in common[:_MOST_ANNOUNCED]]
+    case = common[0][-1][0]
+    summary = f"The process has changed, and this now counts as normal: {'; '.join(new)}"
+    time = int(accepted.times[accepted.offsets[case + 1] - 1])
+    return Drift(new=new, gone=[], summary=summary, case_id=accepted.case_ids[case], time=time, since_cases=0)

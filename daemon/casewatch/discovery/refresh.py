@@ -1,9 +1,11 @@
 """Decides when to rediscover, and from which cases. It has no clock and trains nothing itself."""
 
+import numpy as np
+
 from casewatch.alerts.process import drift_alert
 from casewatch.alerts.records import Alert
-from casewatch.cases.traces import Traces
-from casewatch.detection.drift import DriftMonitor
+from casewatch.cases.traces import OPEN, SURGE, Traces
+from casewatch.detection.drift import Drift, DriftMonitor
 from casewatch.discovery.challenge import Challenge, Decision
 from casewatch.discovery.window import Window
 from casewatch.model.reference import Model
@@ -11,95 +13,113 @@ from casewatch.settings import Settings
 
 _FEWEST_NEW_CASES = 20
 _FULL_SHARE = 0.7  # of the window's limits; a model that learned from less is refreshed as the window grows
+_SAME_CHANGE = 300  # closings; a change is seen in open cases and again as they close, and is announced once
 
 
 class Refresher:
     def __init__(self, settings: Settings, model: Model | None) -> None:
         self.model = model
-        self.new_cases = 0  # closed since the last challenge
-        self._settings = settings
+        self._settings, self._limits = settings, settings.model
         self._window = Window(settings.model)
         self._drift = DriftMonitor(settings)
-        self._learned_from = model.cases if model else 0
-        self._young = self._learned_from < _FULL_SHARE * settings.model.window_cases
-        self._process_began = 0  # the closing with which the process last changed
-        self._changed_at: int | None = None  # likewise, for a change that no challenge has answered yet
+        self._size = (model.cases, model.events) if model else (0, 0)  # of the window at the last challenge
+        self._closings = 0
+        self._announced_at = {"closed": -_SAME_CHANGE, "open": -_SAME_CHANGE}  # closings
+        self._surge = False
+        # The rest are case numbers of the window.
+        self._challenged_at = self._challenged_before = 0
+        self._learned_at = 0  # the model in use has seen no case from here on
+        self._retry_at = 1  # before then the window is known to be too small
+        self._process_began = 0
+        self._changed_at: int | None = None  # a change that no challenge has answered yet
         self._answering: int | None = None
-        self._retry_at = 1  # closings; before then the window is known to be too small
-        self._challenged_with = 0
 
     @property
-    def closings(self) -> int:
-        return self._window.closings
+    def reported(self) -> int:
+        return self._window.reported
+
+    @property
+    def new_cases(self) -> int:
+        return self.reported - self._challenged_at
 
     @property
     def urgent(self) -> bool:
         """There is no learned model yet, or the process has changed."""
-        return not self._has_learned or self._changed_at is not None
+        return not self._has_learned or self._changed_at is not None or self._surge
 
     @property
     def young(self) -> bool:
-        return self._young
+        cases, events = self._size
+        return cases < _FULL_SHARE * self._limits.window_cases and events < _FULL_SHARE * self._limits.window_events
 
-    def observe(self, closed: Traces, woken: list[str]) -> list[Alert]:
-        self.remember(closed, woken)
-        self.new_cases += len(closed)
+    def observe(self, cases: Traces, woken: list[str]) -> list[Alert]:
+        self._window.add(cases, woken)
+        self._surge |= self._settings.drift.enabled and bool((cases.flags & SURGE).any())
+        still_open = cases.flags & OPEN != 0
+        closed = cases.take(~still_open) if still_open.any() else cases
+        self._closings += len(closed)
         drifts = self._drift.observe(closed) if len(closed) else []
-        if self.model is None or not self._has_learned:
+        if not drifts or not self._has_learned:
             return []
-        if drifts:
-            self._changed_at = max(self.closings - drifts[-1].since_cases, 0)
-        return [drift_alert(self._settings.name, drift, self.model.id) for drift in drifts]
+        self._changed_at = self._window.number_of_closing(drifts[-1].since_cases)
+        return self._announce(drifts, "closed", "open")
 
-    def remember(self, closed: Traces, woken: list[str]) -> None:
+    def remember(self, cases: Traces, woken: list[str]) -> None:
         """Cases that have had their say on drift and on the schedule already."""
-        self._window.add(closed, woken)
+        self._window.add(cases, woken)
+        self._challenged_at += len(cases)
+        self._learned_at += len(cases)
 
     def challenge(self, overdue: bool) -> Challenge | None:
         """The rediscovery to run now, if any. `overdue` says that `model.refresh_interval` has passed."""
         if not self._is_due(overdue):
             return None
-        window = self._window.traces(self._process_began)
-        changed = 0 if self._changed_at is None else len(self._window.traces(self._changed_at))
-        limits = self._settings.model
-        full = len(window.activities) >= _FULL_SHARE * limits.window_events
-        needed = min(_FEWEST_NEW_CASES if self._process_began else limits.warmup_cases, limits.window_cases)
-        if len(window) < needed and not full:
-            self._retry_at = self.closings + min(needed - len(window), _FEWEST_NEW_CASES)
+        window, numbers = self._window.cases(self._process_began)
+        needed = min(_FEWEST_NEW_CASES if self._process_began else self._limits.warmup_cases, self._limits.window_cases)
+        lacking = needed - np.count_nonzero(window.flags & OPEN == 0)
+        if lacking > 0 and len(window.activities) < _FULL_SHARE * self._limits.window_events:
+            self._retry_at = self.reported + min(int(lacking), _FEWEST_NEW_CASES)
             return None
-        self._challenged_with, self.new_cases = self.new_cases, 0
-        self._answering, self._changed_at = self._changed_at, None
-        self._learned_from = len(window)
-        self._young = not full and len(window) < _FULL_SHARE * limits.window_cases
-        return Challenge(window, self._challenged_with, changed, self.model, self._settings)
+        changed = 0 if self._changed_at is None else int(np.count_nonzero(numbers >= self._changed_at))
+        self._challenged_before, self._challenged_at = self._challenged_at, self.reported
+        self._answering, self._changed_at, self._surge = self._changed_at, None, False
+        self._size = (len(window), len(window.activities))
+        return Challenge(
+            window, int(np.count_nonzero(numbers >= self._learned_at)), changed, self.model, self._settings
+        )
 
-    def conclude(self, decision: Decision) -> None:
-        if decision.model:
-            self.model = decision.model
-        if decision.model and decision.only_changed and self._answering is not None:
-            self._process_began, self._learned_from, self._young = self._answering, decision.model.cases, True
+    def conclude(self, decision: Decision) -> list[Alert]:
+        if decision.model is None:
+            return []
+        alerts = self._announce([decision.now_normal], "open", "closed") if decision.now_normal else []
+        self.model, self._learned_at = decision.model, self._challenged_at
+        if decision.only_changed and self._answering is not None:
+            self._process_began, self._size = self._answering, (decision.model.cases, decision.model.events)
+        return alerts
 
     def fail(self) -> None:
         """The last challenge came to nothing, so it is still due."""
-        self.new_cases += self._challenged_with
+        self._challenged_at = self._challenged_before
         self._changed_at = self._answering if self._changed_at is None else self._changed_at
-        self._learned_from = min(self._learned_from, self.model.cases if self.model else 0)
-        self._young = self._learned_from < _FULL_SHARE * self._settings.model.window_cases
+        self._size = (self.model.cases, self.model.events) if self.model else (0, 0)
 
     def everything(self) -> Traces:
-        return self._window.traces()
+        return self._window.cases()[0]
+
+    def _announce(self, drifts: list[Drift], seen_in: str, other: str) -> list[Alert]:
+        if not self._settings.drift.enabled or self._closings - self._announced_at[other] < _SAME_CHANGE:
+            return []
+        self._announced_at[seen_in] = self._closings
+        return [drift_alert(self._settings.name, drift, self.model.id if self.model else None) for drift in drifts]
 
     @property
     def _has_learned(self) -> bool:
         return self.model is not None and self.model.cases > 0
 
     def _is_due(self, overdue: bool) -> bool:
-        limits = self._settings.model
-        if self.closings < self._retry_at:
+        if self.reported < self._retry_at:
             return False
-        if not limits.refresh and self.model and self.model.knows_the_process:
+        if not self._limits.refresh and self.model and self.model.knows_the_process:
             return False
-        if not self._has_learned:
-            return True
-        grown = self._young and self.new_cases >= max(self._learned_from // 2, _FEWEST_NEW_CASES)
-        return self.urgent or grown or self.new_cases >= limits.refresh_cases or (overdue and self.new_cases > 0)
+        grown = self.young and self.new_cases >= max(self._size[0] // 2, _FEWEST_NEW_CASES)
+        return self.urgent or grown or self.new_cases >= self._limits.refresh_cases or (overdue and self.new_cases > 0)

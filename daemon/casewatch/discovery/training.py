@@ -55,7 +55,7 @@ def learn(
     consistency = Consistency(neighbourhoods, profile, settings).measure(traces)
     detectors = learn_detectors(measures_of(traces, held_out, *consistency, settings), settings)
     parts = (graph, boundaries, neighbourhoods, profile, evidence, timing, detectors, declared)
-    return Model("", len(traces), traces.vocabulary, *parts).named(), traces, held_out
+    return Model("", len(traces), len(traces.activities), traces.vocabulary, *parts).named(), traces, held_out
 
 
 def starting_model(settings: Settings) -> Model | None:

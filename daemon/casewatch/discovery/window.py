@@ -1,65 +1,102 @@
-"""The bounded window of closed cases that the next model learns from."""
+"""The bounded window of cases that the next model learns from."""
 
 from collections import deque
 
 import numpy as np
 
-from casewatch.cases.traces import Traces, concatenate, no_traces
+from casewatch.arrays import Ints
+from casewatch.cases.traces import OPEN, Traces, concatenate, no_traces
 from casewatch.settings.model import ModelSettings
 
 _SMALL_PART = 100  # cases
 _SMALL_PARTS = 32
+_HISTORY_SHARE = 0.25
+
+Part = tuple[Traces, Ints]  # cases, and the number of each
 
 
 class Window:
-    """Closings are numbered as they come. A case counts once, as it last closed, and not at all while it is open."""
+    """Cases are numbered as they come. Each counts once, as it was last reported, and not at all if it woke since.
+
+    A quarter of the room goes to an even sample of all earlier cases, so that a yearly step is not new every year.
+    """
 
     def __init__(self, settings: ModelSettings) -> None:
-        self.closings = 0
+        self.reported = 0
         self._settings = settings
-        self._parts: deque[Traces] = deque()
+        self._parts: deque[Part] = deque()
         self._cases = self._events = self._small_parts = 0
-        self._woken: dict[str, int] = {}  # the number of closings when each case last woke; oldest first
+        self._history: Part = (no_traces(), np.zeros(0, np.int64))
+        self._stride = 1  # history holds the closed cases whose number is a multiple of it
+        self._woken: dict[str, int] = {}  # the cases reported by the time that each last woke
 
-    def add(self, closed: Traces, woken: list[str]) -> None:
-        """`woken` are open now, so they woke after any closing of theirs in `closed`."""
-        if len(closed):
-            self._append(closed)
-        for case_id in woken:
-            self._woken.pop(case_id, None)
-            self._woken[case_id] = self.closings
+    def add(self, cases: Traces, woken: list[str]) -> None:
+        """`woken` are open now, so they woke after any closing of theirs in `cases`."""
+        if len(cases):
+            self._append(cases)
+        self._woken.update(dict.fromkeys(woken, self.reported))
         if len(self._woken) > 4 * self._settings.window_cases:
-            held = {case_id for part in self._parts for case_id in part.case_ids}
+            held = {case_id for part, _ in (self._history, *self._parts) for case_id in part.case_ids}
             self._woken = {case_id: at for case_id, at in self._woken.items() if case_id in held}
 
-    def traces(self, since: int = 0) -> Traces:
-        """The newest cases that fit the limits, from closing number `since` on, oldest first."""
-        if not self._parts:
-            return no_traces()
-        everything = concatenate(self._parts)
-        first = self.closings - len(everything)
-        latest = {case_id: first + case for case, case_id in enumerate(everything.case_ids)}
-        standing = [at - first for case_id, at in latest.items() if at >= max(since, self._woken.get(case_id, 0))]
-        newest = np.sort(np.array(standing, np.int64))[::-1][: self._settings.window_cases]
+    def cases(self, since: int = 0) -> Part:
+        """The cases that fit the limits, from number `since` on, oldest first."""
+        everything, numbers = _joined([self._history, *self._parts])
+        latest = {case_id: case for case, case_id in enumerate(everything.case_ids)}
+        woke_at = np.fromiter((self._woken.get(case_id, 0) for case_id in latest), np.int64, len(latest))
+        standing = np.fromiter(latest.values(), np.int64, len(latest))
+        standing = np.sort(standing[numbers[standing] >= np.maximum(woke_at, since)])
+        split = np.searchsorted(standing, len(self._history[0]))
+        newest = np.concatenate((standing[:split], standing[split:][::-1]))[: self._settings.window_cases]
         fitting = np.searchsorted(np.cumsum(everything.lengths[newest]), self._settings.window_events, "right")
-        return everything.take(newest[: max(fitting, 1)][::-1])
+        kept = np.sort(newest[: max(fitting, 1)])
+        return everything.take(kept), numbers[kept]
 
-    def _append(self, closed: Traces) -> None:
+    def number_of_closing(self, back: int) -> int:
+        """The number of the case that closed `back` closings ago."""
+        numbers = np.concatenate([numbers[part.flags & OPEN == 0] for part, numbers in self._parts])
+        return int(numbers[-min(max(back, 1), len(numbers))])
+
+    def _append(self, cases: Traces) -> None:
         parts = self._parts
-        parts.append(closed)
-        self.closings += len(closed)
-        self._cases += len(closed)
-        self._events += len(closed.activities)
-        self._small_parts = self._small_parts + 1 if len(closed) < _SMALL_PART else 0
-        if self._small_parts >= _SMALL_PARTS <= len(parts):
-            parts.append(concatenate([parts.pop() for _ in range(_SMALL_PARTS)][::-1]).compacted())
+        parts.append((cases, self.reported + np.arange(len(cases))))
+        self.reported += len(cases)
+        self._cases += len(cases)
+        self._events += len(cases.activities)
+        self._small_parts = self._small_parts + 1 if len(cases) < _SMALL_PART else 0
+        if self._small_parts >= _SMALL_PARTS:
+            parts.append(_compacted(_joined([parts.pop() for _ in range(_SMALL_PARTS)][::-1])))
             self._small_parts = 0
-        # Twice the limits, since some closings are superseded.
+        # Twice the limits, since some reports are superseded.
         while (
-            self._cases - len(parts[0]) >= 2 * self._settings.window_cases
-            or self._events - len(parts[0].activities) >= 2 * self._settings.window_events
+            self._cases - len(parts[0][0]) >= 2 * self._settings.window_cases
+            or self._events - len(parts[0][0].activities) >= 2 * self._settings.window_events
         ):
             oldest = parts.popleft()
-            self._cases -= len(oldest)
-            self._events -= len(oldest.activities)
+            self._cases -= len(oldest[0])
+            self._events -= len(oldest[0].activities)
+            self._retire(oldest)
         self._small_parts = min(self._small_parts, len(parts))
+
+    def _retire(self, part: Part) -> None:
+        if len((sample := self._thinned(part))[0]):
+            self._history = _joined([self._history, _compacted(sample)])
+        while (
+            len(self._history[0]) > _HISTORY_SHARE * self._settings.window_cases
+            or len(self._history[0].activities) > _HISTORY_SHARE * self._settings.window_events
+        ):
+            self._stride *= 2
+            self._history = _compacted(self._thinned(self._history))
+
+    def _thinned(self, part: Part) -> Part:
+        cases, numbers = part
+        kept = ((numbers + 1) % self._stride == 0) & (cases.flags & OPEN == 0)
+        return cases.take(kept), numbers[kept]
+
+
+def _joined(parts: list[Part]) -> Part:
+    return concatenate([cases for cases, _ in parts]), np.concatenate([numbers for _, numbers in parts])
+
+
+def _compacted(part: Part) -> Part:
+    return part[0].compacted(), part[1]

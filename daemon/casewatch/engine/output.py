@@ -15,5 +15,5 @@ class Output:
     refusals: list[Refusal] = field(default_factory=list)
     duplicates: int = 0
     late_events: int = 0  # put in their place after later ones had been scored
-    closed: list[Traces] = field(default_factory=list)  # for discovery
+    closed: list[Traces] = field(default_factory=list)  # for discovery; now and then also open cases, flagged OPEN
     woken: list[str] = field(default_factory=list)  # closed earlier, and open again now

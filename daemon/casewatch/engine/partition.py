@@ -4,13 +4,14 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from casewatch.alerts.episodes import Episodes
+from casewatch.alerts.episodes import DEVIATING, Episodes
 from casewatch.cases import inputs, state
 from casewatch.cases.assembler import Assembler
 from casewatch.detection.forests import Forests
 from casewatch.detection.judge import Judge
 from casewatch.engine import stored
 from casewatch.engine.output import Output
+from casewatch.engine.survey import Survey
 from casewatch.engine.watch import Watch
 from casewatch.events.batch import EventBatch, Refusal
 from casewatch.model.reference import Model
@@ -29,11 +30,17 @@ class Engine:
         self._episodes = Episodes(settings.name)
         self._forests = Forests(settings, online=True)
         self._watch = Watch(self._assembler, self._episodes, None, settings)
+        self._survey = Survey()
         self._standing = stored.Standing()
         self._journal: list[inputs.Input] = []
 
     def process(self, batch: EventBatch) -> Output:
         output = self._take(self._assembler.prepare(batch))
+        early_alerts = sum(alert.type == DEVIATING for alert in output.alerts)
+        if (moves := self._survey.due(self._assembler, early_alerts)) is not None and len(moves):
+            output.closed.append(self._watch.reader.traces(moves))
+            shown = set(output.closed[-1].case_ids)
+            output.woken = [case_id for case_id in output.woken if case_id not in shown]
         fates = self._assembler.fates
         if fates.any():
             output.duplicates = int(np.count_nonzero(fates == state.DUPLICATE))
@@ -49,6 +56,7 @@ class Engine:
         """Open cases carry over. Those that closed before there was a model get their next revision now."""
         judge = Judge(model, self._forests, self._settings)
         self._watch = Watch(self._assembler, self._episodes, judge, self._settings)
+        self._survey.expect(model)
         self._assembler.coder.reserved = model.declared_values
         if model.id == self._standing.model_id:
             return Output()

@@ -37,7 +37,7 @@ class _Judged:
 
 class Watch:
     def __init__(self, assembler: Assembler, episodes: Episodes, judge: Judge | None, settings: Settings) -> None:
-        self._reader = CaseReader(assembler, judge.model.vocabulary if judge else Vocabulary())
+        self.reader = CaseReader(assembler, judge.model.vocabulary if judge else Vocabulary())
         self._episodes, self._judge, self._settings = episodes, judge, settings
 
     def follow(self, moves: Records, output: Output) -> None:
@@ -76,7 +76,7 @@ class Watch:
         if not len(at):
             return None
         closings = moves.take(at)
-        traces = self._reader.traces(closings)
+        traces = self.reader.traces(closings)
         output.closed.append(traces)
         if self._judge:
             traces = self._judge.model.boundaries.settle(traces)
@@ -96,7 +96,7 @@ class Watch:
         certain = (kinds == state.REVISE) | (kinds == state.STALL)
         suspect, unscreened = certain.copy(), certain.copy()
         if len(stepping):
-            steps, own = self._reader.steps(moves.take(stepping), max(judge.consistency.depth, _SHALLOWEST_STEPS))
+            steps, own = self.reader.steps(moves.take(stepping), max(judge.consistency.depth, _SHALLOWEST_STEPS))
             running[:, stepping] = [scores[own] for scores in judge.consistency.follow(steps)]
             for marks, found in zip((suspect, unscreened), judge.suspect(steps), strict=True):
                 marks[stepping] |= found[own]
@@ -122,7 +122,7 @@ class Watch:
         return _Judged(at, chosen, traces, verdicts, judgement)
 
     def _open_traces(self, judge: Judge, moves: Records, longest: int | None = None) -> Traces:
-        traces = judge.model.boundaries.settle(self._reader.traces(moves, longest))
+        traces = judge.model.boundaries.settle(self.reader.traces(moves, longest))
         return replace(traces, flags=traces.flags | np.uint8(TAILLESS))
 
     def _after_closing(self, judged: _Judged, case: int, slot: int, silence: int) -> None:

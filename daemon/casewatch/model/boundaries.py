@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from casewatch.arrays import Bools, Codes
-from casewatch.cases.traces import ENDED, FORGOTTEN, HEADLESS, TAILLESS, Traces
+from casewatch.cases.traces import ENDED, FORGOTTEN, HEADLESS, OPEN, TAILLESS, Traces
 
 _USUAL_SHARE = 0.05  # of all cases
 _TYPICAL_SHARE = 0.5  # of the activity's own events
@@ -23,11 +23,12 @@ class Boundaries:
 
         def usual(edges: Codes, doubt: int) -> Bools:
             certain = traces.flags & doubt == 0
-            if certain.sum() >= max(len(traces) // 4, 20):
+            telling = traces.flags & OPEN == 0 if doubt == TAILLESS else np.ones(len(traces), np.bool_)
+            if certain.sum() >= max(telling.sum() // 4, 20):
                 counts = np.bincount(edges[certain], minlength=size)
                 often = counts >= _USUAL_SHARE * certain.sum()
             else:
-                counts = np.bincount(edges, minlength=size)
+                counts = np.bincount(edges[telling], minlength=size)
                 often = counts >= counts.max(initial=0) / 2
             typical: Bools = (counts > 2) & (counts >= _TYPICAL_SHARE * events)
             return typical | (often & (counts > 0))
@@ -40,7 +41,10 @@ class Boundaries:
         if self.starts is not None:
             headless |= (traces.flags & HEADLESS != 0) & ~_among(self.starts, _firsts(traces))
         tailless = (traces.flags & TAILLESS != 0) & ~_among(self.ends, _lasts(traces))
-        flags = (traces.flags & ENDED) | headless * np.uint8(HEADLESS) | tailless * np.uint8(TAILLESS)
+        tailless |= traces.flags & OPEN != 0
+        flags = (
+            (traces.flags & (ENDED | OPEN | FORGOTTEN)) | headless * np.uint8(HEADLESS) | tailless * np.uint8(TAILLESS)
+        )
         return replace(traces, flags=flags)
 
 

@@ -21,6 +21,7 @@ from casewatch.storage import encode_array
 class Model:
     id: str
     cases: int  # that it learned from; none, if it holds only what the user declared
+    events: int
     vocabulary: Vocabulary
     graph: ProcessGraph
     boundaries: Boundaries

@@ -17,7 +17,7 @@ from casewatch.settings import Settings
 _log = logging.getLogger(__name__)
 
 # A model is swapped in between batches, so they stay small beside all that came before.
-_SMALLEST_BATCH, _LARGEST_BATCH, _BATCH_SHARE = 64, 16_384, 200
+_SMALLEST_BATCH, _LARGEST_BATCH, _BATCH_SHARE = 64, 512, 200
 # Years of event time must not mean a rediscovery for each of their hours.
 _TIMED_REFRESH_SHARE = 4
 
@@ -72,7 +72,7 @@ class Monitor:
         self._refreshed_at = clock if self._refreshed_at is None else self._refreshed_at
         overdue = clock - self._refreshed_at >= self._settings.model.refresh_interval.microseconds
         if challenge := refresher.challenge(
-            overdue and refresher.new_cases >= refresher.closings / _TIMED_REFRESH_SHARE
+            overdue and refresher.new_cases >= refresher.reported / _TIMED_REFRESH_SHARE
         ):
             self._refreshed_at = clock
             self._rediscover(challenge, output)
@@ -84,7 +84,7 @@ class Monitor:
         except CasewatchError as error:
             _log.warning("discovery failed, so the model in use stays: %s", error)
             return
-        self._refresher.conclude(decision)
+        output.alerts += self._refresher.conclude(decision)
         if decision.model is None:
             _log.info("the model stays: %s", decision.detail)
             return
