@@ -15,10 +15,10 @@ from tempfile import TemporaryDirectory
 from tests.support.data import DATA
 
 TROUBLE = ["--anomaly-rate", "0.05", "--out-of-hours-rate", "0.03", "--stall-rate", "0.03"]
-STREAMS = {
-    "End markers": [],
-    "No end markers": ["--no-end-markers"],
-    "End markers, 200 cases a day": ["--cases-per-day", "200"],
+STREAMS = {  # options, and a multiple of the cases: a busy stream has more under way before its first model
+    "End markers": ([], 1),
+    "No end markers": (["--no-end-markers"], 1),
+    "200 cases a day": (["--cases-per-day", "200"], 4),
 }
 MEASURES = {
     "clean": "Clean stream: cases that alert",
@@ -80,9 +80,9 @@ def outcomes(folder, options):
 
 def simulator_table(folder, cases, seeds):
     tallies = [Counter() for _ in STREAMS]
-    for tally, options in zip(tallies, STREAMS.values(), strict=True):
+    for tally, (options, multiple) in zip(tallies, STREAMS.values(), strict=True):
         for seed in range(1, seeds + 1):
-            tally.update(outcomes(folder, ["--cases", cases, "--seed", seed, *options]))
+            tally.update(outcomes(folder, ["--cases", cases * multiple, "--seed", seed, *options]))
     print("| |", " | ".join(STREAMS), "|\n|---|" + "---|" * len(STREAMS))
     for measure, words in MEASURES.items():
         counts = [(tally[measure, True], tally[measure, True] + tally[measure, False]) for tally in tallies]
@@ -107,8 +107,8 @@ def public_table(folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=int, default=10_000)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--cases", type=int, default=5_000)
+    parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--logs", action="store_true", help="instead, count timing alerts on the public logs")
     arguments = parser.parse_args()
     with TemporaryDirectory() as folder:

@@ -43,10 +43,11 @@ def learn_profile(traces: Traces, settings: Settings, timing: TimingTables | Non
         keys = value_keys(activities, column, len(fields), np.where(measured, UNTRACKED, values))
         distinct, firsts, kinds, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
         owners = activities[firsts]
-        allowed.append(distinct[_is_usual(owners, counts) & (values[firsts] != UNTRACKED) & ~measured[firsts]])
         spread = _cases_with(kinds, cases)
         met = np.bincount(owners, spread, size)
         free[:, column] |= (met >= _FEWEST_CASES) & (np.bincount(owners, spread == 1, size) > _OPEN_SHARE * met)
+        listed = (values[firsts] != UNTRACKED) & ~measured[firsts] & ~free[owners, column]
+        allowed.append(distinct[listed & _is_usual(owners, counts)])
     may_lack, its_column = np.nonzero(free)
     allowed.append(value_keys(may_lack, its_column, len(fields), MISSING))
     if timing is None:

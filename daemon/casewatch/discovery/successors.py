@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import reduce
+from itertools import count
 from operator import or_
 
 import numpy as np
@@ -12,15 +13,22 @@ from casewatch.model.firing import TooManyStates, explore
 from casewatch.model.net import PetriNet
 
 START = -1  # stands for the beginning of a case, as if it were an activity
-_MOST_STATES = 5_000
+_MOST_STATES, _MOST_FIRINGS = 5_000, 50_000
 
 Successors = dict[int, list[int]]  # by activity number: one set for each order
 
 
 def by_firing(net: PetriNet, numbers: dict[str, int], orders: int) -> Successors | None:
     """The activities that can fire exactly i steps after each. None if the net has too many states to say."""
+    fired = count()
+
+    def within_budget(*_: object) -> bool:
+        if next(fired) > _MOST_FIRINGS:
+            raise TooManyStates
+        return True
+
     try:
-        edges = explore(net, _MOST_STATES).edges
+        edges = explore(net, _MOST_STATES, within_budget).edges
     except TooManyStates:
         return None
     firings = [(source, step, target) for source, leaving in enumerate(edges) for step, target in leaving]
