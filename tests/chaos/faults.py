@@ -1,5 +1,6 @@
 """Replicas of one pipeline, and the things that happen to them."""
 
+import json
 import signal
 import time
 from collections import Counter
@@ -11,7 +12,6 @@ from confluent_kafka.admin import AdminClient, OffsetSpec
 from tests.support.daemon import Daemon
 from tests.support.topics import wait_until
 
-SESSION_SECONDS = 3
 REPLICAS = 3
 
 
@@ -28,13 +28,12 @@ class Fleet(ExitStack):
         self._admin = AdminClient({"bootstrap.servers": broker.bootstrap, "log_level": 0})
 
     def start(self):
-        session = f"kafka.properties.session.timeout.ms={SESSION_SECONDS * 1000}"
-        replica = Daemon(self._broker.bootstrap, self._name, self._topic, "--set", session, *self._options)
+        replica = Daemon(self._broker.bootstrap, self._name, self._topic, *self._options)
         self.replicas.append(self.enter_context(replica))
         return replica
 
-    def total(self, metric, **labels):
-        return sum(replica.metric(metric, **labels) for replica in self.replicas)
+    def partitions_of(self, replica):
+        return set(json.loads(replica.log().rpartition(" partitions: ")[2].partition("\n")[0]))
 
     def inflict(self, fault):
         for replica in self.replicas:
@@ -46,11 +45,11 @@ class Fleet(ExitStack):
         self._replace(self._working())
 
     def kill_in_transaction(self):
-        self._replace(self._frozen_in_transaction())
+        self._replace(self.frozen_in_transaction())
 
     def freeze(self):
         """It wakes with a transaction under way, after its partitions have gone to others."""
-        victim = self._frozen_in_transaction()
+        victim = self.frozen_in_transaction()
         others = [replica for replica in self.replicas if replica is not victim]
         wait_until(lambda: sum(each.metric("partitions_owned") for each in others) == self._partitions, "a takeover")
         time.sleep(self._random.uniform(0, 1.5))
@@ -64,11 +63,11 @@ class Fleet(ExitStack):
                 newcomer.process.send_signal(signal.SIGSTOP)
                 if "ready" not in newcomer.log().rpartition("assigned")[2]:
                     break
-                self._end(newcomer, signal.SIGKILL)  # too late
+                self.end(newcomer, signal.SIGKILL)  # too late
                 newcomer = self.start()
             assert newcomer.process.poll() is None, "a replica ended by itself"
             time.sleep(0.002)
-        self._end(newcomer, signal.SIGKILL)
+        self.end(newcomer, signal.SIGKILL)
 
     def scale_up(self):
         if len(self.replicas) > REPLICAS:
@@ -77,7 +76,7 @@ class Fleet(ExitStack):
         newcomer.wait_for(lambda: newcomer.metric("partitions_owned"), "a share for the new replica")
 
     def scale_down(self):
-        assert self._end(self._working(), signal.SIGTERM) == 0
+        assert self.end(self._working(), signal.SIGTERM) == 0
         if len(self.replicas) < REPLICAS:
             self.start()
 
@@ -96,7 +95,7 @@ class Fleet(ExitStack):
             0
         ]
 
-    def _frozen_in_transaction(self):
+    def frozen_in_transaction(self):
         """Freezes replicas at random moments, until one is caught with state records that it has not committed."""
         deadline = time.monotonic() + 240
         while time.monotonic() < deadline:
@@ -104,8 +103,8 @@ class Fleet(ExitStack):
             for _ in range(20):
                 time.sleep(self._random.uniform(0, 0.05))
                 victim.process.send_signal(signal.SIGSTOP)
-                shards = victim.log().rpartition("partitions: [")[2].partition("]")[0].split(", ")
-                caught = {each for each in self._open_transactions().items() if str(each[0]) in shards}
+                shards = self.partitions_of(victim)
+                caught = {each for each in self._open_transactions().items() if each[0] in shards}
                 if caught:
                     time.sleep(0.3)  # a commit that was already on its way would end it
                     if caught & self._open_transactions().items():
@@ -128,11 +127,11 @@ class Fleet(ExitStack):
             return {}
         return {partition: offset for partition, offset in stable.items() if offset < ends[partition]}
 
-    def _end(self, replica, how):
+    def end(self, replica, how):
         self.replicas.remove(replica)
         return replica.stop(how)
 
     def _replace(self, replica):
-        self._end(replica, signal.SIGKILL)
+        self.end(replica, signal.SIGKILL)
         if len(self.replicas) < REPLICAS:
             self.start()

@@ -19,6 +19,7 @@ PARTITIONS = 6
 CASE_ALERTS = {f"casewatch.case.{kind}" for kind in ("deviating", "stalled", "anomalous", "cleared")}
 # Ticks follow the wall clock, so two runs are alike only without them. Small snapshots are interrupted often.
 REPEATABLE = sets(kafka__ticks=False, kafka__snapshot_bytes=300_000, kafka__silence_alert_after=0)
+QUICK_TAKEOVER = ["--set", "kafka.properties.session.timeout.ms=3000"]
 
 
 class Plan(NamedTuple):
@@ -103,7 +104,7 @@ def _under_faults(broker, name, topic, stream, plan, options):
     faults = [Fleet.FAULTS[number % len(Fleet.FAULTS)] for number in range(plan.faults - restarts)]
     faults = random.sample(faults + ["restart_broker"] * restarts, plan.faults)
     sender = Sender(broker.bootstrap, topic, stream.messages)
-    with Fleet(broker, name, topic, PARTITIONS, options, random) as fleet:
+    with Fleet(broker, name, topic, PARTITIONS, [*options, *QUICK_TAKEOVER], random) as fleet:
         for replica in [fleet.start() for _ in range(REPLICAS)]:
             replica.wait_ready()
         sender.start()

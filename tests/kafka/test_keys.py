@@ -13,7 +13,7 @@ from tests.support.daemon import Daemon, sets
 from tests.support.streams import claims, closing_events, keyed, last_traces, traces_in
 from tests.support.topics import Follower, create_topic, partition_count, send, wait_until
 
-FIXED = sets(model__refresh=False, drift__enabled=False)
+FIXED = sets(model__refresh=False, drift__enabled=False, cases__idle_timeout="1000d")
 
 
 def verdicts_of(bootstrap, name, topic, count, model_file):

@@ -17,7 +17,7 @@ def test_replicas_follow_discovery_and_a_rollback_and_a_restart_undoes_neither(b
 
     topic, path = create_topic(bootstrap, name, 2), write_model(tmp_path / "small.json", cases=60)
     given, events = read_model(path).id, claims(1000)
-    options = ["--model", path, *sets(model__refresh_cases=1000, discovery__time_limit=2)]
+    options = ["--model", path, *sets(model__refresh_cases=1000, discovery__effort=0.02, cases__idle_timeout="1000d")]
     with Daemon(bootstrap, name, topic, *options) as first, Daemon(bootstrap, name, topic, *options) as second:
         first.wait_for(lambda: first.metric("partitions_owned") == second.metric("partitions_owned") == 1, "sharing")
         send(bootstrap, topic, keyed(events))

@@ -4,13 +4,17 @@ import signal
 import subprocess
 import time
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import pytest
 from confluent_kafka import OFFSET_END, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from casewatch.events.files import read_log
+from casewatch.events.writing import write_log
+from casewatch.kafka.parcels import taken
 from casewatch.settings import Settings
 from tests.support.cases import settings_with
 from tests.support.daemon import Daemon, casewatch, sets
@@ -18,6 +22,7 @@ from tests.support.data import data_file
 from tests.support.streams import claims, closing_events, events_of, keyed, last_traces, traces_in, without_kafka
 from tests.support.topics import Follower, create_topic, send, wait_until
 
+PATIENT = sets(cases__idle_timeout="1000d")  # so that each case closes once, at its end
 FIXED = sets(kafka__ticks=False, model__refresh=False, drift__enabled=False)
 
 
@@ -59,7 +64,9 @@ def test_metrics_and_summaries_agree_with_the_topics(bootstrap, name, model_file
     events = claims(400, anomaly_rate=0.2, event_ids=True)
     topic = create_topic(bootstrap, name, 2)
     send(bootstrap, topic, [*keyed(events), *keyed(events[-3:]), ("k", b"{")])
-    with Daemon(bootstrap, name, topic, "--model", model_file, *sets(metrics__summary_interval=0.5)) as daemon:
+    with Daemon(
+        bootstrap, name, topic, "--model", model_file, *PATIENT, *sets(metrics__summary_interval=0.5)
+    ) as daemon:
         daemon.wait_for(lambda: daemon.metric("cases_closed_total") == 400, "every verdict")
         daemon.wait_for(lambda: daemon.metric("open_cases") == daemon.metric("lag_messages") == 0, "the gauges")
         verdicts, alerts = read(bootstrap, f"{name}.cases"), read(bootstrap, f"{name}.alerts")
@@ -87,7 +94,7 @@ def test_bad_messages_are_dead_letters_even_through_a_tiny_producer_queue(bootst
     events = claims(100)
     bad = [b"\xff\xfe", None, b'{"activity": "a"}', b"x" * 3_000_000, b"[" * 100_000]
     send(bootstrap, topic, [*((b"k" * 20, value) for value in bad), *keyed(events)], **{"message.max.bytes": 4_000_000})
-    options = ["--model", model_file, "--set", "kafka.properties.queue.buffering.max.messages=3"]
+    options = ["--model", model_file, *PATIENT, "--set", "kafka.properties.queue.buffering.max.messages=3"]
     with Daemon(bootstrap, name, topic, *options) as daemon, Follower(bootstrap, f"{name}.dead-letters") as follower:
         daemon.wait_for(lambda: daemon.metric("cases_closed_total") == 100, "every verdict")
         letters = sorted(follower.drain().messages, key=lambda letter: dict(letter.headers())["casewatch.offset"])
@@ -138,7 +145,7 @@ def test_input_that_expired_unread_is_reported_and_the_rest_is_read(bootstrap, n
 def test_a_backlog_ends_up_scored_although_the_first_discovery_dies(bootstrap, name):
     topic, events = create_topic(bootstrap, name, 2), claims(30_000)
     send(bootstrap, topic, keyed(events))
-    with Daemon(bootstrap, name, topic) as daemon, Follower(bootstrap, f"{name}.cases") as cases:
+    with Daemon(bootstrap, name, topic, *PATIENT) as daemon, Follower(bootstrap, f"{name}.cases") as cases:
         children = Path(f"/proc/{daemon.process.pid}/task/{daemon.process.pid}/children")
 
         def discovering():
@@ -154,24 +161,26 @@ def test_a_backlog_ends_up_scored_although_the_first_discovery_dies(bootstrap, n
 
 
 @pytest.mark.parametrize("log", ["Helpdesk", "Sepsis"])
-def test_a_real_log_is_assembled_while_the_model_is_refreshed(bootstrap, name, log):
-    path, topic = data_file(f"logs/{log}.xes.gz"), create_topic(bootstrap, name, 3)
-    events = events_of(read_log(path, Settings()).events)
-    options = sets(model__refresh_cases=100, discovery__time_limit=2)
+def test_a_real_log_is_assembled_while_the_model_is_refreshed(bootstrap, name, log, tmp_path):
+    batch, topic = read_log(data_file(f"logs/{log}.xes.gz"), Settings()).events, create_topic(bootstrap, name, 2)
+    batch, quarter = taken(batch, np.argsort(batch.times, kind="stable")), len(batch) // 4
+    events, options = events_of(batch), sets(model__refresh_cases=20, discovery__effort=0.02)
     with Daemon(bootstrap, name, topic, *options) as daemon, Follower(bootstrap, f"{name}.cases") as cases:
-        daemon.wait_ready()
-        produced = casewatch("produce", path, "--bootstrap", bootstrap, "--topic", topic, "--rate", len(events) // 15)
-        assert produced.returncode == 0, produced.stderr
-        send(bootstrap, topic, keyed(closing_events(events, 3, days=2000)))
+        for part, (start, stop) in enumerate(pairwise([0, 2 * quarter, 3 * quarter, len(batch)])):
+            write_log(batch.slice(start, stop), tmp_path / "part.csv")
+            produced = casewatch("produce", tmp_path / "part.csv", "--bootstrap", bootstrap, "--topic", topic)
+            assert produced.returncode == 0, produced.stderr
+            daemon.wait_for(lambda part=part: daemon.metric("discoveries_total") > part, "another discovery")
+        send(bootstrap, topic, keyed(closing_events(events, 2, days=2000)), partitioner="murmur2_random")
         daemon.wait_for(lambda: last_traces(cases.records()).items() >= traces_in(events).items(), "whole traces")
-        daemon.wait_for(lambda: daemon.metric("discoveries_total") >= 3, "two refreshes")
+        assert daemon.metric("model_version") > 1
         assert daemon.metric("discoveries_total", outcome="failed") == daemon.metric("forwarded_events_total") == 0
     assert any(alert["type"] == "casewatch.case.anomalous" for alert in read(bootstrap, f"{name}.alerts"))
 
 
 def test_workers_share_the_partitions_and_one_port_and_a_killed_one_is_replaced(bootstrap, name, model_file):
     topic, events = create_topic(bootstrap, name, 4), claims(300)
-    options = ["--workers", 2, "--model", model_file, "--set", "kafka.properties.session.timeout.ms=6000"]
+    options = ["--workers", 2, "--model", model_file, *PATIENT, "--set", "kafka.properties.session.timeout.ms=6000"]
     with Daemon(bootstrap, name, topic, *options) as daemon, Follower(bootstrap, f"{name}.cases") as cases:
         daemon.wait_for(lambda: [daemon.metric("partitions_owned", worker=n) for n in "01"] == [2, 2], "a fair share")
         send(bootstrap, topic, keyed(events))

@@ -23,5 +23,5 @@ def test_light_traffic_reaches_the_leader_whole():
 
 def test_a_flood_is_cut_to_what_the_leader_needs_in_records_that_fit():
     _, samples = sampled(70_000, (f"case-{number:012}" for number in range(100_000)))
-    assert 2 * Settings().model.window_cases < sum(len(sample.closed) for sample in samples) < 60_000
+    assert 2 * Settings().model.window_cases < sum(len(sample.closed) for sample in samples) < 30_000
     assert sum(len(sample.woken) for sample in samples) == 100_000

@@ -147,6 +147,7 @@ class Broker:
         _run(["keytool", "-exportcert", *store, "-rfc", "-file", self.certificate])
         login = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
         return {
+            "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL",
             "ssl.keystore.location": keys,
             "ssl.keystore.password": "unguarded",
             "ssl.keystore.type": "PKCS12",

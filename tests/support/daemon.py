@@ -58,7 +58,7 @@ class Daemon:
         self.process.send_signal(how)
         return self.process.wait(120)
 
-    def wait_for(self, condition, what, seconds=240):
+    def wait_for(self, condition, what, seconds=180):
         """Like wait_until, but fails at once if the daemon ends."""
 
         def holds():

@@ -25,6 +25,7 @@ from casewatch.telemetry.metrics import Metrics
 log = logging.getLogger(__name__)
 
 _SECONDS_A_TURN = 0.03
+_GATHERING_SECONDS = 1.5
 _TRIM_SECONDS = 60.0
 
 
@@ -47,7 +48,7 @@ class Leader:
         self._feed.follow({0: 0})
         self._kept: deque[tuple[int, int]] = deque()  # the offset and the cases of each sample that a window needs
         self._kept_cases = self._trimmed = 0
-        self._trimmed_at = time.monotonic()
+        self._trimmed_at = self._gathering_until = time.monotonic()
 
     @property
     def input_is_silent(self) -> bool:
@@ -59,7 +60,7 @@ class Leader:
             self._model = model
             discovery.use(model)
         self._read_samples(discovery)
-        if self._feed.positions[0] >= self._shard.progress.samples or self._feed.at_end:  # the window is whole again
+        if self._has_gathered():
             for news in discovery.poll():
                 if isinstance(news, Rediscovery):
                     self._conclude(news, discovery)
@@ -80,6 +81,16 @@ class Leader:
         if self._discovery:
             self._discovery.close()
         self._feed.close()
+
+    def _has_gathered(self) -> bool:
+        """False while the window is being refilled, and for a moment at first: a backlog makes a better first model."""
+        limits, progress, now = self._settings.model, self._shard.progress, time.monotonic()
+        if self._feed.at_end:
+            progress.samples = min(progress.samples, self._feed.positions[0])  # in case the topic was recreated
+        if self._kept_cases < limits.warmup_cases:
+            self._gathering_until = now + _GATHERING_SECONDS
+        gathering = self._model is None and self._kept_cases < limits.window_cases and now < self._gathering_until
+        return self._feed.positions[0] >= progress.samples and not gathering
 
     def _read_samples(self, discovery: BackgroundDiscovery) -> None:
         progress, deadline = self._shard.progress, time.monotonic() + _SECONDS_A_TURN

@@ -26,13 +26,13 @@ def read_sample(sealed: bytes) -> Sample:
 
 
 class Sampler:
-    """A token bucket, deep enough to fill the leader's window twice from a backlog."""
+    """A token bucket, deep enough to fill the leader's window from a backlog."""
 
     def __init__(self, settings: Settings, outbox: Outbox) -> None:
         self.share = 1.0  # of the shards that are on this replica
         self.wanted = True
         self._outbox = outbox
-        self._depth = self._allowance = 2.0 * settings.model.window_events
+        self._depth = self._allowance = float(settings.model.window_events)
         self._filled_at = time.monotonic()
 
     def offer(self, closed: list[Traces], woken: list[str]) -> None:

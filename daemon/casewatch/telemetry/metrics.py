@@ -23,6 +23,10 @@ from casewatch.telemetry.series import COUNTERS, GAUGES, HISTOGRAMS
 Key = tuple[str, ...]  # a metric's name, then the values of its labels
 
 _OTHER = "(other)"
+_CAUSES = (
+    *("empty", "message-size", "not-json", "avro", "not-an-object", "nesting", "envelope", "attributes", "mapping"),
+    *("missing-field", "text-length", "timestamp", "end-flag", "limit"),
+)
 
 
 class Histogram:
@@ -139,6 +143,7 @@ def _starting_at_zero() -> Iterator[Key]:
     """Prometheus misses the first rise of a series that does not begin at 0."""
     yield from ((name,) for name, series in COUNTERS.items() if not series.labels)
     yield from (("cases_closed", closed_by) for closed_by in get_args(ClosedBy))
+    yield from (("dead_letters", cause) for cause in _CAUSES)
     yield from (("transactions", outcome) for outcome in ("committed", "aborted"))
     yield from (("discoveries", outcome) for outcome in ("adopted", "rejected", "failed"))
     for alert_type in get_args(AlertType):
