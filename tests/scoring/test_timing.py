@@ -5,7 +5,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from casewatch.cases.traces import TAILLESS, concatenate
+from casewatch.cases.traces import OPEN, TAILLESS, concatenate
 from casewatch.cases.whole_log import traces_of
 from casewatch.discovery.timing import learn_timing
 from casewatch.model.calendar import DAY
@@ -130,6 +130,14 @@ def test_without_end_markers_only_steps_that_always_go_on_can_stall():
     assert not learn_timing(both, Settings()).stall_after.any()
     cut_off = replace(both, flags=np.append(traces.flags, np.full(10, TAILLESS, np.uint8)))
     assert learn_timing(cut_off, Settings()).stall_after[0] > 0
+
+
+def test_open_cases_in_the_window_change_nothing():
+    closed = chains(np.random.default_rng(0).uniform(60, 120, (100, 2)))
+    begun = replace(chains(np.ones((300, 1)), ends=False), flags=np.full(300, OPEN | TAILLESS, np.uint8))
+    stall_after = learn_timing(concatenate([closed, begun]), Settings()).stall_after
+    assert stall_after[0] > 0
+    assert np.array_equal(stall_after, learn_timing(closed, Settings()).stall_after)
 
 
 def test_anomalies_in_training_do_not_hide_their_kind():

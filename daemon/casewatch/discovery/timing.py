@@ -11,7 +11,7 @@ from itertools import groupby
 import numpy as np
 
 from casewatch.arrays import Bools, Ints
-from casewatch.cases.traces import ENDED, TAILLESS, Traces
+from casewatch.cases.traces import ENDED, OPEN, TAILLESS, Traces
 from casewatch.discovery.calendar import learn_calendar
 from casewatch.discovery.durations import is_narrow, past_the_bulk, past_the_record, percentile, record_factor
 from casewatch.discovery.history import recall
@@ -62,7 +62,8 @@ class _Waits:
 
 def learn_timing(traces: Traces, settings: Settings, previous: TimingTables | None = None) -> TimingTables:
     """`previous`, of the model in use, adds what it remembers of the weeks before these traces."""
-    size = len(traces.vocabulary.activities)
+    # An open case shows only the waits that have ended, which are the short ones.
+    size, traces = len(traces.vocabulary.activities), traces.take(traces.flags & OPEN == 0)
     recent, history = recall(traces, previous.history if previous else None)
     pairs, bounds = np.zeros(0, np.int64), np.zeros((size, 4), np.int64)
     regular = False
