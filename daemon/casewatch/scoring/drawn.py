@@ -64,24 +64,40 @@ class DrawnModel:
         names, drawn = traces.names(case), self._automaton.activities
         columns = self._columns(traces.activities[traces.offsets[case] : traces.offsets[case + 1]], traces.vocabulary)
         repair = self._repair(tuple(columns.tolist()), int(traces.flags[case]) & (HEADLESS | TAILLESS))
-        missing = [(position, drawn[column]) for position, _, column in repair if column != NO_MOVE]
+        missing = [move for move in repair if move[2] != NO_MOVE]
         deviations = []
-        for position, state, column in repair:
-            if column == NO_MOVE:
-                offered = [drawn[other] for other in np.flatnonzero(self._automaton.moves[state] != NO_MOVE)]
-                due = next(
-                    (gap for gap in missing if columns[position] >= 0 and gap[1] == drawn[columns[position]]), None
-                )
-                kind, words = self._extra(names, position, columns[position] >= 0, due and due[0])
-                words += f"; the model expects {_listed(offered, 'or')}" if offered else "; the case should be over"
-                deviations.append(_deviation(kind, names, position, offered, f"'{names[position]}' {words}."))
-                missing = [gap for gap in missing if gap is not due]
-        for position in dict.fromkeys(position for position, _ in missing):
-            skipped = [name for at, name in missing if at == position]
-            place = f"before '{names[position]}'" if position < len(names) else "before the case ends"
-            words = f"{_listed(skipped, 'and')} {'was' if len(skipped) == 1 else 'were'} skipped"
-            deviations.append(_deviation("skip", names, position, skipped, f"{words}; the model requires it {place}."))
+        for position, state, _ in (move for move in repair if move[2] == NO_MOVE):
+            offered = [drawn[column] for column in np.flatnonzero(self._automaton.moves[state] != NO_MOVE)]
+            due = next((gap for gap in missing if gap[2] == columns[position]), None)
+            kind, words = self._extra(names, position, columns[position] >= 0, due[0] if due else None)
+            words += f"; the model expects {_listed(offered, 'or')}" if offered else "; the case should be over"
+            deviations.append(_deviation(kind, names, position, offered, f"'{names[position]}' {words}."))
+            missing = [gap for gap in missing if gap is not due]
+        for position in dict.fromkeys(position for position, _, _ in missing):
+            gap = [move for move in missing if move[0] == position]
+            if len(gap) == 1:
+                skipped = self._fillers(gap[0], int(columns[position]) if position < len(names) else None)
+                words = f"{_listed(skipped, 'or')} was skipped"
+            else:
+                skipped = [drawn[column] for _, _, column in gap]
+                words = f"{_listed(skipped, 'and')} were skipped"
+            place = f"before '{names[position]}'" if position < len(names) else "before the case ended"
+            deviations.append(_deviation("skip", names, position, skipped, f"{words} {place}, against the model."))
         return deviations
+
+    def _fillers(self, missing: Move, following: int | None) -> list[str]:
+        """Each step that would have let the following one, or the end, come next."""
+        automaton, (_, state, found) = self._automaton, missing
+        fits = (
+            automaton.ends
+            if following is None
+            else (automaton.moves[:, max(following, 0)] != NO_MOVE) & (following >= 0)
+        )
+        return [
+            automaton.activities[column]
+            for column, target in enumerate(automaton.moves[state].tolist())
+            if column == found or (target != NO_MOVE and fits[target])
+        ]
 
     def _extra(self, names: list[str], position: int, is_drawn: bool, due: int | None) -> tuple[Kind, str]:
         if due is not None:

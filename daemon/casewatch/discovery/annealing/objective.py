@@ -20,7 +20,8 @@ HOTTEST_FROM_RANDOM = 0.03
 _STRAYED_WEIGHT = 0.1
 # Precision alone would drop a rare but real branch. So a model earns a bonus for explaining every case, and loses
 # nearly two thirds of it for each case in a hundred that it does not explain.
-_CLEAN_BONUS, _CLEAN_POWER, _CLEAN_FROM = 0.05, 100, 0.9
+_CLEAN_BONUS, _CLEAN_POWER, _CLEAN_FROM = 0.03, 100, 0.9
+_RESAMPLED = 700  # cases, at most: in a large enough log every slip recurs
 _TANGLE = 4  # arcs
 _SPARE_STATES = 200  # for concurrency, beyond the one state that each activity needs
 
@@ -86,9 +87,10 @@ def _bulk(condition: Condition) -> float:
 def _expected_weights(tree: Codes) -> Floats:
     """Precision as a resample of the cases would show it, in which a step that one case took may well be absent."""
     seen = tree[:, CASES] - tree[:, CUT_OFF]
+    rate = min(_RESAMPLED / tree[0, CASES], 1)
 
     def earned(taking: Codes, deciding: Codes) -> Floats:
-        recurs = np.expm1(-taking) / np.expm1(-np.maximum(deciding, 1))
+        recurs = np.expm1(-rate * taking) / np.expm1(-rate * np.maximum(deciding, 1))
         return np.asarray(deciding * recurs, np.float64)
 
     return np.column_stack((seen, seen, earned(tree[:, CASES], seen[tree[:, PARENT]]), earned(tree[:, ENDING], seen)))
