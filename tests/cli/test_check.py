@@ -72,7 +72,7 @@ def test_each_missing_permission_is_named(java, name, capfd, monkeypatch):
             monkeypatch.setenv(variable, value)
         for without, problems in [
             (None, set()),
-            (Resource.GROUP, {"permissions"}),
+            (Resource.GROUP, {"messages", "permissions"}),
             (Resource.TRANSACTIONAL_ID, {"permissions"}),
             (Resource.TOPIC, {"messages", "topics"}),
         ]:

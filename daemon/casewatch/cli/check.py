@@ -55,5 +55,5 @@ def _of_topic(settings: Settings) -> Iterator[Finding]:
     except RegistryUnavailable as error:
         yield Finding("messages", "problem", "fields.schema_registry", str(error))
     except CasewatchError as error:  # the other permissions are still worth knowing
-        yield Finding("messages", "problem", topic, f"{error}; it needs READ")
+        yield Finding("messages", "problem", topic, f"{error}; reading needs READ on the topic and on the group")
     yield from cluster_findings(admin, settings)

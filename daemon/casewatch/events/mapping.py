@@ -83,9 +83,12 @@ def choose_mapping(names: Sequence[str], fields: FieldSettings, omits_empty: boo
         rivals = frozenset().union(*known.RANKS.get(role, ()), map(folded, roles[role]))
         if len(_among(names, rivals)) > len(roles[role]) or len(roles[role]) > 1:
             deciding += roles[role]
+    attributes = {name: name.strip() for name, reason in reasons.items() if not reason}
+    if len(set(attributes.values())) < len(attributes):  # which of two spellings wins must not depend on their order
+        attributes = dict(sorted(attributes.items()))
     return Mapping(
         roles,
-        {name: name.strip() for name, reason in reasons.items() if not reason},
+        attributes,
         {name: reason for name, reason in reasons.items() if reason},
         (*deciding, *variant_indexes, *resources),
     )
@@ -126,7 +129,7 @@ def _recognise(
         return _among(free, known.START_TIMES) or (_among(free, known.VAGUE_START_TIMES) if has_end else ())
     ranks: list[Collection[str]] = [*known.RANKS[role]]
     if role == "timestamp":
-        if roles.get("start_timestamp") or _among(free, known.START_TIMES | known.VAGUE_START_TIMES):
+        if roles.get("start_timestamp", _among(free, known.START_TIMES | known.VAGUE_START_TIMES)):
             ranks.insert(1, {"end"})
         ranks += [known.START_TIMES, known.VAGUE_START_TIMES]
     if role == "activity" and fields.preset == "debezium":

@@ -79,20 +79,21 @@ class RecordReader:
     def _read_flat(self, records: list[Record], values: list[Any]) -> Decoded:
         if not records:
             return Decoded(no_events(), np.zeros(0, np.int64), [])
-        keys, names = list(chain.from_iterable(records)), list(records[0])
+        names = list(records[0])
         width = len(names)
         if len(records) == 1 and width > self._most_fields:
             return _all_refused(1, too_many_attributes(self._limits.attributes))
         # A name cannot repeat within a record, so equal keys and count mean that all records are laid out alike.
-        if width <= self._most_fields and len(keys) == width * len(records) and keys == names * len(records):
+        could_be_alike = width <= self._most_fields and len(values) == width * len(records)
+        if could_be_alike and list(chain.from_iterable(records)) == names * len(records):
             mapping = self._mapping(tuple(names))
             if isinstance(mapping, MappingError):
                 return self._unmapped(len(records), mapping)
             self.mapping = mapping
             return self._columns.read({name: values[at::width] for at, name in enumerate(names)}, mapping)
-        distinct = set(keys)
+        distinct: set[str] = set().union(*records)
         if len(distinct) > self._most_columns:
-            return self._read_wide(records, Counter(keys))
+            return self._read_wide(records, Counter(chain.from_iterable(records)))
         mapping = self._mapping(tuple(sorted(distinct)))
         if isinstance(mapping, MappingError):
             return _merged(self._read_groups(records, range(len(records)), distinct))

@@ -5,9 +5,12 @@ import re
 import unicodedata
 from collections.abc import Collection
 from datetime import UTC, datetime
+from itertools import filterfalse
 from types import NoneType
 from typing import Any
 from zoneinfo import ZoneInfo
+
+import orjson
 
 from casewatch.errors import InputError
 from casewatch.events.batch import Value
@@ -20,6 +23,7 @@ _WORDS: dict[str, Value] = {
 }
 # A leading zero or plus marks a code or a telephone number, which stays text.
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,19}|(?=\.\d))(\.\d+)?((?(1)[eE][+-]?|[eE][+-])\d{1,3})?", re.ASCII)
+_JSON_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,17})(?:\.\d+)?", re.ASCII).fullmatch  # the usual kind, read in bulk
 _GROUPED = {
     mark: re.compile(
         rf"-?(?:0|[1-9]\d{{0,19}}|[1-9]\d{{0,2}}([{groups} '’\xa0\u202f])\d{{3}}(?:\1\d{{3}}){{0,4}})(?:[{mark}]\d+)?",
@@ -69,14 +73,12 @@ class ValueReader:
 
     def _changes(self, field: str, texts: set[str]) -> dict[str, Value]:
         if self._settles_mark:
-            mark = _decimal_mark(field, texts)
-            return {text: self._read_text(text, mark) for text in _suspects(texts)}
+            return self._read_texts(texts, _decimal_mark(field, texts))
         if len(self._unchanged) + len(self._changed) > _REMEMBERED:
             self._unchanged, self._changed = {None}, {}
             return self._changes(field, texts)
         if fresh := texts.difference(self._changed):
-            read = {text: self._read_text(text, self._mark) for text in _suspects(fresh)}
-            changes = {text: value for text, value in read.items() if value != text}
+            changes = self._read_texts(fresh, self._mark)
             if max(map(len, fresh)) > _LONGEST_REMEMBERED:
                 return changes | {text: self._changed[text] for text in texts - fresh}
             self._changed |= changes
@@ -84,6 +86,16 @@ class ValueReader:
             if not changes and len(fresh) == len(texts):
                 return {}
         return self._changed
+
+    def _read_texts(self, texts: set[str], mark: str | None) -> dict[str, Value]:
+        """Those that change."""
+        suspects = _suspects(texts)
+        numbers = list(filter(_JSON_NUMBER, suspects)) if mark != "," else []
+        changes = dict(zip(numbers, map(orjson.loads, numbers), strict=True))
+        for text in filterfalse(changes.__contains__, suspects):
+            if (value := self._read_text(text, mark)) != text:
+                changes[text] = value
+        return changes
 
     def _read_text(self, text: str, mark: str | None) -> Value:
         text = clean_text(text)

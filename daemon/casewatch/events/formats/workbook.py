@@ -31,7 +31,7 @@ def read_workbook(stream: IO[bytes], settings: Settings) -> Table:
             raise InputError(f"fields.sheet names no sheet; they are {', '.join(map(repr, workbook.sheet_names))}")
         read = {name: workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names}
         sheets = {name: sheet.to_python(skip_empty_area=False) for name, sheet in read.items()}
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError) as error:
         raise InputError(f"the xlsx file is truncated or damaged ({error})") from None
     headers = {name: _find_header(rows, settings) for name, rows in sheets.items() if rows}
     if not headers:

@@ -52,7 +52,7 @@ class _Walk:
         self.first_events: list[int] = []  # of each trace
         self.closed: list[str] = []  # a C call a closing tag is all that it takes to know the depth
         self._deepest = _ATTRIBUTE_LEVEL + settings.limits.nesting
-        self.parser = expat.ParserCreate()
+        self.parser = expat.ParserCreate(intern=None)  # making a short name is quicker than looking it up
         self.parser.ordered_attributes = True
         self.parser.EndElementHandler = self.closed.append
         self.parser.StartElementHandler = self._handler()
@@ -71,7 +71,8 @@ class _Walk:
 
         def start(tag: str, attributes: Any) -> None:
             nonlocal level, attribute_level, in_trace
-            level += 1 - len(closed)
+            if len(closed) != 1:  # most elements follow a sibling
+                level += 1 - len(closed)
             closed.clear()
             if level == attribute_level:
                 if len(attributes) == 4 and attributes[0] == "key":
