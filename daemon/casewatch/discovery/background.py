@@ -64,8 +64,7 @@ class BackgroundDiscovery:
         ready = now >= self._retry_at and (now >= self._rested_at or refresher.urgent or refresher.young)
         overdue = now - self._finished_at >= self._settings.model.refresh_interval
         if ready and (challenge := refresher.challenge(overdue)):
-            # After drift there may be two challengers.
-            self._worker.submit(decide, challenge, time_limit=2 * self._settings.discovery.time_limit + _MARGIN_SECONDS)
+            self._worker.submit(decide, challenge, time_limit=self._settings.discovery.time_limit + _MARGIN_SECONDS)
         elif now - self._finished_at > _IDLE_SECONDS:
             self._worker.close()
 

@@ -26,7 +26,6 @@ _MOST_ANNOUNCED = 5
 class Challenge:
     window: Traces  # oldest first
     unseen: int  # its newest cases, which came after the model in use was learned
-    changed: int  # after drift: its newest cases that belong to the new process. Otherwise 0
     incumbent: Model | None
     settings: Settings
 
@@ -35,7 +34,6 @@ class Challenge:
 class Decision:
     model: Model | None  # None if the model in use stays
     detail: str
-    only_changed: bool = False  # the model learned from the new process alone
     now_normal: Drift | None = None  # what the old model kept alerting on, and the new one accepts
 
 
@@ -45,24 +43,17 @@ def decide(challenge: Challenge) -> Decision:
     if incumbent is None or not incumbent.cases:
         return Decision(train(window, settings, incumbent), f"learned from {total} cases")
     # Every few, rather than the very newest, or no model would ever learn what has just changed.
-    recent = min(challenge.changed or total, challenge.unseen, total - 1)
+    recent = min(challenge.unseen, total - 1)
     held_out = np.arange(total - 1, total - 1 - recent, -_HELD_OUT_EVERY)[:_MOST_HELD_OUT]
     if not len(held_out):
         return Decision(None, "there are no new cases to try a model on")
-    trial, trials = window.take(held_out), []
-    for start in [0, total - challenge.changed] if 1 < challenge.changed < total else [0]:
-        model, learned, findings = learn(
-            window.take(np.setdiff1d(np.arange(start, total), held_out)), settings, incumbent
-        )
-        trials.append((_examined(model, trial).surprise, start, model, learned, findings))
-    losses, start, model, learned, findings = min(trials, key=lambda tried: tried[0].sum())
-    if _is_worse(losses - _examined(incumbent, trial).surprise):
+    trial = window.take(held_out)
+    model, learned, findings = learn(window.take(np.setdiff1d(np.arange(total), held_out)), settings, incumbent)
+    if _is_worse(_examined(model, trial).surprise - _examined(incumbent, trial).surprise):
         return Decision(None, f"the new model did worse than {incumbent.id} on {len(trial)} recent cases")
     detail = f"learned from {model.cases} cases, and did no worse on {len(trial)} others"
     newest = np.arange(max(len(learned) - challenge.unseen, 0), len(learned))
-    return Decision(
-        model, detail, start > 0, _now_normal(incumbent, learned.take(newest[findings.log_odds[newest] <= 0]))
-    )
+    return Decision(model, detail, _now_normal(incumbent, learned.take(newest[findings.log_odds[newest] <= 0])))
 
 
 def _is_worse(excess: Floats) -> bool:

@@ -25,14 +25,12 @@ class Refresher:
         self._size = (model.cases, model.events) if model else (0, 0)  # of the window at the last challenge
         self._closings = 0
         self._announced_at = {"closed": -_SAME_CHANGE, "open": -_SAME_CHANGE}  # closings
-        self._surge = False
+        self._changed = False  # and no challenge has answered that yet
+        self._answering = False
         # The rest are case numbers of the window.
         self._challenged_at = self._challenged_before = 0
         self._learned_at = 0  # the model in use has seen no case from here on
         self._retry_at = 1  # before then the window is known to be too small
-        self._process_began = 0
-        self._changed_at: int | None = None  # a change that no challenge has answered yet
-        self._answering: int | None = None
 
     @property
     def reported(self) -> int:
@@ -45,7 +43,7 @@ class Refresher:
     @property
     def urgent(self) -> bool:
         """There is no learned model yet, or the process has changed."""
-        return not self._has_learned or self._changed_at is not None or self._surge
+        return not self._has_learned or self._changed
 
     @property
     def young(self) -> bool:
@@ -54,14 +52,15 @@ class Refresher:
 
     def observe(self, cases: Traces, woken: list[str]) -> list[Alert]:
         self._window.add(cases, woken)
-        self._surge |= self._settings.drift.enabled and bool((cases.flags & SURGE).any())
+        self._changed |= self._settings.drift.enabled and bool((cases.flags & SURGE).any())
         still_open = cases.flags & OPEN != 0
         closed = cases.take(~still_open) if still_open.any() else cases
         self._closings += len(closed)
         drifts = self._drift.observe(closed) if len(closed) else []
         if not drifts or not self._has_learned:
             return []
-        self._changed_at = self._window.number_of_closing(drifts[-1].since_cases)
+        self._changed = True
+        self._window.keep_only(drifts[-1].since_cases)
         return self._announce(drifts, "closed", "open")
 
     def remember(self, cases: Traces, woken: list[str]) -> None:
@@ -74,33 +73,28 @@ class Refresher:
         """The rediscovery to run now, if any. `overdue` says that `model.refresh_interval` has passed."""
         if not self._is_due(overdue):
             return None
-        window, numbers = self._window.cases(self._process_began)
-        needed = min(_FEWEST_NEW_CASES if self._process_began else self._limits.warmup_cases, self._limits.window_cases)
+        window, numbers = self._window.cases()
+        needed = min(self._limits.warmup_cases, self._limits.window_cases)
         lacking = needed - np.count_nonzero(window.flags & OPEN == 0)
         if lacking > 0 and len(window.activities) < _FULL_SHARE * self._limits.window_events:
             self._retry_at = self.reported + min(int(lacking), _FEWEST_NEW_CASES)
             return None
-        changed = 0 if self._changed_at is None else int(np.count_nonzero(numbers >= self._changed_at))
         self._challenged_before, self._challenged_at = self._challenged_at, self.reported
-        self._answering, self._changed_at, self._surge = self._changed_at, None, False
+        self._answering, self._changed = self._changed, False
         self._size = (len(window), len(window.activities))
-        return Challenge(
-            window, int(np.count_nonzero(numbers >= self._learned_at)), changed, self.model, self._settings
-        )
+        return Challenge(window, int(np.count_nonzero(numbers >= self._learned_at)), self.model, self._settings)
 
     def conclude(self, decision: Decision) -> list[Alert]:
         if decision.model is None:
             return []
         alerts = self._announce([decision.now_normal], "open", "closed") if decision.now_normal else []
         self.model, self._learned_at = decision.model, self._challenged_at
-        if decision.only_changed and self._answering is not None:
-            self._process_began, self._size = self._answering, (decision.model.cases, decision.model.events)
         return alerts
 
     def fail(self) -> None:
         """The last challenge came to nothing, so it is still due."""
         self._challenged_at = self._challenged_before
-        self._changed_at = self._answering if self._changed_at is None else self._changed_at
+        self._changed |= self._answering
         self._size = (self.model.cases, self.model.events) if self.model else (0, 0)
 
     def everything(self) -> Traces:

@@ -39,23 +39,28 @@ class Window:
             held = {case_id for part, _ in (self._history, *self._parts) for case_id in part.case_ids}
             self._woken = {case_id: at for case_id, at in self._woken.items() if case_id in held}
 
-    def cases(self, since: int = 0) -> Part:
-        """The cases that fit the limits, from number `since` on, oldest first."""
+    def cases(self) -> Part:
+        """The cases that fit the limits, oldest first."""
         everything, numbers = _joined([self._history, *self._parts])
         latest = {case_id: case for case, case_id in enumerate(everything.case_ids)}
         woke_at = np.fromiter((self._woken.get(case_id, 0) for case_id in latest), np.int64, len(latest))
         standing = np.fromiter(latest.values(), np.int64, len(latest))
-        standing = np.sort(standing[numbers[standing] >= np.maximum(woke_at, since)])
+        standing = np.sort(standing[numbers[standing] >= woke_at])
         split = np.searchsorted(standing, len(self._history[0]))
         newest = np.concatenate((standing[:split], standing[split:][::-1]))[: self._settings.window_cases]
         fitting = np.searchsorted(np.cumsum(everything.lengths[newest]), self._settings.window_events, "right")
         kept = np.sort(newest[: max(fitting, 1)])
         return everything.take(kept), numbers[kept]
 
-    def number_of_closing(self, back: int) -> int:
-        """The number of the case that closed `back` closings ago."""
-        numbers = np.concatenate([numbers[part.flags & OPEN == 0] for part, numbers in self._parts])
-        return int(numbers[-min(max(back, 1), len(numbers))])
+    def keep_only(self, closings: int) -> None:
+        """The process has changed: all that came before the last so many closings becomes history."""
+        cases, numbers = _joined(list(self._parts))
+        closed = numbers[cases.flags & OPEN == 0]
+        if len(closed) > closings > 0:
+            newer = numbers >= closed[-closings]
+            self._retire((cases.take(~newer), numbers[~newer]))
+            self._parts = deque([_compacted((kept := cases.take(newer), numbers[newer]))])
+            self._cases, self._events, self._small_parts = len(kept), len(kept.activities), 0
 
     def _append(self, cases: Traces) -> None:
         parts = self._parts

@@ -58,7 +58,7 @@ class Monitor:
         for closed in output.closed:
             self._refresher.remember(closed, [])
         if not (self.model and self.model.knows_the_process) and len(window := self._refresher.everything()):
-            self._rediscover(Challenge(window, len(window), 0, self.model, self._settings), output)
+            self._rediscover(Challenge(window, len(window), self.model, self._settings), output)
         return output
 
     def _learn_from(self, output: Output) -> Output:
