@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test lint kafka bench accuracy chaos generate pins
+.PHONY: demo test lint kafka bench accuracy chaos image-check generate pins
 
 demo: $(READY)
 	$(BIN)/casewatch demo $(ARGS)
@@ -27,6 +27,18 @@ accuracy: .venv/dev
 
 chaos: .venv/dev
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+image-check: .venv/dev
+	$(BIN)/python -m tests.deploy.image
+
+generate: .venv/dev
+	$(BIN)/python -m tests.settings.reference
+	$(BIN)/python -m casewatch.schemas
+	$(BIN)/python -m deploy.grafana.generate
+
+pins: $(BIN)/uv
+	echo uv | $(UV) pip compile --quiet pyproject.toml - --extra dev --universal --python-version 3.11 \
+		--no-header --no-annotate --output-file constraints.txt
 
 # uv installs in seconds what takes pip a minute. It trusts the certificates that the system does.
 UV = UV_SYSTEM_CERTS=1 $(BIN)/uv

@@ -7,6 +7,7 @@ from casewatch.discovery.background import BackgroundDiscovery, Rediscovery
 from casewatch.discovery.challenge import Challenge, Decision, decide
 from casewatch.discovery.refresh import Refresher
 from casewatch.discovery.window import Window
+from casewatch.offline.monitor import Monitor
 from casewatch.settings import Settings
 from tests.support.cases import settings_with
 from tests.support.engines import STEPS, case, in_order, orders_model
@@ -19,25 +20,27 @@ def closed(numbers, steps=STEPS):
     return traces_of(in_order(*(case(f"c{n}", steps, start=1500 * n) for n in numbers)), Settings())
 
 
-def test_the_window_holds_the_newest_cases_within_both_limits():
+def test_the_window_holds_the_newest_cases_and_some_history_within_both_limits():
     by_cases, by_events = (
         Window(settings_with(**{f"model__window_{limit}": 60}).model) for limit in ("cases", "events")
     )
     for n in range(300):
         by_cases.add(one := closed([n]), [])
         by_events.add(one, [])
-    assert by_cases.traces().case_ids == [f"c{n}" for n in range(240, 300)]
-    assert by_events.traces().case_ids == [f"c{n}" for n in range(290, 300)]
-    assert by_cases.traces(since=297).case_ids == ["c297", "c298", "c299"]
+    history = [f"c{n}" for n in range(15, 160, 16)]
+    assert by_cases.cases()[0].case_ids == history + [f"c{n}" for n in range(250, 300)]
+    assert sum(by_events.cases()[0].lengths) == 60
+    by_cases.keep_only(3)
+    assert by_cases.cases()[0].case_ids == [f"c{n}" for n in (*range(31, 297, 32), 297, 298, 299)]
 
 
 def test_a_case_that_woke_leaves_the_window_until_it_closes_again():
     window = Window(Settings().model)
     window.add(closed([0, 1], STEPS[:2]), [])
     window.add(no_traces(), ["c0"])
-    assert window.traces().case_ids == ["c1"]
+    assert window.cases()[0].case_ids == ["c1"]
     window.add(closed([0]), [])
-    assert (window.traces().case_ids, window.traces().lengths.tolist()) == (["c1", "c0"], [2, 6])
+    assert (window.cases()[0].case_ids, window.cases()[0].lengths.tolist()) == (["c1", "c0"], [2, 6])
 
 
 def challenges(refresher, count, overdue=False):
@@ -71,12 +74,24 @@ def test_a_challenger_that_does_worse_on_the_newest_cases_is_rejected():
     window = Window(Settings().model)
     window.add(closed(range(170), SWAPPED), [])
     window.add(closed(range(170, 200)), [])
-    assert decide(Challenge(window.traces(), 200, 0, orders_model(), Settings())).model is None
+    assert decide(Challenge(window.cases()[0], 30, orders_model(), Settings())).model is None
 
 
 def test_a_challenger_that_does_better_is_adopted_and_never_saw_its_trial():
-    model = decide(Challenge(closed(range(200), SWAPPED), 200, 0, orders_model(), Settings())).model
-    assert model.cases == 170
+    decision = decide(Challenge(closed(range(200), SWAPPED), 200, orders_model(), Settings()))
+    assert decision.model.cases == 166
+    assert "(166 cases)" in decision.now_normal.summary
+
+
+def test_a_change_seen_only_in_open_cases_is_announced_once_and_learned():
+    monitor = Monitor(settings_with(cases__idle_timeout="100d", timing__stalls=False), orders_model())
+    changed = [
+        case(f"x{n}", ("order", "check", "scan") if n >= 300 else STEPS, 10 * n, end=n < 300) for n in range(900)
+    ]
+    alerts = [alert for batch in monitor.batches(in_order(*changed)) for alert in monitor.process(batch).alerts]
+    (drift,) = [alert for alert in alerts if alert.type == "casewatch.process.drift"]
+    assert "'scan'" in drift.data.summary
+    assert 60 <= len(alerts) < 150
 
 
 def test_a_discovery_that_dies_is_reported_and_tried_again():

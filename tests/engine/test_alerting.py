@@ -1,3 +1,4 @@
+from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -158,3 +159,11 @@ def test_a_declared_value_stays_allowed_after_its_field_has_too_many():
     approvals = [("good", "approve", 30, {"user": "manager"}), ("bad", "approve", 31, {"user": "u19"})]
     outputs = [engine.process(batch_of(crowd + approvals)), engine.tick(5)]
     assert [alert.subject for alert in alerts(outputs)] == ["bad"]
+
+
+@pytest.mark.parametrize(("refresh", "early"), [(True, range(200, 250)), (False, [600])])
+def test_a_storm_of_like_early_alerts_is_held_back_but_every_case_alerts_when_it_closes(refresh, early):
+    skipping = [case(f"x{n}", SKIPPING, LATER + n) for n in range(600)]
+    sent = Counter(alert.type for alert in alerts(run(watching(model__refresh=refresh), *skipping)))
+    assert sent["casewatch.case.deviating"] in early
+    assert sent["casewatch.case.anomalous"] == 600

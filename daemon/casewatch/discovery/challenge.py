@@ -69,7 +69,7 @@ def _now_normal(incumbent: Model, accepted: Traces) -> Drift | None:
     alike: dict[object, list[tuple[int, Deviation]]] = defaultdict(list)
     for case in np.flatnonzero(findings.log_odds > 0).tolist():
         for deviation in findings.explain(case)[:1]:
-            alike[deviation.kind, deviation.activity, deviation.field, deviation.observed].append((case, deviation))
+            alike[deviation.likeness].append((case, deviation))
     common = sorted((found for found in alike.values() if len(found) >= _ANNOUNCED_CASES), key=len, reverse=True)
     if not common:
         return None

@@ -7,6 +7,7 @@ import numpy as np
 
 from casewatch.alerts.episodes import Episodes, Occasion
 from casewatch.alerts.records import Verdict
+from casewatch.alerts.storms import Storms
 from casewatch.alerts.suppression import unaccepted
 from casewatch.alerts.verdicts import verdicts_of
 from casewatch.arrays import Bools, Ints, Records
@@ -39,6 +40,8 @@ class Watch:
     def __init__(self, assembler: Assembler, episodes: Episodes, judge: Judge | None, settings: Settings) -> None:
         self.reader = CaseReader(assembler, judge.model.vocabulary if judge else Vocabulary())
         self._episodes, self._judge, self._settings = episodes, judge, settings
+        self._storms = Storms(judge.model, settings) if judge else None
+        self._moves = 0
 
     def follow(self, moves: Records, output: Output) -> None:
         """Scores everything in arrays first. Then the few moves that may alert are taken one by one, in order."""
@@ -65,6 +68,7 @@ class Watch:
                 self._after_stall(self._judge, judged, case, slot, silence)
             else:
                 self._after_step(judged, case, slot)
+        self._moves += len(moves)
 
     def _concerned(self, slots: Records, watched: set[int]) -> Bools:
         """Which cases have an alert standing, or may get one from the moves in hand."""
@@ -143,13 +147,21 @@ class Watch:
         if not judged.verdicts[case].anomalous and slot not in episodes.by_slot:
             return
         resumed = move["kind"] == state.REVISE or move["flags"] & state.RESUMED
-        if resumed and episodes.is_stalled(slot):
+        if was_stalled := resumed and episodes.is_stalled(slot):
             episodes.moving(self._occasion(judged, case, slot))
         if judged.verdicts[case].anomalous:
             if episodes.may_deviate(slot):
-                episodes.deviating(self._occasion(judged, case, slot))
+                self._deviate(self._occasion(judged, case, slot), bool(was_stalled), int(judged.at[case]))
         elif resumed and judged.judgement.sound[case]:
             episodes.sound(self._occasion(judged, case, slot))
+
+    def _deviate(self, occasion: Occasion, was_stalled: bool, at: int) -> None:
+        news = occasion.unaccepted
+        if was_stalled and news and all((found.kind, found.field) == ("timing", "duration") for found in news):
+            return  # the stalled alert has said so
+        if news and self._storms and self._storms.holds_back(news[0], self._moves + at):
+            occasion.unaccepted = []
+        self._episodes.deviating(occasion)
 
     def _occasion(self, judged: _Judged, case: int, slot: int, silence: int = 0) -> Occasion:
         verdict, traces = judged.verdicts[case], judged.traces

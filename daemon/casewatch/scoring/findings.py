@@ -24,6 +24,11 @@ class Deviation(msgspec.Struct, frozen=True, kw_only=True):
     score: float  # in [0, 1]
     summary: str  # one sentence that an operator can act on
 
+    @property
+    def likeness(self) -> object:
+        """Equal for the same thing going wrong in different cases."""
+        return self.kind, self.activity, self.field, None if self.kind == "timing" else self.observed
+
 
 @dataclass(frozen=True, slots=True)
 class Findings:

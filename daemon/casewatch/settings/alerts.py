@@ -3,9 +3,9 @@
 from datetime import date
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, structs
 
-from casewatch.settings.base import Section
+from casewatch.settings.base import Section, as_read
 
 Kind = Literal["skip", "insert", "rework", "early", "late", "attribute", "timing"]
 
@@ -22,6 +22,9 @@ class Suppression(Section):
     )
 
     def __post_init__(self) -> None:
+        for key in ("activity", "field", "value"):
+            if isinstance(name := getattr(self, key), str):
+                structs.force_setattr(self, key, as_read(name))
         if self.kind is None and self.activity is None and self.field is None:
             raise ValueError("a suppression needs a kind, an activity or a field")
         if self.value is not None and self.field is None:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from typing import Annotated
 
 import msgspec
@@ -20,6 +21,11 @@ _FROZEN = {"frozen": True}
 
 class Section(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, **_FROZEN):
     """A table of casewatch.toml. A field's `Meta(description=...)` is its entry in docs/settings.md."""
+
+
+def as_read(name: str) -> str:
+    """A name as it comes out of an event, whichever way its accents were typed."""
+    return unicodedata.normalize("NFC", name.strip())
 
 
 class Seconds(float):

@@ -2,9 +2,9 @@
 
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, structs
 
-from casewatch.settings.base import Count, Seconds, Section
+from casewatch.settings.base import Count, Seconds, Section, as_read
 
 
 class CaseSettings(Section):
@@ -15,6 +15,9 @@ class CaseSettings(Section):
     reorder_grace: Annotated[
         Seconds, Meta(description="How long an event waits for earlier ones before it is scored.")
     ] = Seconds(2)
+
+    def __post_init__(self) -> None:
+        structs.force_setattr(self, "end_activities", tuple(map(as_read, self.end_activities)))
 
 
 class LimitSettings(Section):

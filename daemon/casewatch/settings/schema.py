@@ -1,5 +1,6 @@
 """Every setting, in one typed tree."""
 
+import re
 from typing import Annotated
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -21,7 +22,7 @@ from casewatch.settings.web import WebSettings
 class Settings(Section):
     name: Annotated[
         str,
-        Meta(pattern=r"^[A-Za-z0-9._-]{1,200}\Z", description="The consumer group, and the prefix of every topic."),
+        Meta(description="The consumer group, and the prefix of every topic."),
     ] = "casewatch"
     timezone: Annotated[
         str, Meta(description="The IANA zone of working days and hours, and of timestamps that have no offset.")
@@ -42,6 +43,8 @@ class Settings(Section):
     suppress: tuple[Suppression, ...] = ()
 
     def __post_init__(self) -> None:
+        if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", self.name):
+            raise ValueError("name takes up to 200 letters, digits, dots, dashes and underscores, as Kafka's topics do")
         try:
             ZoneInfo(self.timezone)
         except (ZoneInfoNotFoundError, ValueError, OSError):
