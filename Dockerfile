@@ -8,10 +8,13 @@ COPY pyproject.toml constraints.txt README.md ./
 COPY daemon daemon
 RUN python -m venv /opt/casewatch/venv \
  && /opt/casewatch/venv/bin/pip install --no-cache-dir --constraint constraints.txt . \
- && /opt/casewatch/venv/bin/pip uninstall --yes pip
+ && /opt/casewatch/venv/bin/pip uninstall --yes pip setuptools \
+ && cd /opt/casewatch/venv/lib/*/site-packages \
+ && find matplotlib networkx numba pandas scipy sklearn -name tests -prune -exec rm -r {} +
 COPY deploy/image image
 RUN install -D -m 755 image/casewatch /opt/casewatch/bin/casewatch \
- && NUMBA_CACHE_DIR=/opt/casewatch/cache MPLCONFIGDIR=/opt/casewatch/cache /opt/casewatch/venv/bin/python image/warm_up.py \
+ && NUMBA_CACHE_DIR=/opt/casewatch/cache MPLCONFIGDIR=/opt/casewatch/cache \
+    /opt/casewatch/venv/bin/python image/warm_up.py \
  && chmod -R a+rX /opt/casewatch
 
 FROM base

@@ -7,6 +7,7 @@ loopback, each volume a folder, and Prometheus's intervals a second.
 import json
 import os
 import re
+import socket
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -60,6 +61,13 @@ class LocalCompose(ExitStack):
             self._start(service, program(service, f"prometheus-{service}"), *self._command(service), listen)
         self.wait_healthy("alertmanager")
         self.wait_healthy("prometheus")
+
+    def wait_listening(self, port):
+        def listening():
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", int(self.address[port].split(":")[1]))) == 0
+
+        self.wait_for(listening, f"port {port}")
 
     def wait_healthy(self, service):
         _, tool, *arguments = (self._local(service, word) for word in SERVICES[service]["healthcheck"]["test"])

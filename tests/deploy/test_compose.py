@@ -7,6 +7,7 @@ def bring_up(compose):
     """Every service but Grafana, each after those that it depends on."""
     compose.start_kafka()
     compose.start_monitoring()
+    compose.wait_listening("9092")
     check = SERVICES["kafka"]["healthcheck"]["test"]  # kafka-topics.sh is not among the broker's jars
     topic, partitions = (check[check.index(flag) + 1] for flag in ("--topic", "--partitions"))
     create_topic(compose.address["9092"], topic, int(partitions))

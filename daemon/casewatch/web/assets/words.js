@@ -1,23 +1,32 @@
 // Elements, and numbers and times in words. Users' text only ever enters the page as a text node or an attribute.
 
-const KINDS = new Map(Object.entries({
-  skip: "Skipped step",
-  insert: "Unexpected step",
-  rework: "Repeated step",
-  early: "Step out of order: early",
-  late: "Step out of order: late",
-  attribute: "Unusual value",
-  timing: "Unusual timing",
-}));
-const STATES = new Map(Object.entries({
-  deviating: "Deviating",
-  stalled: "Stalled",
-  anomalous: "Anomalous",
-  cleared: "Cleared",
-  drift: "Process changed",
-  silent: "Input silent",
-}));
-const UNITS = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]];
+const KINDS = new Map(
+  Object.entries({
+    skip: "Skipped step",
+    insert: "Unexpected step",
+    rework: "Repeated step",
+    early: "Step out of order: early",
+    late: "Step out of order: late",
+    attribute: "Unusual value",
+    timing: "Unusual timing",
+  }),
+);
+const STATES = new Map(
+  Object.entries({
+    deviating: "Deviating",
+    stalled: "Stalled",
+    anomalous: "Anomalous",
+    cleared: "Cleared",
+    drift: "Process changed",
+    silent: "Input silent",
+  }),
+);
+const UNITS = [
+  ["d", 86400],
+  ["h", 3600],
+  ["min", 60],
+  ["s", 1],
+];
 
 const byId = (id) => document.getElementById(id);
 const number = (value) => value.toLocaleString("en");
@@ -41,24 +50,30 @@ const svg = (tag, attributes, ...children) =>
 
 // Changes nothing if nothing is new, which keeps the reader's focus, selection and tooltip.
 function show(id, ...children) {
-  const target = byId(id), fresh = filled(target.cloneNode(), {}, children);
+  const target = byId(id),
+    fresh = filled(target.cloneNode(), {}, children);
   if (target.isEqualNode(fresh)) return;
   const key = target.contains(document.activeElement) && document.activeElement.dataset.key;
   target.replaceChildren(...fresh.childNodes);
-  if (key) [...target.querySelectorAll("[data-key]")].find((each) => each.dataset.key === key)?.focus({ preventScroll: true });
+  if (key)
+    [...target.querySelectorAll("[data-key]")].find((each) => each.dataset.key === key)?.focus({ preventScroll: true });
 }
 
 function duration(seconds) {
   if (seconds < 10) return `${Number(seconds.toFixed(1))} s`;
-  const whole = Math.round(seconds), at = UNITS.findIndex(([, size]) => whole >= size);
-  const [unit, size] = UNITS[at], [smaller, part] = UNITS[at + 1] ?? [];
-  const count = Math.floor(whole / size), rest = smaller && count < 10 ? Math.floor((whole % size) / part) : 0;
+  const whole = Math.round(seconds),
+    at = UNITS.findIndex(([, size]) => whole >= size);
+  const [unit, size] = UNITS[at],
+    [smaller, part] = UNITS[at + 1] ?? [];
+  const count = Math.floor(whole / size),
+    rest = smaller && count < 10 ? Math.floor((whole % size) / part) : 0;
   return `${number(count)} ${unit}${rest ? ` ${rest} ${smaller}` : ""}`;
 }
 
 function clockIn(timeZone) {
   const format = (options) => new Intl.DateTimeFormat("en-GB", { timeZone, ...options }).format;
-  const day = { day: "numeric", month: "short" }, minute = { hour: "2-digit", minute: "2-digit" };
+  const day = { day: "numeric", month: "short" },
+    minute = { hour: "2-digit", minute: "2-digit" };
   return {
     full: format({ ...day, year: "numeric", ...minute }),
     step: format({ weekday: "short", ...day, ...minute }),
