@@ -36,6 +36,8 @@ def learn_evidence(traces: Traces) -> tuple[EvidenceTables, EvidenceFindings]:
     while isinstance(learned := _learn(traces.take(sampled)), float):
         sampled = sampled[_evenly(len(sampled), learned)]
     tables, own_weighings, own_repairs = learned
+    for field in tables.variables["field"][1:][tables.variables["closed"][1:] > 0]:
+        tables.attribute_notes[traces.vocabulary.fields[field]] += "; a new value alerts, since new values are rare"
     weighings, repairs = own_weighings, own_repairs
     evidence = Evidence(tables)
     if len(sampled) < len(traces):

@@ -6,6 +6,7 @@ import numpy as np
 
 from casewatch.arrays import Floats, Records
 from casewatch.cases.traces import ENDED, TAILLESS, Traces
+from casewatch.discovery.evidence_fields import RESTLESS, RESTLESS_TURNOVER
 from casewatch.model.evidence import KEEP, RECALL, EvidenceTables, Priors
 from casewatch.scoring.evidence.counting import WEIGHT_STEPS
 
@@ -13,10 +14,17 @@ from casewatch.scoring.evidence.counting import WEIGHT_STEPS
 _FAULTS = np.array([0.2, 0.15, 0.04, 0.17, 0.22, 0.04, 0.18])
 _STEP_GATES = 0.02, 0.06
 
+_MANY_CASES = 800  # a model of fewer has met only part of what is normal
+
 _LOWEST, _HIGHEST = 0.5, 4.0  # thresholds, as the log of a likelihood ratio
-_TAIL = 0.45  # on the public logs, natural oddities thin out by about this much for each unit of that
+_PER_FEWER_CASES = 2.0  # added to the highest for each factor e below _MANY_CASES
+_TAIL = 0.45  # on the public logs, natural oddities thin out by about this much for each unit of threshold
 _FALSE_SHARE, _FALSE_PER_ALERT = 0.005, 0.2  # the false alarms allowed: of all cases, or of the clear anomalies
-_UNSTRUCTURED_SHARE = 0.015
+_CLEAN, _FALSE_WHEN_CLEAN = 0.02, 0.002  # a share of anomalous cases, and the false alarms allowed below it
+_UNTIDY = 0.06  # a share of doubtful cases
+_QUIET = 0.025, 0.045  # shares of anomalous cases, between which caution fades out
+_LOWEST_IF_UNTIDY, _CAUTION = 2.0, 3.0
+_CROWD = 6  # a field with more values may well be people
 
 
 def first_priors(traces: Traces) -> Priors:
@@ -46,7 +54,7 @@ def reweigh(traces: Traces, priors: Priors, weighings: Records) -> tuple[Priors,
     cut = (((1 - wrong) * was_cut).sum() + 0.01) / (traces.lengths[by_silence].sum() + 100)
     # Real faults crowd into fewer patterns than our even priors expect, and the surplus would be learned as normal.
     # So the more anomalies there are, the less we count a case that one repair turns into an unremarkable one.
-    margin = min(25 * anomalous, 4) * weighings["mended"]
+    margin = min(25 * anomalous, 4) * min(len(traces) / _MANY_CASES, 1) * weighings["mended"]
     normal = 1 / (1 + ratios * np.exp(margin) * anomalous / (1 - anomalous))
     weights = np.round(np.column_stack((normal, normal * (1 - was_cut))) * WEIGHT_STEPS) / WEIGHT_STEPS
     return Priors(anomalous, (faults / faults.sum() + _FAULTS) / 2, float(cut), priors.length), weights
@@ -70,16 +78,37 @@ def is_unstructured(weighings: Records) -> bool:
 
 
 def calibrated(tables: EvidenceTables, weighings: Records, unstructured: bool) -> EvidenceTables:
-    ratios = weighings["log_ratio"]
+    ratios, variables = weighings["log_ratio"], tables.variables.copy()
     # Cases near even odds are nearly all natural. Their number tells how far the natural tail reaches.
     doubtful = ((np.abs(ratios) < 1).sum() + 1) / len(ratios)
-    allowed = max(_FALSE_SHARE, _FALSE_PER_ALERT * (ratios > 3).mean())
-    threshold = float(np.clip(np.log(doubtful / allowed) / _TAIL, _LOWEST, _HIGHEST))
-    if unstructured:
-        threshold = max(_HIGHEST, float(np.quantile(ratios, 1 - _UNSTRUCTURED_SHARE)))
+    highest = _HIGHEST + _PER_FEWER_CASES * np.log(max(_MANY_CASES / len(ratios), 1))
+    allowed = max(_FALSE_SHARE, _FALSE_PER_ALERT * (ratios > highest - 1).mean())
+    threshold = np.clip(np.log(doubtful / allowed) / _TAIL, _LOWEST, highest)
+    if tables.priors.anomalous < _CLEAN:
+        # With next to no anomalies, the cases a little past even odds are natural too, and fewer alarms are forgiven.
+        reaching = (((ratios > -1) & (ratios < _HIGHEST)).sum() + 0.3) / len(ratios)
+        threshold = np.clip(np.log(reaching / _FALSE_WHEN_CLEAN) / _TAIL, threshold, highest)
     # Search no more cases than it takes to find those near the threshold.
     by_steps = weighings["worst_step"][(ratios > threshold - 1) & (weighings["worst_value"] <= 1)]
-    variables = tables.variables.copy()
     variables["gate"][0] = np.clip(1.5 * np.quantile(by_steps, 0.98) if len(by_steps) else 0, *_STEP_GATES)
+    if unstructured:
+        threshold = max(highest, 1.5 * np.quantile(ratios, 0.99))
+        variables["gate"] /= 20
+        _expect_newcomers(variables, True)
+    elif doubtful > _UNTIDY or (variables["unrest"] > RESTLESS).any():
+        # This process varies by itself. Where it has shown few faults, the next oddity is likelier a change in it.
+        caution = np.interp(tables.priors.anomalous, _QUIET, (1, 0))
+        threshold = max(threshold, _LOWEST_IF_UNTIDY) + _CAUTION * caution
+        if len(ratios) < 2 * _MANY_CASES and caution:
+            _expect_newcomers(variables, True)
+        elif len(ratios) < _MANY_CASES / 2:
+            _expect_newcomers(variables, False)
     floors = np.median(weighings["features"], axis=0)
-    return replace(tables, variables=variables, threshold=threshold, feature_floors=floors)
+    return replace(tables, variables=variables, threshold=float(threshold), feature_floors=floors)
+
+
+def _expect_newcomers(variables: Records, steps_too: bool) -> None:
+    changing = variables["uniform"] < 1 / (_CROWD + 2)
+    changing[0] = steps_too
+    variables["closed"][changing] = 0
+    variables["turnover"][changing] = np.maximum(variables["turnover"][changing], RESTLESS_TURNOVER)

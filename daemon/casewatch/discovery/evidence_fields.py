@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from casewatch.arrays import Bools, Floats, Ints, Records
-from casewatch.cases.traces import Traces
+from casewatch.cases.traces import HEADLESS, Traces
 from casewatch.cases.vocabulary import MISSING, UNTRACKED
 from casewatch.model.evidence import VARIABLE
 from casewatch.scoring.evidence.sheet import ABSENT, CODE_MASK, FIRST_INTERVAL, INTERVAL_MASK, NOT_A_NUMBER, UNKNOWN
@@ -14,8 +14,11 @@ _LATER = 0.3  # the share of cases, the latest, on which the earlier ones' value
 _FLEETING = 0.5  # if more of those have a value that the earlier ones lack, the values name nothing lasting
 _STICKY = 0.3  # unless this share of events repeats the value before, which is then worth following
 _RARE = 0.005  # new values alert by themselves if a smaller share of cases brings one
-_RARE_IN_ALL = 0.008
-_FEWEST_CASES = 30  # with fewer, nothing can be called rare
+_RARE_IN_ALL = 0.015
+_UNSEEN = 0.15  # cases' worth of new values that any window may just have missed
+_PERIODS = 5
+RESTLESS = 2.0
+RESTLESS_TURNOVER = 0.1
 _TAILS = np.array([0.15, 0.5, 1, 2, 4])  # edges past the outer eighths, in units of the span between those
 
 
@@ -41,7 +44,7 @@ class _Column:
 
 def plan_fields(traces: Traces) -> Fields:
     cases = np.repeat(np.arange(len(traces)), traces.lengths)
-    ranks = np.argsort(np.argsort(traces.times[traces.offsets[:-1]], kind="stable"))
+    ranks = np.argsort(np.argsort(traces.times[traces.offsets[1:] - 1], kind="stable"))
     later = (ranks >= (1 - _LATER) * len(traces))[cases]
     steps = _column(-1, traces.activities + np.int64(1), np.zeros(0), cases, later)
     columns, notes = [], {}
@@ -60,12 +63,18 @@ def plan_fields(traces: Traces) -> Fields:
     variables["known"] = np.where(numeric, np.iinfo(np.int64).max, [len(traces.vocabulary.activities), *sizes])
     variables["uniform"] = [1 / (max(column.distinct, len(column.edges)) + 2) for column in columns]
     variables["turnover"] = [column.turnover for column in columns]
-    if len(traces) >= _FEWEST_CASES:
-        rates = np.where(numeric, 1, [max(column.singles, column.turnover) for column in columns])
-        order = np.argsort(rates, kind="stable")
-        variables["closed"][order] = (rates[order] <= _RARE) & (np.cumsum(rates[order]) <= _RARE_IN_ALL)
-    for variable in variables[1:][variables["closed"][1:] > 0]:
-        notes[traces.vocabulary.fields[variable["field"]]] += "; a new value alerts, since new values are rare"
+    before = np.where(np.diff(cases, prepend=-1), 0, np.roll(steps.symbols, 1))
+    periods = ranks * _PERIODS // len(traces)
+    unseen_before = (before == 0) & (traces.flags[cases] & HEADLESS > 0)
+    variables["unrest"][0] = _unrest(np.where(unseen_before, ABSENT, steps.symbols), before, cases, periods)
+    variables["unrest"][1:] = [_unrest(column.symbols, steps.symbols, cases, periods) for column in columns[1:]]
+    restless = variables["unrest"] > RESTLESS
+    # Where staff or products come and go, a newcomer is to be expected even if the window shows none.
+    variables["turnover"][1:] = np.maximum(variables["turnover"], RESTLESS_TURNOVER * restless)[1:]
+    rates = np.maximum([column.singles for column in columns], variables["turnover"]) + _UNSEEN / len(traces)
+    limits = np.full(len(columns), min(_RARE, _RARE_IN_ALL / len(columns)))
+    limits[0] = _RARE
+    variables["closed"] = (rates <= limits) & ~numeric
     symbols = np.column_stack([traces.activities, *(column.symbols for column in columns[1:])]).astype(np.int64)
     fleeting = np.array([column.novelty > _FLEETING for column in columns])
     return Fields(variables, np.concatenate([column.edges for column in columns]), symbols, fleeting, notes)
@@ -106,11 +115,34 @@ def _column(field: int, symbols: Ints, edges: Floats, cases: Ints, later: Bools)
     new = tested & ~earlier[np.maximum(symbols, 0)]
     novelty = len(np.unique(cases[new])) / max(len(np.unique(cases[tested])), 1)
     # Turnover is a newcomer that stays. One that shows in a single case may be the very fault that we look for.
-    changed = np.append(True, (symbols[1:] != symbols[:-1]) | (cases[1:] != cases[:-1]))
+    changed = _changes(symbols, cases)
     staying = new & changed & ((in_cases[np.maximum(symbols, 0)] > 2) | (novelty > _FLEETING))
     turnover = staying.sum() / max((tested & changed).sum(), 1)
     singles = (0.5 ** (np.minimum(in_cases[in_cases > 0], 30) - 1)).sum() / (cases[-1] + 1)
     return _Column(field, symbols, edges, int((in_cases > 0).sum()), novelty, float(turnover), float(singles))
+
+
+def _changes(symbols: Ints, cases: Ints) -> Bools:
+    return np.append(True, (symbols[1:] != symbols[:-1]) | (cases[1:] != cases[:-1]))
+
+
+def _unrest(symbols: Ints, contexts: Ints, cases: Ints, periods: Ints) -> float:
+    """Chi-squared a degree of freedom: whether, in each context, the symbols' shares differ between the periods."""
+    filled = (symbols > ABSENT) & _changes(symbols, cases)
+    pairs, pair = np.unique(contexts[filled] << 32 | symbols[filled], return_inverse=True)
+    distinct = np.unique(cases[filled] << 32 | pair)  # a case that repeats itself is no trend
+    cells = (distinct & CODE_MASK) * _PERIODS + periods[distinct >> 32]
+    seen = np.bincount(cells, minlength=len(pairs) * _PERIODS).reshape(-1, _PERIODS)
+    context = np.unique(pairs >> 32, return_inverse=True)[1]
+    totals = np.zeros((len(pairs), _PERIODS))
+    np.add.at(totals, context, seen)
+    totals = totals[context]
+    shares = seen.sum(axis=1, keepdims=True) / totals.sum(axis=1, keepdims=True)
+    variances = totals * shares * (1 - shares)
+    telling = (variances > 0.1) & (variances.sum(axis=1, keepdims=True) >= 3)
+    squares = (seen - totals * shares)[telling] ** 2 / variances[telling]
+    # Some steady cells are added, so that a few cannot pass for unrest by chance.
+    return float((squares.sum() * _PERIODS / (_PERIODS - 1) + 20) / (len(squares) + 20))
 
 
 def _edges(numbers: Floats) -> Floats:

@@ -38,6 +38,7 @@ VARIABLE = np.dtype(
         ("closed", "i4"),  # 1 if new symbols are rare enough to alert by themselves
         ("uniform", "f4"),  # a symbol's chance when picked blindly
         ("turnover", "f4"),  # the share of normal events whose symbol is newer than the model
+        ("unrest", "f4"),  # how much more its shares varied over time than chance explains; about 1 if steady
         ("usual", "f4"),  # a chance that most normal events exceed
         ("gate", "f4"),  # a lower chance is a surprise
     ]

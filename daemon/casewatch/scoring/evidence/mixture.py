@@ -173,4 +173,6 @@ def chance(mixture: Any, sheet: Ints, row: int, column: int) -> float:
         weighted += weight * share
         total += weight
     newcomer = variable.turnover * variable.uniform if symbol >= variable.known else np.float32(0)
-    return np.float64(weighted / total + newcomer)
+    if column and activity >= variables[0].known:
+        newcomer = variable.uniform  # nothing is known about the values of a step never seen
+    return min(np.float64(weighted / total + newcomer), 1.0)

@@ -18,6 +18,7 @@ from casewatch.scoring.evidence.watching import watch
 from casewatch.scoring.findings import Deviation, Findings
 
 _NOTHING_LEARNED = -20.0
+_FURTHER = 1.5  # a further repair is listed from about this far below even odds
 _NOVEL = 2.0  # the least log odds of a case with a novelty
 
 
@@ -84,7 +85,7 @@ class Evidence:
             )
             listed = listed if weighing["log_ratio"] > self._tables.threshold else []
         for turn, repair in enumerate(listed):
-            score = min(score, _chance(math.log(repair[0]))) if turn else score
+            score = min(score, _chance(math.log(repair[0]) + _FURTHER)) if turn else score
             deviations.append(narrator.describe(repair, score))
         return deviations or [narrator.least_usual(int(weighing["worst_place"]), float(weighing["worst_step"]), score)]
 

@@ -17,9 +17,9 @@ from casewatch.scoring.evidence.sheet import PAD, PLACE, UNKNOWN, load, mark_don
 ROUNDS = 4  # the most repairs a case
 HOT_ROWS = 3  # the most surprises that one round searches around
 _AGAIN = 0.4  # the chance that a foreign step or a wrong value is followed by another
-_ANOTHER = 0.05  # the chance of a further fault of any kind
+_ANOTHER = 0.1  # the chance of a further fault of any kind
 _UNHEARD_OF = 1e-3  # in `surprise`, no step is less likely: one fault must not outweigh many normal cases
-_WORTH_MENTIONING = 1e-3
+_WORTH_MENTIONING = 0.02
 _WORTH_TRYING = 0.05  # a lighter repair cannot matter
 
 WEIGHING = np.dtype(
@@ -55,7 +55,7 @@ def _survey(mixture: Any, desk: Any, heat: Any, ranks: Any, out: Any) -> float:
             value = chances[row, column] = chance(mixture, sheet, row, column)
             slack *= max(variables[column].usual / value, 1.0)
             rank = max(rank, variables[column].gate / value)
-        for column in range(len(variables)):
+        for column in range(len(variables) if sheet[row, 0] < variables[0].known else 1):
             if sheet[row, column] >= variables[column].known and variables[column].closed and out.novel_place < 0:
                 out.novel_place, out.novel_column = row - PAD, column
         likelihood *= max(step, _UNHEARD_OF)
@@ -162,7 +162,7 @@ def weigh(
                 if not turn:
                     out.faults[fault] = min(found[fault].mass, HUGE)
             out.mass += lead * total
-            if found[best].mass <= (1.0 if turn else _WORTH_MENTIONING):
+            if found[best].mass <= (3 * _ANOTHER if turn else _WORTH_MENTIONING):
                 break
             lead *= min(found[best].mass, HUGE)
             repair = found[best]
