@@ -1,6 +1,8 @@
 import json
+import threading
 from datetime import UTC, datetime
 from decimal import Decimal
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient, SchemaRegistryError
@@ -11,7 +13,9 @@ from casewatch.errors import InputError
 from casewatch.events.decoding import Decoder, RegistryUnavailable
 from tests.support.broker import free_port
 from tests.support.cases import settings_with
+from tests.support.daemon import Daemon, sets
 from tests.support.logs import NOON, decode, event, listed
+from tests.support.topics import Follower, create_topic, send
 
 CUSTOMER = {"type": "record", "name": "Customer", "fields": [{"name": "tier", "type": "string"}]}
 FIELDS = [
@@ -86,3 +90,31 @@ def test_the_real_client_reports_a_closed_port_without_its_password():
     with pytest.raises(InputError) as mistake:
         new_decoder(fields__schema_registry="ftp://ann:hunter2@127.0.0.1")
     assert "hunter2" not in f"{outage.value} {mistake.value}"
+
+
+def test_the_daemon_waits_out_an_outage_and_loses_nothing(bootstrap, name):
+    schema = json.dumps(
+        {"type": "record", "name": "Event", "fields": [*FIELDS[:3], {"name": "end", "type": "boolean"}]}
+    )
+    serialize = AvroSerializer(SchemaRegistryClient.new_client({"url": "mock://registry"}), schema)
+    context = SerializationContext(name, MessageField.VALUE)
+    steps = [{**ORDER, "activity": activity, "end": activity == "pay"} for activity in ("order", "pay")]
+    send(bootstrap, create_topic(bootstrap, name), [("1", serialize(step, context)) for step in steps])
+    is_up = threading.Event()
+
+    class Registry(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200 if is_up.is_set() else 503)
+            self.end_headers()
+            self.wfile.write(json.dumps({"schema": schema} if is_up.is_set() else {"error_code": 50301}).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Registry) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        options = sets(fields__schema_registry=f"http://127.0.0.1:{server.server_port}")
+        with Daemon(bootstrap, name, name, *options) as daemon, Follower(bootstrap, f"{name}.cases") as cases:
+            daemon.wait_for(lambda: "Schema Registry is unavailable" in daemon.log(), "the pause")
+            is_up.set()
+            assert daemon.wait_for(cases.records, "the verdict")[0]["trace"] == ["order", "pay"]
+        server.shutdown()
+    with Follower(bootstrap, f"{name}.dead-letters") as letters:
+        assert not letters.drain().messages

@@ -118,7 +118,7 @@ class ColumnReader:
         attributes: dict[str, list[Value]] = {}
         for field, name in mapping.attributes.items():
             values = self._values.read(field, columns[field])
-            if name in attributes:  # the names differ only in the spaces around them
+            if name in attributes:  # two spellings of one name
                 values = [new if old is None else old for old, new in zip(attributes[name], values, strict=True)]
             if any(values) or values.count(None) < len(values):
                 attributes[name] = values

@@ -12,7 +12,12 @@ _CLOCK = re.compile(
     r"(\d\d?):(\d\d)(?::(\d\d)([.,]\d+)?)? ?([AP]M)? ?(?:UTC|GMT|Z)? ?([+-]\d\d(?::?\d\d)?)?(?:\[[\w/+-]+\])?", re.ASCII
 )
 _COMPACT = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)T?(\d{4}(?:\d\d(?:\.\d+)?)?(?:Z|[+-][\d:]+)?)?", re.ASCII)
-_MONTH_NAME = re.compile(r"JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC")
+_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+_MONTH_NAME = re.compile("|".join(_MONTHS))
+# What Excel and Oracle write. dateutil would take ten times as long.
+_DAY_MONTH_YEAR = re.compile(
+    rf"(\d\d?)[ -]({_MONTH_NAME.pattern})[ -](\d{{4}}|\d\d)(?: ([\d:.]+(?: [AP]M)?))?", re.ASCII
+)
 _LONGEST = 80
 _DAY_ORDER = "set fields.day_first to true or false, or give fields.timestamp_format"
 UNREADABLE = "is not a time that can be read; if it has a form of its own, set fields.timestamp_format"
@@ -30,6 +35,9 @@ def read_date(text: str, day_first: bool | None) -> datetime:
             return datetime.fromisoformat(_iso_date(match[1], match[3], match[4], day_first) + _iso_clock(match[5]))
         if match := _COMPACT.fullmatch(text):
             return datetime.fromisoformat(f"{match[1]}T{match[2] or '00'}")
+        if match := _DAY_MONTH_YEAR.fullmatch(text):
+            date = _iso_date(match[1], str(_MONTHS.index(match[2]) + 1), match[3], day_first=True)
+            return datetime.fromisoformat(date + _iso_clock(match[4]))
         if _MONTH_NAME.search(text):
             return _with_month_name(text)
     except TimeError:

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from casewatch.errors import InputError
 from casewatch.events import names as known
 from casewatch.events.names import folded
+from casewatch.events.values import clean_text
 from casewatch.settings.fields import FieldSettings
 
 ROLES = {
@@ -83,7 +84,7 @@ def choose_mapping(names: Sequence[str], fields: FieldSettings, omits_empty: boo
         rivals = frozenset().union(*known.RANKS.get(role, ()), map(folded, roles[role]))
         if len(_among(names, rivals)) > len(roles[role]) or len(roles[role]) > 1:
             deciding += roles[role]
-    attributes = {name: name.strip() for name, reason in reasons.items() if not reason}
+    attributes = {name: clean_text(name) for name, reason in reasons.items() if not reason}
     if len(set(attributes.values())) < len(attributes):  # which of two spellings wins must not depend on their order
         attributes = dict(sorted(attributes.items()))
     return Mapping(

@@ -113,6 +113,6 @@ def _with_configured_names(columns: Columns, fields: FieldSettings) -> Columns:
             if len(names) == 1:
                 named[names[0]] = values
             else:
-                rows = [value.split(separator, len(names) - 1) if value else [] for value in values]
+                rows: list[list[str]] = [value.split(separator, len(names) - 1) if value else [] for value in values]
                 named |= {name: [row[at] if at < len(row) else None for row in rows] for at, name in enumerate(names)}
     return named | columns
