@@ -10,7 +10,7 @@ from confluent_kafka import IsolationLevel, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from tests.support.daemon import Daemon
-from tests.support.topics import wait_until
+from tests.support.topics import partition_count, wait_until
 
 REPLICAS = 3
 
@@ -124,6 +124,7 @@ class Fleet(ExitStack):
                 for level in (IsolationLevel.READ_UNCOMMITTED, IsolationLevel.READ_COMMITTED)
             )
         except KafkaException:
+            partition_count(self._admin, f"{self._name}.state")  # to learn of the restarted broker
             return {}
         return {partition: offset for partition, offset in stable.items() if offset < ends[partition]}
 

@@ -131,6 +131,8 @@ class Broker:
             "transaction.state.log.min.isr": 1,
             "transaction.state.log.num.partitions": 1,
             "group.initial.rebalance.delay.ms": 0,
+            # A lone broker that hands over its partitions to nobody skips the markers of transactions in flight.
+            "controlled.shutdown.enable": "false",
             "group.min.session.timeout.ms": 1000,
             "log.cleaner.dedupe.buffer.size": 16 << 20,
             **(self._secure() if self.secure_bootstrap else {}),

@@ -34,7 +34,8 @@ class Daemon:
     def __init__(self, bootstrap, name, topic, *options, environment=None):
         descriptor, path = tempfile.mkstemp(prefix="casewatch-", suffix=".log")
         self._log = Path(path)
-        command = [*CASEWATCH, "run", "--bootstrap", bootstrap, "--input", topic, "--name", name]
+        command = [sys.executable, "-X", "faulthandler", "-m", "casewatch"]
+        command += ["run", "--bootstrap", bootstrap, "--input", topic, "--name", name]
         command += sets(metrics__host="127.0.0.1", metrics__port=0, kafka__connect_timeout=60, web__enabled=False)
         with os.fdopen(descriptor, "w") as log:
             self.process = subprocess.Popen(
@@ -45,9 +46,11 @@ class Daemon:
         return self
 
     def __exit__(self, failure, *_):
-        self.stop(signal.SIGKILL)
         if failure:
+            self.process.send_signal(signal.SIGCONT)
+            self.stop(signal.SIGABRT)  # which adds every thread's stack to the log
             print(self.log())
+        self.stop(signal.SIGKILL)
         self._log.unlink()
 
     def log(self):

@@ -1,5 +1,6 @@
 """Rebuilds shards from the state topic, a little at each turn of the main loop, so that a rebalance can cancel it."""
 
+import logging
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -15,7 +16,10 @@ from casewatch.kafka.topics import Topics, end_offsets
 from casewatch.settings import Settings
 from casewatch.storage import FormatError
 
+log = logging.getLogger(__name__)
+
 _SECONDS_A_TURN = 0.2
+_SUSPICIOUS_SECONDS = 30.0
 
 
 class Restored(NamedTuple):
@@ -29,6 +33,7 @@ class Restored(NamedTuple):
 @dataclass(slots=True)
 class _Pending:
     began: float = field(default_factory=time.monotonic)
+    complain_at: float = field(default_factory=lambda: time.monotonic() + _SUSPICIOUS_SECONDS)
     end: int | None = None
     reader: StateReader = field(default_factory=StateReader)
 
@@ -67,6 +72,13 @@ class Restorer:
                     restored = self._rebuild(shard, pending)
                     self.cancel(shard)
                     yield restored
+                elif self._feed and shard in self._feed.at_end and time.monotonic() > pending.complain_at:
+                    pending.complain_at = time.monotonic() + _SUSPICIOUS_SECONDS
+                    log.warning(
+                        "partition %d of %s still has an open transaction at offset %d; "
+                        "if it stays, see kafka-transactions.sh find-hanging",
+                        *(shard, self._topic, self._feed.positions[shard]),
+                    )
         except FormatError as error:
             raise FormatError(f"cannot restore partition {shard} of {self._topic}: {error}") from None
 

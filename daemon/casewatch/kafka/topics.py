@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Iterable
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicPartition
@@ -123,6 +124,8 @@ def end_offsets(admin: AdminClient, topic: str, partitions: Iterable[int], patie
             if time.monotonic() > deadline:
                 raise Interrupted(f"cannot find the end of {topic}: {in_words(error)}") from None
             time.sleep(0.1)
+            with suppress(KafkaException):
+                admin.list_topics(topic, 1)  # or it goes on asking a former leader
 
 
 def trim(admin: AdminClient, topic: str, starts: dict[int, int]) -> None:

@@ -7,8 +7,9 @@ and the timeout is how long a dead replica's open transaction holds up its succe
 import logging
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from functools import partial
-from threading import Event
+from threading import Event, Thread
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
@@ -16,6 +17,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 from casewatch.kafka.clients import Interrupted, in_words, new_producer, refuse_if_hopeless, user_properties
 from casewatch.kafka.membership import Membership
 from casewatch.kafka.outbox import Outbox
+from casewatch.kafka.topics import Topics
 from casewatch.settings import Settings
 from casewatch.telemetry.metrics import Metrics
 
@@ -24,6 +26,7 @@ log = logging.getLogger(__name__)
 _TIMEOUT_MS = 6_000
 _LONGEST_TIMEOUT_MS = 900_000  # a broker's default transaction.max.timeout.ms
 _ATTEMPTS = 10
+_CALL_SECONDS = 2
 _SMALL_QUEUE = "a record is larger than kafka.properties.queue.buffering.max.kbytes"
 
 
@@ -31,6 +34,7 @@ class Transactions:
     def __init__(self, settings: Settings, replica: str, membership: Membership, metrics: Metrics, stop: Event) -> None:
         self._settings, self._membership, self._metrics, self._stop = settings, membership, metrics, stop
         self._id = f"{settings.name}.{replica}"
+        self._topic = Topics.of(settings.name).state
         self._usual_timeout_ms = int(user_properties(settings).get("transaction.timeout.ms", _TIMEOUT_MS))
         self._timeout_ms = self._usual_timeout_ms
         self._producer: Producer | None = None
@@ -39,9 +43,11 @@ class Transactions:
         """A new producer has the same transactional id, so the broker aborts whatever the last one left open."""
         if self._producer is None:
             required = {"transactional.id": self._id, "transaction.timeout.ms": self._timeout_ms}
-            producer = new_producer(self._settings, {**required, "delivery.report.only.error": True})
+            required["delivery.report.only.error"] = True
+            # Going back to the bootstrap servers is what sets off the hang below. A new producer does that safely.
+            producer = new_producer(self._settings, required, metadata_recovery_strategy="none")
             try:
-                producer.cluster_id(5)  # or the search for the coordinator starts unconnected, and naps before retrying
+                producer.list_topics(self._topic, 5)  # an unconnected search for the coordinator naps before it retries
                 self._persist(producer.init_transactions)
             except KafkaException as error:
                 refuse_if_hopeless(error.args[0], f"use the transactional id {self._id}")
@@ -83,7 +89,7 @@ class Transactions:
                 self._abandon(error)
                 if error.args[0].code() == KafkaError.UNKNOWN_MEMBER_ID or self._stop.wait(0.05 * attempt):
                     break
-                log.warning("a transaction failed, and will be tried again: %s", in_words(error))
+                log.warning("a transaction failed, and will be tried again: %s", error.args[0].name())
                 self._keep_waiting()
         raise Interrupted("a transaction was refused")
 
@@ -112,11 +118,10 @@ class Transactions:
 
     def _persist(self, call: Callable[[float], Any]) -> None:
         """librdkafka resumes a call that timed out when it is made again."""
-        deadline = time.monotonic() + self._timeout_ms / 1000 + 10
+        deadline = time.monotonic() + self._timeout_ms / 1000 + _CALL_SECONDS
         while True:
             try:
-                call(2)
-                return
+                return _within_its_timeout(call)
             except KafkaException as error:
                 if not error.args[0].retriable() or time.monotonic() > deadline or self._stop.is_set():
                     raise
@@ -133,3 +138,23 @@ class Transactions:
         self._metrics.count("transactions", "aborted")
         if isinstance(error, KafkaException):
             refuse_if_hopeless(error.args[0], f"write to the topics {self._settings.name}.*")
+
+
+def _within_its_timeout(call: Callable[[float], Any]) -> None:
+    """`send_offsets_to_transaction` can hang for ever once its coordinator has gone (librdkafka's bugs 5456 and 5511).
+
+    So calls are made on a thread that can be left behind. The next producer fences whatever that one still does.
+    """
+    outcome: Future[None] = Future()
+
+    def make() -> None:
+        try:
+            outcome.set_result(call(_CALL_SECONDS))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    Thread(target=make, name="transaction", daemon=True).start()
+    # In short waits, so that a pause of the whole process is not taken for a hang.
+    if not any(wait([outcome], _CALL_SECONDS).done for _ in range(3)):
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "the client did not answer"))
+    outcome.result()
