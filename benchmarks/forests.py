@@ -2,7 +2,7 @@
 
 python -m benchmarks.forests [score] [replay] [speed]
 
-The commands run in this process, so that the forests' term can be switched off. No setting does that.
+The commands run in this process, to see each case's log-odds before the forests add their term.
 """
 
 import contextlib
@@ -22,7 +22,6 @@ from sklearn.metrics import f1_score
 from benchmarks.paper import best_f1, print_table
 from casewatch.cases.whole_log import traces_of
 from casewatch.cli.main import main as casewatch
-from casewatch.detection import thresholds
 from casewatch.detection.drift import DriftMonitor
 from casewatch.detection.forests import Forests
 from casewatch.discovery.detectors import learn_detectors
@@ -41,18 +40,24 @@ FAMILIES = {
 REPLAYED_RATES = ("05", "10", "15")
 
 
-def verdicts_of(command: str, log: Path, term: float) -> dict[str, dict]:
-    """Each case's last verdict."""
-    with tempfile.TemporaryDirectory() as folder, mock.patch.object(thresholds, "MOST_TERM", term):
-        cases = f"{folder}/cases.jsonl"
+def verdicts_of(command: str, log: Path) -> tuple[dict[str, dict], dict[str, float]]:
+    """Each case's last verdict, and its log-odds without the forests."""
+    decide, before = Forests.decide, {}
+
+    def noting(forests, measures, log_odds):
+        before.update(zip(measures.traces.case_ids, log_odds.tolist(), strict=True))
+        return decide(forests, measures, log_odds)
+
+    with tempfile.TemporaryDirectory() as folder, mock.patch.object(Forests, "decide", noting):
+        cases = Path(folder, "cases.jsonl")
         outputs = (
             ["--output", cases] if command == "score" else ["--cases", cases, "--alerts", f"{folder}/alerts.jsonl"]
         )
         with contextlib.redirect_stderr(io.StringIO()) as errors:
-            status = casewatch([command, str(log), *outputs])
+            status = casewatch([command, str(log), *map(str, outputs)])
         if status:
             sys.exit(errors.getvalue())
-        return {verdict["case_id"]: verdict for verdict in map(orjson.loads, Path(cases).read_bytes().splitlines())}
+        return {verdict["case_id"]: verdict for verdict in map(orjson.loads, cases.read_bytes().splitlines())}, before
 
 
 def accuracy(command: str) -> None:
@@ -65,10 +70,9 @@ def accuracy(command: str) -> None:
             labels = pl.read_csv(str(log).replace(".csv", ".labels.csv"), infer_schema=False)
             labels = labels[len(labels) // 2 :] if command == "replay" else labels
             truth = (labels["kind"] != "normal").to_numpy()
-            for name, term in (("without", 0.0), ("with", thresholds.MOST_TERM)):
-                verdicts = list(map(verdicts_of(command, log, term).__getitem__, labels["case_id"]))
-                scores = np.array([verdict["score"] or 0 for verdict in verdicts])
-                flagged = [verdict["anomalous"] for verdict in verdicts]
+            verdicts, before = (list(map(part.__getitem__, labels["case_id"])) for part in verdicts_of(command, log))
+            after = [verdict["score"] for verdict in verdicts], [verdict["anomalous"] for verdict in verdicts]
+            for name, (scores, flagged) in (("without", (before, np.array(before) > 0)), ("with", after)):
                 found[f"F1 at the best threshold, {name} forests", family].append(best_f1(truth, scores))
                 found[f"F1 at the default threshold, {name} forests", family].append(f1_score(truth, flagged))
     measures = sorted({measure for measure, _ in found})
