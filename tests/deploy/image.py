@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from tests.deploy.local_compose import LocalCompose
@@ -78,10 +79,11 @@ def run_services(root, home):
         compose.wait_for(lambda: get_json(alerts, filter='alertname="CasewatchCaseDeviating"'), "a forwarded alert")
         compose.processes["casewatch"].terminate()
         compose.processes["casewatch"].wait()
+        stopped = time.time()
         compose.start_casewatch("casewatch")
         compose.wait_healthy("casewatch")
-        compose.wait_for(lambda: compose.query("casewatch_events_total < 500"), "the restart")
-        compose.wait_for(lambda: compose.query("casewatch_events_total > 500"), "events after the restart")
+        resumed = f"casewatch_cases_scored_total > 50 and process_start_time_seconds > {stopped - 5}"
+        compose.wait_for(lambda: compose.query(resumed), "verdicts after the restart")
     (used,) = (root / "tmp").glob("casewatch-*")
     return sorted(map(str, contents(used).keys() - contents(home / "cache").keys()))
 

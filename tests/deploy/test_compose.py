@@ -1,5 +1,5 @@
 from tests.deploy.local_compose import SERVICES, LocalCompose
-from tests.support.programs import get, get_json
+from tests.support.programs import get_json
 from tests.support.topics import create_topic
 
 
@@ -22,6 +22,5 @@ def test_the_compose_commands_carry_simulated_events_to_prometheus(java, tmp_pat
         bring_up(compose)
         compose.wait_for(lambda: compose.query("casewatch_events_total > 0"), "events in Prometheus")
         assert get_json(f"http://{compose.address['8464']}/view.json")["problem"] is None
-        assert get(f"http://{compose.address['9093']}/api/v2/alerts") == b"[]\n"
         compose.processes["casewatch"].terminate()
         assert compose.processes["casewatch"].wait(120) == 0

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import threading
 from contextlib import closing, suppress
+from functools import partial
 from urllib.parse import urlsplit
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
@@ -40,7 +41,7 @@ class Forwarder:
         self._settings, self._destination, self._selection = settings, destination, selection
         self._group, self._skip_rejected = group, skip_rejected
         self._topic = Topics.of(settings.name).alerts
-        self._unfinished: set[int] | None = None  # assigned partitions not yet read to their end
+        self._unfinished: set[int] | None = None  # assigned partitions not yet read to their end; None until some are
 
     def run(self, admin: AdminClient, since: float | None, endless: bool, stop: threading.Event) -> None:
         """`since` says where a new group starts."""
@@ -49,12 +50,12 @@ class Forwarder:
         required = {"group.id": self._group, "enable.partition.eof": True, "max.poll.interval.ms": _DAY_MS}
         defaults = {"session_timeout_ms": 10_000, "queued_max_messages_kbytes": 8192}
         with closing(new_consumer(self._settings, required, **defaults)) as consumer, suppress(Stopped):
-            consumer.subscribe([self._topic], on_assign=lambda _, assigned: self._take(consumer, assigned, starts))
+            consumer.subscribe([self._topic], on_assign=partial(self._take, starts), on_revoke=self._give_up)
             log.info("forwarding %s to %s as the group %s", self._topic, self._destination.receiver.host, self._group)
             while not stop.is_set() and (endless or self._unfinished != set()):
                 self._forward(consumer, consumer.consume(_BATCH, 0.2), stop)
 
-    def _take(self, consumer: Consumer, assigned: list[TopicPartition], starts: dict[int, int]) -> None:
+    def _take(self, starts: dict[int, int], consumer: Consumer, assigned: list[TopicPartition]) -> None:
         self._unfinished = (self._unfinished or set()) | {each.partition for each in assigned}
         try:
             fresh = [each.partition for each in consumer.committed(assigned, 30) if each.offset < 0]
@@ -63,6 +64,9 @@ class Forwarder:
                 consumer.commit(offsets=chosen, asynchronous=False)
         except KafkaException as error:
             raise CasewatchError(f"cannot start the group {self._group}: {in_words(error)}") from None
+
+    def _give_up(self, _: Consumer, revoked: list[TopicPartition]) -> None:
+        self._unfinished = (self._unfinished or set()) - {each.partition for each in revoked} or None
 
     def _forward(self, consumer: Consumer, records: list[Record], stop: threading.Event) -> None:
         done: dict[int, int] = {}
