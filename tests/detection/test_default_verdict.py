@@ -18,22 +18,22 @@ from tests.support.orders import closing_order, order_events
 
 def hurried(steps, draw):
     """Slips of every frequency, so that some cases are on the line."""
-    steps = [step for place, step in enumerate(steps) if not place or draw.random() > 0.002 * place**2]
+    steps = [step for place, step in enumerate(steps) if not place or draw.random() > 0.005 * place**2]
     return [[name, {**values, "user": f"clerk {int(draw.expovariate(0.6))}"}] for name, values in steps]
 
 
-def orders(cases, seed):
-    return closing_order(order_events(cases, hurried, range(cases), seed=seed, noise=0.1))
+def orders(cases, seed, noise):
+    return closing_order(order_events(cases, hurried, range(cases), seed=seed, noise=noise))
 
 
 @pytest.fixture(scope="module")
 def model():
-    return train(orders(600, seed=0), settings_with(discovery__effort=0.05))
+    return train(orders(600, seed=0, noise=0.3), settings_with(discovery__effort=0.05))
 
 
 @pytest.fixture(scope="module")
 def cases(model):
-    return orders(4000, seed=1).recoded(model.vocabulary)
+    return orders(4000, seed=1, noise=0.8).recoded(model.vocabulary)
 
 
 def judged(model, cases, detector="auto"):
