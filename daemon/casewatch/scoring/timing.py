@@ -153,7 +153,7 @@ def _probability(log_odds: float) -> float:
 def _listed(days: list[str]) -> str:
     if len(days) > 2 and DAYS.index(days[-1]) - DAYS.index(days[0]) < len(days):
         return f"{days[0]} to {days[-1]}"
-    return " or ".join(days)
+    return f"{', '.join(days[:-1])} or {days[-1]}" if len(days) > 1 else "".join(days)
 
 
 def _clock(minute: int) -> str:
