@@ -98,7 +98,20 @@ def refreshing_trial(broker, name, plan):
     return _row("Refreshing", broker, name, stream, faults, verdicts, alerts)
 
 
-def _under_faults(broker, name, topic, stream, plan, options):
+def unkeyed_trial(broker, name, plan, model_file):
+    """Every event goes through the repartition topic, where some are always held when a fault strikes."""
+    stream, topic = Stream(plan), create_topic(broker.bootstrap, f"{name}-events", PARTITIONS)
+    stream.messages = [(str(number), value) for number, (_, value) in enumerate(stream.messages)]
+    options = ["--model", model_file, *REPEATABLE, *sets(model__refresh=False)]
+    with Follower(broker.bootstrap, f"{name}.cases") as cases:
+        whole = traces_in(stream.events)
+        faults = _under_faults(
+            broker, name, topic, stream, plan, options, lambda: last_traces(cases.records()) == whole
+        )
+    return _row("Unkeyed input", broker, name, stream, faults, *_output(broker.bootstrap, name, stream))
+
+
+def _under_faults(broker, name, topic, stream, plan, options, finished=lambda: True):
     random = Random(plan.seed)
     restarts = 1 + plan.faults // 25
     faults = [Fleet.FAULTS[number % len(Fleet.FAULTS)] for number in range(plan.faults - restarts)]
@@ -117,6 +130,7 @@ def _under_faults(broker, name, topic, stream, plan, options):
         sender.join()
         assert not sender.failures
         wait_until(lambda: _has_read_everything(broker.bootstrap, name, topic), "the replicas to catch up", 900)
+        wait_until(finished, "the last verdicts", 300)
         for replica in fleet.replicas:
             assert replica.wait_ready().stop() == 0
         return fleet.done.total()

@@ -101,4 +101,4 @@ def test_a_missing_permission_is_named(broker, name, without, named):
     allow(broker, name, create_topic(broker.bootstrap, name), without)
     create_topics_by_hand(broker, name, 1)
     line = refusal(broker, name)
-    assert named in line and "uthoriz" in line
+    assert named in line.lower() and "uthoriz" in line

@@ -1,0 +1,137 @@
+"""A replica turned by hand in this process, so that a fault can strike at an exact step."""
+
+import threading
+from contextlib import ExitStack, contextmanager
+from itertools import count
+
+import pytest
+from confluent_kafka import KafkaError, KafkaException, murmur2
+
+from casewatch.events.decoding import Decoder, RegistryUnavailable
+from casewatch.kafka import transactions
+from casewatch.kafka.clients import Interrupted, connect
+from casewatch.kafka.membership import Membership
+from casewatch.kafka.replica import Replica
+from casewatch.kafka.topics import prepare_topics
+from casewatch.telemetry.metrics import Metrics
+from tests.support.cases import settings_with
+from tests.support.streams import claims, keyed, last_traces, traces_in
+from tests.support.topics import Follower, create_topic, send, wait_until
+
+EVENTS = claims(200)
+
+
+@contextmanager
+def turning(bootstrap, name, model_file):
+    """Gives a function that turns the replica until it has read `EVENTS`, and checks the verdicts."""
+    settings = settings_with(
+        name=name,
+        kafka__bootstrap=bootstrap,
+        kafka__input=name,
+        kafka__connect_timeout=60,
+        model__path=str(model_file),
+        model__refresh=False,
+        cases__reorder_grace=0.1,
+        cases__idle_timeout="1000d",
+    )
+    admin, metrics = connect(settings), Metrics(settings)
+    prepare_topics(admin, settings)
+    with ExitStack() as resources, Follower(bootstrap, f"{name}.cases") as cases:
+        replica = Replica(settings, admin, metrics, threading.Event(), resources)
+
+        def turn():
+            try:
+                replica.turn()
+            except Interrupted:
+                replica.forget()
+
+        def until(condition):
+            wait_until(lambda: turn() or condition(), "the replica")
+
+        yield until, metrics.counts
+        until(lambda: last_traces(cases.records()) == traces_in(EVENTS))
+        verdicts = [(verdict["case_id"], verdict["revision"]) for verdict in cases.drain().records()]
+        assert len(verdicts) == len(set(verdicts))
+
+
+def once(monkeypatch, owner, method, fault):
+    """`fault(real)` stands in for the first call."""
+    real, calls = getattr(owner, method), count()
+
+    def standing_in(*arguments):
+        return real(*arguments) if next(calls) else fault(lambda: real(*arguments))
+
+    monkeypatch.setattr(owner, method, standing_in)
+
+
+def fail(error):
+    raise error
+
+
+@pytest.fixture
+def filled(bootstrap, name):
+    send(bootstrap, create_topic(bootstrap, name), keyed(EVENTS))
+
+
+@pytest.mark.usefixtures("filled")
+def test_a_registry_outage_pauses_and_dead_letters_nothing(bootstrap, name, model_file, monkeypatch):
+    once(monkeypatch, Decoder, "decode", lambda _: fail(RegistryUnavailable("the registry is away")))
+    with turning(bootstrap, name, model_file) as (_, counts):
+        pass
+    assert counts["events",] == len(EVENTS)
+
+
+@pytest.mark.usefixtures("filled")
+def test_a_transaction_refused_in_a_rebalance_is_written_again_without_a_restore(
+    bootstrap, name, model_file, monkeypatch
+):
+    once(
+        monkeypatch,
+        Membership,
+        "credentials",
+        lambda _: fail(KafkaException(KafkaError(KafkaError.ILLEGAL_GENERATION))),
+    )
+    with turning(bootstrap, name, model_file) as (_, counts):
+        pass
+    assert (counts["transactions", "aborted"], counts["restores",]) == (1, 0)
+
+
+@pytest.mark.usefixtures("filled")
+def test_a_commit_whose_answer_is_lost_is_not_repeated(bootstrap, name, model_file, monkeypatch):
+    once(monkeypatch, transactions.Transactions, "commit", lambda real: real() or fail(Interrupted("no answer")))
+    with turning(bootstrap, name, model_file) as (until, counts):
+        until(lambda: counts["restores",] == 1)
+
+
+def test_a_call_that_never_returns_is_left_behind(monkeypatch):
+    monkeypatch.setattr(transactions, "_CALL_SECONDS", 0.01)
+    release = threading.Event()
+    with pytest.raises(KafkaException, match="did not answer"):
+        transactions._within_its_timeout(lambda _: release.wait())
+    release.set()
+
+
+def test_a_few_stray_events_are_forwarded_and_the_rest_are_not(bootstrap, name, model_file):
+    topic, half = create_topic(bootstrap, name, 2), len(EVENTS) // 2
+    strays = {half + 100, half + 300}
+    messages = [
+        (key, event, murmur2(key.encode(), 2) ^ (number in strays)) for number, (key, event) in enumerate(keyed(EVENTS))
+    ]
+    with turning(bootstrap, name, model_file) as (until, counts):
+        send(bootstrap, topic, messages[:half])
+        until(lambda: counts["events",] == half)
+        send(bootstrap, topic, messages[half:])
+        until(lambda: counts["events",] == len(EVENTS))
+    assert counts["forwarded_events",] == 2
+
+
+def test_extreme_values_survive_forwarding_and_the_state_log(bootstrap, name, model_file):
+    values = ["1e308", "18446744073709551615", "-9223372036854775809", '"123456789012345678901234567890"', '"\\u0000"']
+    odd = [
+        f'{{"case_id": "odd\\u0000{n}", "activity": "a", "timestamp": {EVENTS[0]["timestamp"]}, "amount": {value}}}'
+        for n, value in enumerate(values)
+    ]
+    send(bootstrap, create_topic(bootstrap, name, 2), [(str(n), value) for n, value in enumerate([*odd, *EVENTS])])
+    with turning(bootstrap, name, model_file) as (_, counts):
+        pass
+    assert counts["events",] == counts["forwarded_events",] == len(EVENTS) + len(odd)
