@@ -68,7 +68,8 @@ def seasons(times: Ints) -> Ints:
     """WINTER or SUMMER of the north, when next to no clocks change, or else BETWEEN."""
     dates = (times // DAY).astype("datetime64[D]")
     day = (dates - dates.astype("datetime64[Y]")).astype(np.int64)
-    return np.array([WINTER, BETWEEN, SUMMER, BETWEEN, WINTER])[np.searchsorted(_SEASON_STARTS, day, "right")]
+    found: Ints = np.array([WINTER, BETWEEN, SUMMER, BETWEEN, WINTER])[np.searchsorted(_SEASON_STARTS, day, "right")]
+    return found
 
 
 def weekdays(dates: Ints) -> Ints:
