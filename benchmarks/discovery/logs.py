@@ -26,7 +26,7 @@ REAL_LOGS = {
     "Prepaid": "logs/BPIC20_PrepaidTravelCost.xes.gz",
     "Receipt": "logs/Receipt.xes.gz",
 }
-LABELLED_LOGS = ("sepsis-30", "bpic13closed-30", "prepaid-10", "p2p-35", "paper-35", "medium-35")
+LABELLED_LOGS = ("sepsis-30", "bpic13closed-30", "prepaid-10", "p2p-35")
 
 
 @cache

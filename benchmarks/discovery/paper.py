@@ -15,7 +15,7 @@ from casewatch.discovery.annealing.starts import random_matrix
 from casewatch.discovery.prefixes import Prefixes, prefixes_of
 from casewatch.settings.discovery import DiscoverySettings
 
-RUNS, GENERATIONS, WORK = 10, 400, 0.5
+RUNS, GENERATIONS, WORK = 10, 400, 0.3
 SETUPS = (("Table 1, paper's", TABLE_1), ("Table 1, balanced", TABLE_1), ("Sepsis, balanced", REAL_LOGS["Sepsis"]))
 
 

@@ -73,6 +73,11 @@ def run() -> None:
                     ratios.append(ours[2] / theirs[2])
                     cells = _cells(theirs), _cells(ours), f"{closed[-1]:.0%}", f"{theirs[2]}, {ours[2]}"
                 else:
-                    cells = f"not measurable: {outcome.error}", _cells(ours), "", f"–, {ours[2]}"
+                    cells = (
+                        "unsound; pm4py cannot align it" if "easy sound" in outcome.error else outcome.error,
+                        _cells(ours),
+                        "",
+                        f"–, {ours[2]}",
+                    )
                 row(name, split + 1, *cells, "yes" if sound else "no", f"{seconds:.0f}")
     print(f"\nMean gap closed: {fmean(closed):.0%}; least: {min(closed):.0%}. Largest size ratio: {max(ratios):.2f}.")

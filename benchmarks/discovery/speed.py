@@ -1,7 +1,9 @@
 """Candidates evaluated in a CPU-second, by annealing and by pm4py's genetic miner, on the same cases."""
 
+import io
 import random
 import time
+from contextlib import redirect_stderr
 
 import numpy as np
 import pandas as pd
@@ -27,7 +29,8 @@ def genetic_rate(traces: Traces) -> float:
     )
     random.seed(0)
     activities = tuple(frame["concept:name"].unique())
-    population = classic.individuals(frame, POPULATION, activities)
+    with np.errstate(invalid="ignore"), redirect_stderr(io.StringIO()):
+        population = classic.individuals(frame, POPULATION, activities)
     began = time.process_time()
     classic.tournament(population, frame, activities)
     return POPULATION / (time.process_time() - began)

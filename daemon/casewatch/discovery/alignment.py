@@ -18,7 +18,8 @@ SOURCE, LABEL, TARGET = range(3)  # the columns of an edge. Edges come in order 
 # The columns of a prefix's weights: what each step on offer after it counts, and what the end counts if on offer;
 # then what its own last step earns for having been taken, and what the end earns.
 OFFERED, END_OFFERED, TAKEN, END_TAKEN = range(4)
-FITNESS, PRECISION, COMPLETE, WORK = range(4)  # the results
+# The results: then the weights of the steps on offer, of those taken, and of the prefixes.
+FITNESS, COMPLETE, WORK, ON_OFFER, EARNED, DECISIONS = range(6)
 _FAR = 16_000  # costs are capped here, and twice this fits in 16 bits
 
 
@@ -43,11 +44,11 @@ def quality_of(automaton: Automaton, prefixes: Prefixes) -> Quality:
     ends = np.array([(state, END, finished) for state in np.flatnonzero(automaton.ends)])
     edges = np.concatenate((steps, ends)).astype(np.int32)
     edges = edges[np.argsort(edges[:, SOURCE], kind="stable")]
-    tree, weights, results = prefixes.tree, np.zeros((len(prefixes.tree), 4)), np.zeros(4)
+    tree, weights, results = prefixes.tree, np.zeros((len(prefixes.tree), 4)), np.zeros(6)
     weights[:, OFFERED] = tree[:, CASES] - tree[:, ENDING] - tree[:, CUT_OFF]
     weights[:, TAKEN] = weights[tree[:, PARENT], OFFERED]
     align(edges, finished + 1, next(unseen), tree, weights, 0.0, 0.0, 0.0, results)
-    return Quality(float(results[FITNESS]), float(results[PRECISION]))
+    return Quality(float(results[FITNESS]), float(results[EARNED] / results[ON_OFFER]) if results[ON_OFFER] else 1.0)
 
 
 @kernel
@@ -115,7 +116,7 @@ def align(
     costs = np.zeros((deepest + 1, width), np.int16)
     best = np.zeros((deepest + 1, 2), np.int32)  # the cheapest state, and its cost
     shortest = distances[0, finished] - 1
-    lost = on_offer = taken = deviating = 0.0
+    lost = on_offer = taken = decisions = deviating = 0.0
     headless = False
     for row in range(len(tree)):
         node, depth = tree[row, NODE], tree[row, DEPTH]
@@ -146,6 +147,7 @@ def align(
             on_offer += share * weights[row, OFFERED] * (first_out[state + 1] - first_out[state] - can_end)
             on_offer += share * weights[row, END_OFFERED] * can_end
             taken += share * weights[row, END_TAKEN] * can_end
+            decisions += share * weights[row, OFFERED]
         if tree[row, ENDING] or tree[row, CUT_OFF]:
             whole = costs[depth, finished] - 1
             lost += (tree[row, ENDING] * whole + tree[row, CUT_OFF] * cost) / (depth + shortest)
@@ -153,6 +155,6 @@ def align(
             if 1 - lost / cases < least_fitness and 1 - deviating / cases < least_complete:
                 results[WORK] = work
                 return False
-    results[FITNESS], results[PRECISION] = 1 - lost / cases, taken / on_offer if on_offer else 1.0
-    results[COMPLETE], results[WORK] = 1 - deviating / cases, work
+    results[FITNESS], results[COMPLETE], results[WORK] = 1 - lost / cases, 1 - deviating / cases, work
+    results[ON_OFFER], results[EARNED], results[DECISIONS] = on_offer, taken, decisions
     return True

@@ -26,9 +26,10 @@ from casewatch.model.net import CausalMatrix, PetriNet, ProcessGraph
 from casewatch.settings import Settings
 from casewatch.settings.discovery import DiscoverySettings
 
-ROUTINE_EFFORT, THOROUGH_EFFORT = 0.5, 12.0
+ROUTINE_EFFORT, THOROUGH_EFFORT = 0.5, 14.0
 Report = Callable[[Generation], None]
 
+_MOST_ROUNDS = 10
 _MOST_ACTIVITIES = 500
 _MEASURED_PREFIXES = 20_000
 _SPLIT_MINER_PREFIXES = 500_000
@@ -98,7 +99,7 @@ def _annealed(
 ) -> ProcessGraph:
     effort = options.effort or ROUTINE_EFFORT
     # More work pays for a larger sample as well as for more candidates, and a log with few variants needs less.
-    prefixes = prefixes_of(traces, round(3000 * effort**0.3), _MOST_ACTIVITIES, in_use.activities if in_use else ())
+    prefixes = prefixes_of(traces, round(2500 * effort**0.15), _MOST_ACTIVITIES, in_use.activities if in_use else ())
     work = effort * min(max(len(prefixes.tree) / 1000, 0.25), 1)
     random = Random(options.seed)
     objective = Balanced(prefixes, options.arc_cost, random)
@@ -113,7 +114,10 @@ def _annealed(
             notes.append(f"the paper's objective chose an unsound matrix; the model keeps {kept}")
     else:
         hottest = HOTTEST_FROM_RANDOM if options.start == "random" else 0.002 * math.sqrt(min(effort, 25))
-        schedule = balanced_schedule(hottest / (4 if is_in_use else 1), options.generations, options.miner == "csa")
+        # A search settles on its structure early, so much work is better spent on several than on a slow one.
+        rounds = min(1 + int(effort // 2), _MOST_ROUNDS)
+        cloud = options.miner == "csa"
+        schedule = balanced_schedule(hottest / (4 if is_in_use else 1), options.generations, cloud, rounds)
         search = anneal(start, objective, schedule, work / (2 if is_in_use else 1), deadline, random, report)
         best = start if is_in_use and search.value < objective.value(start) + _WORTH_A_CHANGE else search.best
     if search.timed_out:

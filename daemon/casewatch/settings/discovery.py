@@ -18,7 +18,7 @@ class DiscoverySettings(Section):
     seed: Annotated[int, Meta(ge=0, le=2**62, description="Annealing's random seed.")] = 0
     effort: Annotated[
         Annotated[float, Meta(gt=0, le=1e6)] | None,
-        Meta(description="Annealing's work, in about CPU-seconds on a varied log. Unset: 0.5, or 12 for `discover`."),
+        Meta(description="Annealing's work, in about CPU-seconds on a varied log. Unset: 0.5, or 14 for `discover`."),
     ] = None
     generations: Annotated[
         int, Meta(ge=1, le=100_000, description="The number of temperatures over which annealing spreads its work.")

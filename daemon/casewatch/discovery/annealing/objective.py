@@ -17,18 +17,21 @@ HOTTEST_FROM_RANDOM = 0.03
 
 # Precision usually ignores whatever follows a deviation. A search would learn to make every case deviate early, and
 # then allow anything.
-_STRAYED_WEIGHT = 0.1
+_STRAYED_WEIGHT = 0.12
 # Precision alone would drop a rare but real branch. So a model earns a bonus for explaining every case, and loses
 # nearly two thirds of it for each case in a hundred that it does not explain.
 _CLEAN_BONUS, _CLEAN_POWER, _CLEAN_FROM = 0.03, 100, 0.9
-_RESAMPLED = 700  # cases, at most: in a large enough log every slip recurs
+_RESAMPLED = 150  # cases, at most: in a large enough log every slip recurs
+# Steps offered in vain are set against this many for each prefix, not against all that are offered: otherwise a rare
+# step on offer after a busy prefix would raise precision, by diluting the rest.
+_USUAL_CHOICE = 2
 _TANGLE = 4  # arcs
 _SPARE_STATES = 200  # for concurrency, beyond the one state that each activity needs
 
 
-def balanced_schedule(hottest: float, generations: int, cloud: bool) -> Schedule:
+def balanced_schedule(hottest: float, generations: int, cloud: bool, rounds: int = 1) -> Schedule:
     """It ends where about half an arc's cost is still accepted now and then."""
-    return Schedule(hottest, 1e-4, generations, cloud, returns=True)
+    return Schedule(hottest, 1e-4, generations, cloud, returns=True, rounds=rounds)
 
 
 class Balanced:
@@ -42,7 +45,7 @@ class Balanced:
         self._salts = np.random.default_rng(0).integers(1, 2**62, self._nodes)
         self._edges = np.zeros((16 * self._limit + self._nodes**2 // 16, 3), np.int32)
         self._counts = np.zeros(2, np.int32)
-        self._results = np.zeros(4)
+        self._results = np.zeros(6)
 
     def neighbour(self, matrix: Matrix) -> Matrix | None:
         self.work += 5e-6 + 1e-7 * self._nodes
@@ -68,10 +71,11 @@ class Balanced:
             _CLEAN_FROM,
             self._results,
         )
-        fitness, precision, complete, aligning = self._results.tolist()
+        fitness, complete, aligning, on_offer, earned, decisions = self._results.tolist()
         self.work += 4e-6 + 5e-10 * aligning
         if not aligned:
             return REJECTED
+        precision = 1 / (1 + (on_offer - earned) / (_USUAL_CHOICE * decisions or 1))
         bonus = _CLEAN_BONUS * complete**_CLEAN_POWER if complete >= _CLEAN_FROM else 0.0
         return float(2 * fitness * precision / (fitness + precision or 1) + bonus - cost)
 

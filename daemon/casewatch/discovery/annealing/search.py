@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from random import Random
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from casewatch.discovery.annealing.matrix import Matrix
 
@@ -13,7 +13,7 @@ REJECTED = -math.inf
 
 _ENTROPY, _HYPER_ENTROPY = 0.5, 0.1  # of the cloud, as shares of the generation's temperature
 _PACED = 0.75  # of the time allowed. The clock has no say before that part, so a short stall changes nothing
-_RETURN_EVERY, _OUT_OF_REACH = 25, 12  # generations, and temperatures
+_OUT_OF_REACH = 16  # temperatures
 
 
 class Objective(Protocol):
@@ -33,10 +33,16 @@ class Schedule:
     generations: int
     cloud: bool
     returns: bool = False  # go back to the best so far, once the search is too cold to climb back by itself
+    rounds: int = 1  # coolings. Each goes back to the start, except the last, which goes on from the best of the others
+
+    @property
+    def round_length(self) -> int:
+        return -(-self.generations // self.rounds)
 
     def centre(self, generation: int) -> float:
-        """Each generation is cooler than the last by the same factor."""
-        return float(self.hottest * (self.coldest / self.hottest) ** (generation / max(self.generations - 1, 1)))
+        """Within a round, each generation is cooler than the last by the same factor."""
+        done = generation % self.round_length / max(self.round_length - 1, 1)
+        return float(self.hottest * (self.coldest / self.hottest) ** done)
 
     def draw(self, centre: float, random: Random) -> float:
         """One step's temperature. A normal cloud's spread is itself drawn from a normal distribution."""
@@ -61,6 +67,11 @@ class Search:
     timed_out: bool
 
 
+class _Scored(NamedTuple):
+    matrix: Matrix
+    value: float
+
+
 def anneal(
     start: Matrix,
     objective: Objective,
@@ -74,30 +85,32 @@ def anneal(
 
     A search that would miss `deadline`, a reading of `time.monotonic`, cuts its generations short and still cools.
     """
-    best = current = start
-    highest = value = objective.value(start)
+    current = _Scored(start, objective.value(start))
+    first = best = round_best = current
     history: list[Generation] = []
     began, candidates, timed_out = objective.work, 0, False
     spare = _PACED * max(deadline - time.monotonic(), 0) if deadline < math.inf else 0.0
     for generation in range(schedule.generations):
         centre, done = schedule.centre(generation), (generation + 1) / schedule.generations
-        if schedule.returns and generation % _RETURN_EVERY == 0 and highest - value > _OUT_OF_REACH * centre:
-            current, value = best, highest
+        if generation % schedule.round_length == 0:
+            current = round_best = first if generation + schedule.round_length < schedule.generations else best
+        elif schedule.returns and round_best.value - current.value > _OUT_OF_REACH * centre:
+            current = round_best
         while objective.work < began + work * done:
             if time.monotonic() > deadline - spare * (1 - done):
                 timed_out = True
                 break
-            if (candidate := objective.neighbour(current)) is None:
+            if (candidate := objective.neighbour(current.matrix)) is None:
                 continue
             # Accepting a relative loss with probability exp(-loss / T) is accepting any value above this floor.
             # Drawing it first lets the objective give up on a hopeless candidate early.
-            floor = value + abs(value) * schedule.draw(centre, random) * math.log(1 - random.random())
+            floor = current.value + abs(current.value) * schedule.draw(centre, random) * math.log(1 - random.random())
             candidates += 1
             if (found := objective.value(candidate, floor)) >= floor:
-                current, value = candidate, found
-                if value > highest:
-                    best, highest = current, value
-        history.append(Generation(centre, value, highest, candidates))
+                current = _Scored(candidate, found)
+                round_best = current if found > round_best.value else round_best
+                best = current if found > best.value else best
+        history.append(Generation(centre, current.value, best.value, candidates))
         if report:
             report(history[-1])
-    return Search(best, highest, history, timed_out)
+    return Search(best.matrix, best.value, history, timed_out)
