@@ -162,8 +162,8 @@ def user_properties(settings: Settings) -> dict[str, str]:
         if bare not in _FIXED:
             properties[name] = value
         elif value.lower() not in _FIXED[bare]:
-            rule = f"must stay {_FIXED[bare][0]}" if _FIXED[bare] else "is set by casewatch"
-            raise InputError(f"kafka.properties.{name} {rule}, or events could be lost or doubled")
+            rule = f"must stay {_FIXED[bare][0]}, for the guarantees to hold" if _FIXED[bare] else "is set by casewatch"
+            raise InputError(f"kafka.properties.{name} {rule}")
     return properties
 
 

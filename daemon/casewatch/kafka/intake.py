@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 _BATCH = 5_000
 _BACKLOG_SECONDS = 0.25  # of work in one transaction, when there is no end of it
+_SHORTEST_WAIT = 0.005
 _REGISTRY_PAUSE = 2.0
 _STAYS = -1
 
@@ -46,7 +47,7 @@ class Intake:
         self.watch = InputEnds(admin, self._feed.topic)
         self._sources = self.watch.partitions
         self._repartition: Repartition | None = None
-        self._paused_until = 0.0
+        self._paused_until = self._gathered_at = 0.0
 
     def sources(self, shard: int) -> range:
         return range(shard, self._sources, self._placement.shards)
@@ -77,13 +78,15 @@ class Intake:
         repartition = self._repartition_if_needed()
         if repartition and repartition.deliver(self._shards, self._sources if self._placement.merges else None):
             return  # more input would only lengthen its queue
-        began, wait = time.monotonic(), float(self._settings.kafka.commit_interval)
-        while records := self._feed.read(_BATCH, wait):
+        began = time.monotonic()
+        # Events have been gathering since the last read, through its scoring and its commit.
+        wait = max(self._gathered_at + self._settings.kafka.commit_interval - began, _SHORTEST_WAIT)
+        while records := self._gather(wait):
             if not self._take(records):
                 return
             if len(records) < _BATCH * 0.9 or time.monotonic() - began > _BACKLOG_SECONDS:
                 break
-            wait = 0.002
+            wait = _SHORTEST_WAIT
         for source, position in self._feed.positions.items():
             shard = self._reader_of(source)
             if position > 0 and position != shard.progress.inputs.get(source):
@@ -127,6 +130,11 @@ class Intake:
             self._repartition = Repartition(self._settings, self._admin, self._outbox, self._placement.shards)
             self._repartition.follow(self._shards)
         return self._repartition
+
+    def _gather(self, wait: float) -> list[Record]:
+        records = self._feed.read(_BATCH, wait)
+        self._gathered_at = time.monotonic()
+        return records
 
     def _take(self, records: list[Record]) -> bool:
         began = time.monotonic()
