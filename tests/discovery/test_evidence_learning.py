@@ -81,9 +81,8 @@ def test_a_newcomer_is_no_fault_where_staff_come_and_go():
 
 
 def test_cases_without_a_head_or_a_tail_do_not_bend_the_model():
-    whole = purchases(900)
-    cases = [case[3:] for case in whole[:300]] + [case[:5] for case in whole[300:600]] + whole[600:]
-    judge, findings = learned(cases, np.repeat([HEADLESS, TAILLESS, 0], 300))
+    cases = [(case[3:], case[:5], case)[number % 3] for number, case in enumerate(purchases(900))]
+    judge, findings = learned(cases, np.tile([HEADLESS, TAILLESS, 0], 300))
     assert (findings.log_odds > 0).mean() <= 0.005
     assert (judge.examine(purchase(PLAIN[3:]), purchase(PLAIN[:5])).log_odds > 0).all()
 

@@ -67,7 +67,7 @@ def _learn(traces: Traces) -> tuple[EvidenceTables, Records, Records] | float:
         weighings, repairs = Scales(tables, table).weigh(cases, np.arange(len(traces)), weights)
         if unstructured := not turn and calibration.is_unstructured(weighings):
             break  # nothing sets a normal core apart, and more rounds would only wear the counts thin
-        priors, weights = calibration.reweigh(traces, priors, weighings)
+        priors, weights = calibration.reweigh(traces, priors, weighings, all_counted=not turn)
     return calibration.calibrated(tables, weighings, unstructured), weighings, repairs
 
 

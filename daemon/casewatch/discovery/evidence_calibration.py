@@ -1,6 +1,8 @@
 """From the weighings of the training cases: how common each fault is, which cases to learn from, and where to alert."""
 
+from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,8 +12,9 @@ from casewatch.discovery.evidence_fields import RESTLESS, RESTLESS_TURNOVER
 from casewatch.model.evidence import KEEP, RECALL, EvidenceTables, Priors
 from casewatch.scoring.evidence.counting import WEIGHT_STEPS
 
-# Half of each fault's prior is this guess, so that a kind which the training cases lack is still looked for.
+# Part of each fault's prior is this guess, so that a kind which the training cases lack is still looked for.
 _FAULTS = np.array([0.2, 0.15, 0.04, 0.17, 0.22, 0.04, 0.18])
+_GUESSED, _PRIOR_CASES = 0.45, 0.5
 _STEP_GATES = 0.02, 0.06
 
 _MANY_CASES = 800  # a model of fewer has met only part of what is normal
@@ -40,34 +43,55 @@ def gates(variables: Records, experts: list[Records]) -> Floats:
     return found
 
 
-def reweigh(traces: Traces, priors: Priors, weighings: Records) -> tuple[Priors, Floats]:
+def reweigh(traces: Traces, priors: Priors, weighings: Records, all_counted: bool) -> tuple[Priors, Floats]:
     """New priors, and the weight with which to count each case and its end."""
-    ratios, anomalous = np.exp(weighings["log_ratio"]), priors.anomalous
-    for _ in range(10):
-        wrong = anomalous * ratios / (anomalous * ratios + 1 - anomalous)
-        anomalous = float(np.clip(wrong.mean(), 0.01, 0.5))
-    anomalous = max(anomalous, _share_that_fits(ratios))
+    ratios = np.exp(weighings["log_ratio"])
+    # Each fault's own ratio. A further repair counts towards the fault of the first.
     masses = weighings["faults"].astype(np.float64)
-    faults = (wrong[:, None] * masses / (masses.sum(axis=1, keepdims=True) + 1e-30)).sum(axis=0) + 30 * _FAULTS
+    by_fault = masses * (ratios / (masses.sum(axis=1) + 1e-30))[:, None] / priors.faults
+    shares = priors.anomalous * priors.faults
+    for _ in range(10):
+        blame = by_fault * shares
+        shares = (blame / (blame.sum(axis=1, keepdims=True) + 1 - shares.sum())).mean(axis=0)
+        shares += _FAULTS * _PRIOR_CASES / len(traces)
+        shares *= min(0.5 / shares.sum(), 1)
+    recurring = _recurring(traces)  # only a fault that recurs can have been learned as normal
+    if all_counted:
+        hidden = recurring * np.array([_share_that_fits(own, 0.6) for own in by_fault.T])
+        shares[hidden.argmax()] = max(shares[hidden.argmax()], hidden.max())
+        shares *= max(recurring * _share_that_fits(ratios, 0.5) / shares.sum(), 1)
+    anomalous = float(np.clip(shares.sum(), 0.01, 0.5))
+    faults = (1 - _GUESSED) * shares / shares.sum() + _GUESSED * _FAULTS
+    ratios = np.maximum(ratios, by_fault @ faults)
+    wrong = anomalous * ratios / (anomalous * ratios + 1 - anomalous)
     by_silence = traces.flags & (ENDED | TAILLESS) == 0
     was_cut = np.where(by_silence, np.minimum(priors.cut / weighings["end"], 1), 0)
     cut = (((1 - wrong) * was_cut).sum() + 0.01) / (traces.lengths[by_silence].sum() + 100)
     # Real faults crowd into fewer patterns than our even priors expect, and the surplus would be learned as normal.
     # So the more anomalies there are, the less we count a case that one repair turns into an unremarkable one.
-    margin = min(25 * anomalous, 4) * min(len(traces) / _MANY_CASES, 1) * weighings["mended"]
+    margin = min(25 * anomalous, 4) * recurring * min(len(traces) / _MANY_CASES, 1) * weighings["mended"]
     normal = 1 / (1 + ratios * np.exp(margin) * anomalous / (1 - anomalous))
     weights = np.round(np.column_stack((normal, normal * (1 - was_cut))) * WEIGHT_STEPS) / WEIGHT_STEPS
-    return Priors(anomalous, (faults / faults.sum() + _FAULTS) / 2, float(cut), priors.length), weights
+    return Priors(anomalous, faults, float(cut), priors.length), weights
 
 
-def _share_that_fits(ratios: Floats) -> float:
+def _recurring(traces: Traces) -> float:
+    """The share of cases whose steps another case has too."""
+    steps = traces.activities.tobytes()
+    variants = Counter(
+        steps[start:stop] for start, stop in pairwise((traces.offsets * traces.activities.itemsize).tolist())
+    )
+    return 1 - list(variants.values()).count(1) / len(traces)
+
+
+def _share_that_fits(ratios: Floats, enough: float) -> float:
     """The share of anomalies that the counts may have taken for normal.
 
     Counts that hold a share s of faulty cases give each of them a ratio near 1 / s. The ratios, over the number of
-    cases, add up to the part of all possible faults that the cases show; s is read off where that reaches a half.
+    cases, add up to the part of all possible faults that the cases show; s is read off where that is `enough`.
     """
     ascending = np.sort(ratios)
-    at = np.searchsorted(np.cumsum(ascending), len(ratios) / 2)
+    at = np.searchsorted(np.cumsum(ascending), enough * len(ratios))
     return min(1 / float(ascending[at]), 0.5) if at < len(ratios) else 0.0
 
 
@@ -92,7 +116,7 @@ def calibrated(tables: EvidenceTables, weighings: Records, unstructured: bool) -
     by_steps = weighings["worst_step"][(ratios > threshold - 1) & (weighings["worst_value"] <= 1)]
     variables["gate"][0] = np.clip(1.5 * np.quantile(by_steps, 0.98) if len(by_steps) else 0, *_STEP_GATES)
     if unstructured:
-        threshold = max(highest, 1.5 * np.quantile(ratios, 0.99))
+        threshold = max(highest, 1.75 * np.quantile(ratios, 0.99))
         variables["gate"] /= 20
         _expect_newcomers(variables, True)
     elif doubtful > _UNTIDY or (variables["unrest"] > RESTLESS).any():

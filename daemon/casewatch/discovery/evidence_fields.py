@@ -44,7 +44,7 @@ class _Column:
 
 def plan_fields(traces: Traces) -> Fields:
     cases = np.repeat(np.arange(len(traces)), traces.lengths)
-    ranks = np.argsort(np.argsort(traces.times[traces.offsets[1:] - 1], kind="stable"))
+    ranks = np.argsort(np.argsort(traces.times[traces.offsets[:-1]], kind="stable"))
     later = (ranks >= (1 - _LATER) * len(traces))[cases]
     steps = _column(-1, traces.activities + np.int64(1), np.zeros(0), cases, later)
     columns, notes = [], {}

@@ -15,7 +15,7 @@ _SETTLED, _SETTLED_EVENTS = 0.995, 30
 def _ranked(groups: Ints, symbols: Ints, weights: Floats) -> tuple[Ints, Ints, Ints, Floats, Floats]:
     """Each distinct (group, symbol), with its rank in the group, its weight and its share of the group."""
     pairs, index = np.unique(groups << 32 | symbols, return_inverse=True)
-    totals = np.bincount(index, weights, len(pairs))
+    totals = np.bincount(index, weights, len(pairs)).astype(np.float64)
     order = np.lexsort((-totals, pairs >> 32))
     groups, totals = pairs[order] >> 32, totals[order]
     ranks = np.arange(len(groups)) - np.searchsorted(groups, groups)

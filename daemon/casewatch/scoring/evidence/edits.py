@@ -6,9 +6,7 @@ values (or HIDDEN) and its activity. Only the rows near it are scored again.
 
 from typing import Any
 
-import numpy as np
-
-from casewatch.arrays import Ints, part
+from casewatch.arrays import Ints, part, wide
 from casewatch.scoring.evidence.compiled import small
 from casewatch.scoring.evidence.mixture import chance
 from casewatch.scoring.evidence.sheet import ABSENT, END, ONCE, PAD, PLACE, TWICE, UNKNOWN, after
@@ -21,7 +19,7 @@ HORIZON = 6  # rows after a repair whose step is scored again
 @small
 def step_chance(mixture: Any, sheet: Ints, row: int, cut: float) -> float:
     """`cut` is the chance that the case was closed before its end."""
-    return chance(mixture, sheet, row, np.int64(0)) + (cut if sheet[row, 0] == END else 0.0)
+    return chance(mixture, sheet, row, wide(0)) + (cut if sheet[row, 0] == END else 0.0)
 
 
 @part

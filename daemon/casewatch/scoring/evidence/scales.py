@@ -8,7 +8,8 @@ from casewatch.arrays import Floats, Ints, Records
 from casewatch.cases.traces import Traces
 from casewatch.model.evidence import FAULTS, EvidenceTables
 from casewatch.scoring.evidence.edits import HORIZON
-from casewatch.scoring.evidence.search import BLOCK, LONGEST_PLAN, REPAIR, STATE
+from casewatch.scoring.evidence.search import LONGEST_PLAN, REPAIR, STATE
+from casewatch.scoring.evidence.shapes import BLOCK
 from casewatch.scoring.evidence.sheet import new_sheet
 from casewatch.scoring.evidence.weighing import ROUNDS, WEIGHING, weigh
 

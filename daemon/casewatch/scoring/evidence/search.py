@@ -8,19 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from casewatch.arrays import part
+from casewatch.arrays import part, wide
 from casewatch.model.evidence import CHOICES, FAULTS, INSERT, MOVE, REPLACE, REWORK, SKIP, SWAP, VALUE
 from casewatch.scoring.evidence.compiled import small
 from casewatch.scoring.evidence.edits import HIDDEN, HUGE, cell_gain, steps_gain, values_gain
 from casewatch.scoring.evidence.mixture import chance
-from casewatch.scoring.evidence.sheet import ABSENT, ONCE, PAD, TWICE, UNKNOWN, after
+from casewatch.scoring.evidence.shapes import BLOCK, CROWDING, DISTANCE, INSERTED_SIZES, LONG_GAP, MOVES, PASSED, SIZES
+from casewatch.scoring.evidence.sheet import ABSENT, ONCE, PAD, TWICE, UNKNOWN, after, is_far_out
 
-BLOCK = 3  # the most steps that one fault skips, inserts, repeats or moves
-DISTANCE = 7  # the most steps that it moves them past
 LONGEST_PLAN = BLOCK + DISTANCE
-_SIZES = (0.0, 0.5, 0.35, 0.15)  # the chance of each size of block
-_LONG_GAP = 0.1
-_INSERTED_SIZES = (0.0, 0.9, 0.08, 0.02)
 
 # The best repair of one kind. For MOVE, `start:middle` and `middle:stop` changed places. For REWORK, `middle` is the
 # original of `start:stop`. For VALUE, `middle` is the column and `first` the guess. `first` to `third` are activities.
@@ -30,6 +26,7 @@ REPAIR = np.dtype(
     + [(name, "i8") for name in ("fault", "start", "middle", "stop", "first", "second", "third", "due")]
 )
 STATE = np.dtype([("stop", "i8"), ("cut", "f8"), ("places", "f8"), ("floor", "f8"), ("slack", "f8")])
+_OUTLIER = 8.0  # a wrong number is this much likelier to be far out than in any one ordinary interval
 _NEGLIGIBLE = 0.02  # of the best repair so far
 
 
@@ -60,7 +57,7 @@ def _skips(mixture: Any, desk: Any, successors: Any, found: Any, prior: float, r
         return
     # A longer gap: whatever follows it is taken as it comes.
     plan[0, 0], plan[0, 1] = HIDDEN, UNKNOWN
-    _attempt(mixture, desk, found, prior * _LONG_GAP, row, np.int64(1), row, np.int64(1))
+    _attempt(mixture, desk, found, prior * LONG_GAP, row, wide(1), row, wide(1))
     # The plan's later rows hold the search's stack: the next choice, and the run's chance in millionths.
     depth, plan[BLOCK, 0], plan[BLOCK, 1] = 0, 0, 1_000_000
     while depth >= 0:
@@ -78,10 +75,10 @@ def _skips(mixture: Any, desk: Any, successors: Any, found: Any, prior: float, r
             if 0 <= at < depth:
                 once, twice = after(plan[at, 1], known, once, twice)
         trial[PAD + depth, width + ONCE], trial[PAD + depth, width + TWICE] = once, twice
-        run = np.int64(plan[BLOCK + depth, 1] * chance(mixture, trial, PAD + depth, np.int64(0)))
+        run = wide(plan[BLOCK + depth, 1] * chance(mixture, trial, PAD + depth, wide(0)))
         if run < (2_000, 10_000, 50_000)[depth]:
             continue
-        _attempt(mixture, desk, found, prior * _SIZES[depth + 1], row, depth + 1, row, depth + 1)
+        _attempt(mixture, desk, found, prior * SIZES[depth + 1], row, depth + 1, row, depth + 1)
         if depth + 1 < BLOCK:
             depth += 1
             plan[BLOCK + depth, 0], plan[BLOCK + depth, 1] = 0, run
@@ -98,7 +95,7 @@ def _extras(mixture: Any, desk: Any, found: Any, priors: Any, start: int, stop: 
             blind *= 1.0 if sheet[row, column] == UNKNOWN else variables[column].uniform / chances[row, column]
             seen *= chances[row, column]
     # A foreign step's values are picked blindly or look natural. A repeat's are copies or look natural.
-    foreign = priors[INSERT] * _INSERTED_SIZES[size] * variables[0].uniform ** size * (0.5 + 0.5 * min(blind, HUGE))
+    foreign = priors[INSERT] * INSERTED_SIZES[size] * variables[0].uniform ** size * (0.5 + 0.5 * min(blind, HUGE))
     repeated, original = 0.0, 0
     for source in range(start - size, max(start - size - DISTANCE, PAD - 1), -1):
         steps = copies = True
@@ -113,75 +110,60 @@ def _extras(mixture: Any, desk: Any, found: Any, priors: Any, start: int, stop: 
                 priors[REWORK]
                 / BLOCK
                 * gap
-                * _CROWDING[min(max(np.int64(state[0].places) - size, 2), 39)]
+                * CROWDING[min(max(wide(state[0].places) - size, 2), len(CROWDING) - 1)]
                 * (0.5 + 0.5 * copies / max(seen, 1 / HUGE))
             )
             original = max(original, source)
     prior = (foreign + repeated) / state[0].places
-    gain = steps_gain(mixture, desk, start, stop, np.int64(0), state[0].floor / (prior * state[0].slack))
+    gain = steps_gain(mixture, desk, start, stop, wide(0), state[0].floor / (prior * state[0].slack))
     if gain > 0:
-        gain *= values_gain(mixture, desk, start, stop, np.int64(0)) / state[0].places
+        gain *= values_gain(mixture, desk, start, stop, wide(0)) / state[0].places
         _keep(found[INSERT], state, foreign * gain, start, start, stop, plan)
         _keep(found[REWORK], state, repeated * gain, start, original, stop, plan)
 
 
 @small
-def _block(size: int) -> float:
-    return _SIZES[size] if size <= BLOCK else 0.0
-
-
-@small
-def _passed(size: int) -> float:
-    return 0.3 if size <= 2 else 0.4 / (DISTANCE - 2)
-
-
-def _move_shapes(events: int) -> float:
-    shapes = (
-        0.5
-        * (_block.py_func(front) * _passed.py_func(back) + _block.py_func(back) * _passed.py_func(front))
-        * max(events + 1 - front - back, 0)
-        for front in range(1, DISTANCE + 1)
-        for back in range(1, DISTANCE + 1)
-    )
-    return (events + 1) / max(sum(shapes), 0.1)
-
-
-_CROWDING = np.array([_move_shapes(events) for events in range(40)])
+def _may_follow(successors: Any, before: int, activity: int) -> bool:
+    """False only if the usual successors are all listed, and `activity` is not among them."""
+    if before == UNKNOWN or before + 1 >= len(successors) or activity < 0:
+        return True
+    listed = successors[max(before, -1) + 1]
+    found = listed[CHOICES - 1] >= 0
+    for choice in range(CHOICES):
+        found |= listed[choice] == activity
+    return bool(found)
 
 
 @part
-def _reorderings(mixture: Any, desk: Any, found: Any, priors: Any, heat: Any, row: int) -> None:
+def _reorderings(mixture: Any, desk: Any, successors: Any, found: Any, priors: Any, heat: Any, row: int) -> None:
     """Two neighbouring blocks, or two distant steps, that changed places with one of their seams at `row`."""
     sheet, _, _, plan, state = desk
-    crowding = _CROWDING[min(np.int64(state[0].places) - 1, len(_CROWDING) - 1)]
+    crowding = CROWDING[min(wide(state[0].places) - 1, len(CROWDING) - 1)]
     for front in range(1, DISTANCE + 1):
         for back in range(1, (DISTANCE if front <= BLOCK else BLOCK) + 1):
             for seam in range(3):
                 start = row - (0, front, front + back)[seam]
                 middle, stop = start + front, start + front + back
-                # One that also has an earlier seam at a hot row has been tried there.
-                if (
-                    start < PAD
-                    or stop > state[0].stop
-                    or (seam > 0 and heat[start] < 0)
-                    or (seam > 1 and heat[middle] < 0)
-                ):
+                if start < PAD or stop > state[0].stop:
                     continue
+                if (seam > 0 and heat[start] < 0) or (seam > 1 and heat[middle] < 0):
+                    continue  # it was tried from that row
                 state[0].slack = abs(heat[start] * heat[middle] * heat[stop])
-                changed = False
-                for at in range(front + back):
-                    source = middle + at if at < back else start + at - back
-                    plan[at, 0], plan[at, 1] = source, sheet[source, 0]
-                    changed |= sheet[source, 0] != sheet[start + at, 0]
-                if not changed:
-                    continue
-                shape = crowding * 0.5 * (_block(front) * _passed(back) + _block(back) * _passed(front))
-                _attempt(mixture, desk, found[MOVE], priors[MOVE] * shape, start, middle, stop, front + back)
-                if front == 1 and back > 1 and sheet[start, 0] != sheet[stop - 1, 0]:
+                before, first, last = sheet[start - 1, 0], sheet[start, 0], sheet[stop - 1, 0]
+                if _may_follow(successors, before, sheet[middle, 0]) and _may_follow(successors, last, first):
+                    changed = False
+                    for at in range(front + back):
+                        source = middle + at if at < back else start + at - back
+                        plan[at, 0], plan[at, 1] = source, sheet[source, 0]
+                        changed |= sheet[source, 0] != sheet[start + at, 0]
+                    if changed:
+                        prior = priors[MOVE] * crowding * MOVES[front, back]
+                        _attempt(mixture, desk, found[MOVE], prior, start, middle, stop, front + back)
+                if front == 1 and back > 1 and first != last and _may_follow(successors, before, last):
                     for at in range(back + 1):
                         source = stop - 1 if at == 0 else start if at == back else start + at
                         plan[at, 0], plan[at, 1] = source, sheet[source, 0]
-                    prior = priors[SWAP] * crowding * _passed(back - 1)
+                    prior = priors[SWAP] * crowding * PASSED[back - 1]
                     _attempt(mixture, desk, found[SWAP], prior, start, stop - 1, stop, back + 1)
 
 
@@ -207,6 +189,7 @@ def search(mixture: Any, desk: Any, successors: Any, priors: Any, heat: Any, fou
             if sheet[row, column] != UNKNOWN and chances[row, column] < 0.5:
                 gain, plan[0, 1] = cell_gain(mixture, desk, row, column)
                 prior = priors[VALUE] * variables[column].uniform / (state[0].places * max(filled, 1))
+                prior *= _OUTLIER if is_far_out(variables[column], sheet[row, column]) else 1.0
                 _keep(found[VALUE], state, prior * gain, row, column, row + 1, plan)
     for row in range(PAD, last + 1):
         for stop in range(row + 1, min(row + BLOCK, last) + 1):
@@ -224,7 +207,7 @@ def search(mixture: Any, desk: Any, successors: Any, priors: Any, heat: Any, fou
                 plan[0, 0], plan[0, 1] = row, successors[max(before, -1) + 1, choice]
                 if plan[0, 1] >= 0 and plan[0, 1] != sheet[row, 0]:
                     prior = priors[REPLACE] * variables[0].uniform
-                    _attempt(mixture, desk, found[REPLACE], prior, row, row, row + 1, np.int64(1))
+                    _attempt(mixture, desk, found[REPLACE], prior, row, row, row + 1, wide(1))
     for row in range(PAD, last + 1):
         if heat[row] < 0:
-            _reorderings(mixture, desk, found, priors, heat, row)
+            _reorderings(mixture, desk, successors, found, priors, heat, row)

@@ -151,10 +151,10 @@ class Narrator:
         if kept is not None and (ordinary or kept not in expected):
             expected, advice = [kept], f"the step next to it has {kept!r}, and such cases keep their value"
         elif ordinary:
-            siblings = [
-                f"{vocabulary.fields[book.fields[other]]} {self._value(place, other)!r}"
-                for other in book.siblings[column]
-            ]
+            values = {
+                vocabulary.fields[book.fields[other]]: self._value(place, other) for other in book.siblings[column]
+            }
+            siblings = [f"{name} {value!r}" for name, value in values.items() if value is not None]
             advice = f"that is unusual with {' and '.join(siblings)}" if siblings else "that is unusual at this point"
         name, activity = vocabulary.fields[field], self._name(place)
         seen = f"{activity!r} has no {name}" if observed is None else f"{activity!r} has {name} {observed!r}"
@@ -172,7 +172,7 @@ class Narrator:
 
     def _value(self, place: int, column: int) -> Label | None:
         event, field = self._first + place, self._book.fields[column]
-        if (code := self._traces.values[event, field]) >= 0:
+        if (code := int(self._traces.values[event, field])) >= 0:
             return self._traces.vocabulary.values[field][code]
         number = float(self._traces.numbers[event, field])
         return None if math.isnan(number) else float(f"{number:.6g}")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from casewatch.arrays import Floats, Ints, Records, part
+from casewatch.arrays import Floats, Ints, Records, part, wide
 from casewatch.cases.traces import HEADLESS, TAILLESS
 from casewatch.cases.vocabulary import MISSING
 from casewatch.scoring.evidence.compiled import small
@@ -40,8 +40,15 @@ def symbol_of(variable: Any, edges: Floats, code: int, number: float) -> int:
     for at in range(variable.first_edge, variable.edge_stop):
         interval += number > edges[at]
     # To the precision at which the engine stores the numbers of a field with too many values.
-    digits = np.int64(np.float32(number).view(np.uint32)) >> 1
+    digits = wide(np.float32(number).view(np.uint32)) >> 1
     return digits << 8 | interval
+
+
+@small
+def is_far_out(variable: Any, symbol: int) -> bool:
+    """Whether it is a number in one of the three highest intervals, or the three lowest."""
+    interval, edges = (symbol & INTERVAL_MASK) - FIRST_INTERVAL, variable.edge_stop - variable.first_edge
+    return bool(edges > 0 and interval >= 0 and (interval < 3 or interval > edges - 3))
 
 
 @small
@@ -58,7 +65,7 @@ def load(variables: Records, edges: Floats, cases: Any, case: int, sheet: Ints) 
     """Write a case to the sheet, and return the row after its last event."""
     flags, offsets, activities, values, numbers = cases
     width, first = len(variables), offsets[case]
-    stop = PAD + offsets[case + 1] - first
+    stop: int = PAD + offsets[case + 1] - first
     before = UNKNOWN if flags[case] & HEADLESS else START
     for row in range(PAD):
         for column in range(width):

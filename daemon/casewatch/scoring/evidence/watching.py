@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import numpy as np
-
-from casewatch.arrays import Bools, Floats, Ints, lean_kernel
+from casewatch.arrays import Bools, Floats, Ints, lean_kernel, wide
 from casewatch.scoring.evidence.mixture import chance
 from casewatch.scoring.evidence.sheet import ONCE, PAD, START, TWICE, UNKNOWN, after, symbol_of
 
@@ -36,5 +34,5 @@ def watch(mixture: Any, edges: Floats, steps: Any, done: Ints, sheet: Ints, mark
         for column in range(width):
             variable = variables[column]
             marked |= variable.closed and sheet[PAD, column] >= variable.known
-            marked |= chance(mixture, sheet, np.int64(PAD), column) < variable.gate
+            marked |= chance(mixture, sheet, wide(PAD), column) < variable.gate
         marks[step] = marked

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from casewatch.arrays import Ints, lean_kernel, part
+from casewatch.arrays import Ints, lean_kernel, part, wide
 from casewatch.cases.traces import ENDED, TAILLESS
 from casewatch.model.evidence import FAULTS, FEATURES, INSERT, MOVE, REPLACE, REWORK, SKIP, SWAP, VALUE
 from casewatch.scoring.evidence.compiled import small
@@ -175,7 +175,7 @@ def weigh(
             _apply(variables, desk, repair)
             if best != VALUE:
                 noted.due = sheet[repair.start, 0]
-                noted.share = chance(mixture, sheet, repair.start, np.int64(0))
+                noted.share = chance(mixture, sheet, repair.start, wide(0))
             for fault in range(FAULTS):
                 again = _AGAIN if fault == best and fault in (INSERT, VALUE, REPLACE) else 0.0
                 priors[fault] = _ANOTHER * fault_priors[fault] + again
