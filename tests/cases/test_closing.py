@@ -108,3 +108,10 @@ def test_memory_stays_flat_on_fresh_ids_and_values():
         sizes.append((sum(array.nbytes for array in assembler.arrays), len(assembler.case_ids)))
     assert sizes[-1] == sizes[10]
     assert [len(labels) for labels in assembler.coder.vocabulary.values] == [100, 100]
+
+
+@pytest.mark.parametrize(("marked", "closed"), [(True, False), (False, True)])
+def test_where_cases_mark_their_end_a_silent_one_is_given_longer(marked, closed):
+    events = [event for n in range(900) for event in ((f"c{n}", "a", n), (f"c{n}", "b", n + 50, {"end": marked}))]
+    assembly = Assembly().send(*sorted([*events, ("slow", "a", 600)], key=lambda event: event[2]))
+    assert bool(assembly.closings("slow")) == closed

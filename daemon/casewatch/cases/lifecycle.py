@@ -181,6 +181,7 @@ def _put_to_sleep(arrays: Arrays, slot: int) -> None:
     gauges["open"] = heap.remove(arrays.timers, gauges["open"], arrays.cases, slot)
     case["status"], case["due"] = state.DORMANT, gauges["closings"]
     gauges["closings"] += 1
+    gauges["marked_ends"] += case["closed_by"] <= state.BY_END_ACTIVITY
     gauges["dormant"] += 1
     gauges["dormant_rows"] += case["events"]
     heap.settle(arrays.dormant, gauges["dormant"], arrays.cases, slot, gauges["dormant"] - 1)

@@ -100,6 +100,7 @@ GAUGES = np.dtype(
             "dormant_rows",
             "fields",  # the columns of `cells` that any event so far has used
             "closings",
+            "marked_ends",  # the closings by an end flag or an end activity
             "forgotten",
             "late",
             "moves",

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, structs
 
-from casewatch.settings.base import Section, Share
+from casewatch.settings.base import Section, Share, as_read
 
 
 class ScoringSettings(Section):
@@ -19,6 +19,9 @@ class ScoringSettings(Section):
         str | None,
         Meta(description="The attribute that says who did a step. Unset, it is `user`, `org:resource` or the like."),
     ] = None
+
+    def __post_init__(self) -> None:
+        structs.force_setattr(self, "user_field", self.user_field and as_read(self.user_field))
 
 
 class TimingSettings(Section):
