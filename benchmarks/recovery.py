@@ -65,12 +65,14 @@ def open_cases(broker, scratch, cases):
         daemon.wait_for(lambda: daemon.metric("events_total") == cases * OPEN_STEPS, "the events", 3600)
         processing, processing_cpu = time.monotonic() - began, cpu(daemon) - cpu_before
         daemon.wait_for(lambda: daemon.metric("open_cases") == cases, "the gauge")
+        time.sleep(6)  # freed memory goes back every 5 s
         held, peak = megabytes(daemon, "VmRSS") - idle, megabytes(daemon, "VmHWM") - idle
     with Daemon(broker.bootstrap, "open", topic, *options) as daemon:
         assert daemon.wait_ready().metric("open_cases") == cases
         restoring, restoring_cpu = daemon.metric("restore_duration_seconds_sum"), cpu(daemon) - cpu_before
+        time.sleep(6)
         restored, restore_peak = megabytes(daemon, "VmRSS") - idle, megabytes(daemon, "VmHWM") - idle
-    print(f"| {cases:,} open cases | Wall time | CPU time | Above idle ({idle:.0f} MB) | At the peak |")
+    print(f"| {cases:,} open cases | Wall time | CPU time | Settled, above idle ({idle:.0f} MB) | At the peak |")
     print("|---|---|---|---|---|")
     print(f"| Processing | {processing:.1f} s | {processing_cpu:.1f} s | {held:.0f} MB | {peak:.0f} MB |")
     print(f"| Restoring | {restoring:.1f} s | {restoring_cpu:.1f} s | {restored:.0f} MB | {restore_peak:.0f} MB |")

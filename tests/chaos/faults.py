@@ -35,6 +35,9 @@ class Fleet(ExitStack):
     def partitions_of(self, replica):
         return set(json.loads(replica.log().rpartition(" partitions: ")[2].partition("\n")[0]))
 
+    def newest_model(self):
+        return max(replica.metric("model_version") for replica in self.replicas)
+
     def inflict(self, fault):
         for replica in self.replicas:
             assert replica.process.poll() is None, "a replica ended by itself"

@@ -91,8 +91,14 @@ def fixed_model_trial(broker, name, plan, model_file):
 
 def refreshing_trial(broker, name, plan):
     stream, topic = Stream(plan), create_topic(broker.bootstrap, f"{name}-events", PARTITIONS)
-    options = [*REPEATABLE, *sets(model__refresh_cases=plan.events // 200, model__window_cases=plan.events // 199)]
-    faults = _under_faults(broker, name, topic, stream, plan, options)
+    options = [*REPEATABLE, *sets(model__refresh_interval=2, model__window_cases=2000, discovery__effort=0.05)]
+
+    def let_discovery_finish(fleet):
+        """On a slow machine, every leader might die first."""
+        version = fleet.newest_model()
+        wait_until(lambda: fleet.newest_model() > version, "another model", 600)
+
+    faults = _under_faults(broker, name, topic, stream, plan, options, every_tenth=let_discovery_finish)
     verdicts, alerts = _output(broker.bootstrap, name, stream)
     assert len({verdict["model"] for verdict in verdicts} - {None}) > 1, "the model was never refreshed"
     return _row("Refreshing", broker, name, stream, faults, verdicts, alerts)
@@ -111,7 +117,7 @@ def unkeyed_trial(broker, name, plan, model_file):
     return _row("Unkeyed input", broker, name, stream, faults, *_output(broker.bootstrap, name, stream))
 
 
-def _under_faults(broker, name, topic, stream, plan, options, finished=lambda: True):
+def _under_faults(broker, name, topic, stream, plan, options, finished=lambda: True, every_tenth=lambda _: None):
     random = Random(plan.seed)
     restarts = 1 + plan.faults // 25
     faults = [Fleet.FAULTS[number % len(Fleet.FAULTS)] for number in range(plan.faults - restarts)]
@@ -125,6 +131,8 @@ def _under_faults(broker, name, topic, stream, plan, options, finished=lambda: T
             sender.released = 0.9 * number / len(faults)
             print(f"{time.strftime('%X')} {name}: fault {number} of {len(faults)}, {fault}", file=sys.stderr)
             fleet.inflict(fault)
+            if number % 10 == 2:
+                every_tenth(fleet)
             assert sender.is_alive(), "the stream ran out before the faults did"
         sender.released = 1
         sender.join()

@@ -43,7 +43,13 @@ class Intake:
     ) -> None:
         self._settings, self._admin, self._decoder, self._placement = settings, admin, decoder, placement
         self._shards, self._outbox, self._metrics = shards, outbox, metrics
-        self._feed = Feed(settings, input_topic(settings), self._expired)
+        self._feed = Feed(
+            settings,
+            input_topic(settings),
+            self._expired,
+            queued_min_messages=40_000,
+            queued_max_messages_kbytes=16_384,
+        )
         self.watch = InputEnds(admin, self._feed.topic)
         self._sources = self.watch.partitions
         self._repartition: Repartition | None = None

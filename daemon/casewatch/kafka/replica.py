@@ -21,6 +21,7 @@ from casewatch.kafka.clients import Interrupted, require_topic
 from casewatch.kafka.intake import Intake
 from casewatch.kafka.leader import Leader
 from casewatch.kafka.membership import Membership
+from casewatch.kafka.memory import return_free_memory
 from casewatch.kafka.models import Models, offer_starting_model
 from casewatch.kafka.outbox import BY_KEY, Outbox
 from casewatch.kafka.placement import Placement
@@ -39,6 +40,7 @@ log = logging.getLogger(__name__)
 
 _LONGEST_TURN = 1.0  # counted as silence: after a longer pause, events may be waiting that have not been fetched
 _GAUGE_SECONDS = 0.5
+_TIDY_SECONDS = 5.0
 _MOST_UNSCORED = 20_000  # closed cases that a backlog may pile up before the first model
 _WARM_UP_PATIENCE = 120.0
 
@@ -87,7 +89,7 @@ class Replica:
         self._summaries = Summaries(metrics, settings.name, self._name)
         self._leader: Leader | None = None
         resources.callback(self._resign)
-        self._turned_at = self._gauged_at = self._summed_at = time.monotonic()
+        self._turned_at = self._gauged_at = self._summed_at = self._tidied_at = time.monotonic()
         self._waiting_since: float | None = None
         self._models.refresh()
         if not self._models.warm:
@@ -117,6 +119,9 @@ class Replica:
             self._commit()
         if self._turned_at - self._gauged_at > _GAUGE_SECONDS:
             self._gauge()
+        if self._turned_at - self._tidied_at > _TIDY_SECONDS:
+            self._tidied_at = self._turned_at
+            return_free_memory()
 
     def forget(self) -> None:
         """Memory may be ahead of Kafka. The next turn restores whichever shards are still ours."""

@@ -93,7 +93,7 @@ class Restorer:
             self.close()
             return
         self._feed = self._feed or Feed(
-            self._settings, self._topic, fetch_wait_max_ms=50, max_partition_fetch_bytes=4 << 20
+            self._settings, self._topic, fetch_wait_max_ms=50, queued_max_messages_kbytes=16_384
         )
         self._feed.follow(starts)
 

@@ -12,7 +12,7 @@ from casewatch.kafka.topics import end_offsets, trim
 from casewatch.settings import Settings
 
 _BYTES_A_TRANSACTION = 4_000_000
-_BYTES_IN_A_HURRY = 16_000_000
+_BYTES_IN_A_HURRY = 8_000_000
 
 
 class _Writing(NamedTuple):

@@ -12,13 +12,14 @@ from typing import Literal
 import msgspec
 
 from casewatch.kafka.clients import RECORD_BYTES
+from casewatch.kafka.memory import return_free_memory
 from casewatch.kafka.merge import MergeProgress
 from casewatch.kafka.silence import SilenceMemory
 from casewatch.storage import FormatError, seal, unseal
 
 _KIND, _VERSION = "state record", 1
 _BLOCK_OVERHEAD = 8_000  # applying any block takes about as long as applying this many more bytes
-_SNAPSHOT_BUFFER = 64_000_000
+_SNAPSHOT_BUFFER = 32_000_000
 
 Record = tuple[bytes, bytes]
 
@@ -76,14 +77,11 @@ class StateReader:
         return StateWriter(self.sequence, sum(map(len, self.snapshot)), weight)
 
     def chunks(self) -> Iterator[bytes]:
-        """The snapshot, freed as it is read."""
-        while self.snapshot:
-            yield self.snapshot.popleft()
+        return _drained(self.snapshot)
 
     def blocks(self) -> Iterator[bytes]:
-        while self._blocks:
-            if block := self._blocks.popleft()[1]:
-                yield block
+        blocks, self._blocks = deque(block for _, block in self._blocks if block), deque()
+        return _drained(blocks)
 
 
 class StateWriter:
@@ -142,6 +140,17 @@ class Snapshot:
                 room -= len(record[1])
             else:
                 self.copied = True
+
+
+def _drained(pieces: deque[bytes]) -> Iterator[bytes]:
+    """So that the stored and the restored state are never both in memory."""
+    freed = 0
+    while pieces:
+        freed += len(pieces[0])
+        yield pieces.popleft()
+        if freed > _SNAPSHOT_BUFFER:
+            freed = 0
+            return_free_memory()
 
 
 def _records(
