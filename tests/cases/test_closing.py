@@ -105,7 +105,7 @@ def test_memory_stays_flat_on_fresh_ids_and_values():
     for round_ in range(40):
         numbers = range(round_ * 500, (round_ + 1) * 500)
         assembly.send(*[(f"c{n}", "a", n, {"end": True, "event_id": f"e{n}", "v": f"v{n}", "n": n}) for n in numbers])
-        sizes.append((sum(array.nbytes for array in assembler.arrays), len(assembler.case_ids)))
+        sizes.append((sum(array.nbytes for array in assembler.arrays), assembler.slots.used))
     assert sizes[-1] == sizes[10]
     assert [len(labels) for labels in assembler.coder.vocabulary.values] == [100, 100]
 

@@ -1,14 +1,13 @@
 """Assembles one partition's events into cases. It knows nothing of models or scores."""
 
 from collections.abc import Iterator
-from itertools import filterfalse
 
 import numpy as np
-import xxhash
 
 from casewatch.arrays import Flags, Records
 from casewatch.cases import inputs, intake, room, state
 from casewatch.cases.coding import Coder
+from casewatch.cases.slots import Slots
 from casewatch.cases.traces import FORGOTTEN, HEADLESS
 from casewatch.events.batch import EventBatch
 from casewatch.settings import Settings
@@ -25,11 +24,9 @@ class Assembler:
         self.arrays = room.empty_arrays(settings, partitions)
         self.rules = self.arrays.rules.copy()
         self.coder = Coder(settings.limits)
-        self.case_ids: list[str | None] = []  # by slot
+        self.slots = Slots()
         self.stall_after: dict[str, int] = {}
         self.fates: Flags = _NO_FLAGS  # of the events last applied
-        self._slots: dict[str, int] = {}
-        self._free_slots: list[int] | None = None  # None until needed, and while stored inputs choose the slots
         self._end_activities = frozenset(settings.cases.end_activities)
         self._end_marks: Flags = np.zeros(1, np.uint8)
 
@@ -43,14 +40,12 @@ class Assembler:
         if len(self._end_marks) <= len(activities):
             ending = [name in self._end_activities for name in activities]
             self._end_marks = np.array([*ending, False], np.uint8) * np.uint8(state.END_ACTIVITY)
-        new_ids = list(filterfalse(self._slots.__contains__, dict.fromkeys(batch.case_ids)))
-        new_slots = self._take_free_slots(len(new_ids))
-        self._seat(new_ids, new_slots)
+        slots, new_ids, new_slots = self.slots.find(batch.case_ids)
         return inputs.Events(
             self.coder.gained(),
             new_ids,
-            np.array(new_slots, np.int32),
-            np.fromiter(map(self._slots.__getitem__, batch.case_ids), np.int32, len(batch)),
+            new_slots,
+            slots,
             np.ascontiguousarray(batch.times),
             coded.activities,
             self._end_marks[coded.activities] | batch.ends,
@@ -63,11 +58,10 @@ class Assembler:
         self.arrays.rules[:] = rules
         if ghosts != len(self.arrays.ghosts):
             self.arrays = self.arrays._replace(ghosts=np.zeros(ghosts, np.uint16))
-        self._free_slots = None
         for given in journal:
             if isinstance(given, inputs.Events):
                 self.coder.learn(given.names)
-                self._seat(given.new_case_ids, given.new_slots.tolist())
+                self.slots.put(given.new_case_ids, given.new_slots)
             for _ in self.apply(given):
                 pass
         self.arrays.rules[:] = self.rules
@@ -86,8 +80,8 @@ class Assembler:
         return moves
 
     def open_among(self, slots: list[int]) -> list[str]:
-        statuses = self.arrays.cases["status"][slots].tolist()
-        return [self.case_ids[slot] or "" for slot, status in zip(slots, statuses, strict=True) if status == state.OPEN]
+        codes = np.array(slots, np.int32)
+        return self.slots.names(codes[self.arrays.cases["status"][codes] == state.OPEN])
 
     def apply(self, given: inputs.Input) -> Iterator[Records]:
         """The moves, a bounded number at a time. Their rows and slots hold only until the next are asked for."""
@@ -116,40 +110,12 @@ class Assembler:
                 yield moves
         if vacated:
             slots = np.concatenate(vacated)
-            self._vacate(set(slots[self.arrays.cases["status"][slots] == state.FREE].tolist()))
-
-    def seat_all(self, case_ids: list[str | None]) -> None:
-        """After a snapshot has been loaded into the arrays."""
-        self.case_ids = case_ids
-        self._slots = {case_id: slot for slot, case_id in enumerate(case_ids) if case_id is not None}
-
-    def _take_free_slots(self, count: int) -> list[int]:
-        if self._free_slots is None:
-            self._free_slots = [slot for slot, case_id in enumerate(self.case_ids) if case_id is None]
-        kept = max(len(self._free_slots) - count, 0)
-        slots = self._free_slots[kept:]
-        del self._free_slots[kept:]
-        return [*slots, *range(len(self.case_ids), len(self.case_ids) + count - len(slots))]
-
-    def _seat(self, case_ids: list[str], slots: list[int]) -> None:
-        if not slots:
-            return
-        self.case_ids += [None] * (max(slots) + 1 - len(self.case_ids))
-        for slot, case_id in zip(slots, case_ids, strict=True):
-            self.case_ids[slot] = case_id
-        self._slots.update(zip(case_ids, slots, strict=True))
-        room.with_slots(self.arrays, len(self.case_ids))
-        keys = np.fromiter(map(xxhash.xxh3_64_intdigest, map(str.encode, case_ids)), np.uint64, len(case_ids))
-        self.arrays.cases["key"][slots] = keys.view(np.int64)
-
-    def _vacate(self, slots: set[int]) -> None:
-        for slot in slots:
-            self._slots.pop(self.case_ids[slot] or "")
-            self.case_ids[slot] = None
-        if self._free_slots is not None:
-            self._free_slots += slots
+            if len(free := slots[self.arrays.cases["status"][slots] == state.FREE]):
+                self.slots.release(np.unique(free))
 
     def _admit(self, events: inputs.Events) -> intake.Arrivals:
+        room.with_slots(self.arrays, self.slots.used)
+        self.arrays.cases["key"][events.new_slots] = self.slots.keys[events.new_slots, 0]
         if events.names.activities:
             room.with_activities(self.arrays, len(self.coder.vocabulary.activities))
             self._tell_patience()

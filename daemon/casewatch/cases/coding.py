@@ -172,8 +172,9 @@ def _uncoded(column: list[Value]) -> Codes:
 def _identities(event_ids: list[str | None] | None) -> Ints:
     if not event_ids:
         return np.zeros(0, np.int64)
-    hashes = [xxhash.xxh3_64_intdigest(event_id.encode()) | 1 if event_id else 0 for event_id in event_ids]
-    return np.array(hashes, np.uint64).view(np.int64)
+    complete: Any = event_ids if all(event_ids) else [event_id or "" for event_id in event_ids]
+    hashes = np.frombuffer(b"".join(map(xxhash.xxh3_64_digest, map(str.encode, complete))), "<i8") | 1
+    return hashes if complete is event_ids else np.where(list(map(bool, complete)), hashes, 0)
 
 
 class CellReader:

@@ -13,7 +13,7 @@ from casewatch.cases.pace import closing_time, record_gap
 from casewatch.cases.state import NOWHERE, Arrays
 from casewatch.cases.traces import ENDED, HEADLESS, TAILLESS
 
-_CASE_BYTES = 220  # a slot, and its id in Python's dictionary
+_CASE_BYTES = 150  # a slot, its id, and what scoring keeps for it
 _ROW_BYTES = 25
 
 

@@ -1,7 +1,5 @@
 """Reads the traces and steps that moves point at, in the codes of the model that will score them."""
 
-from typing import cast
-
 import numpy as np
 
 from casewatch.arrays import Codes, Flags, Ints, Records, grown, lean_kernel
@@ -21,9 +19,6 @@ class CaseReader:
         self._cells = CellReader(assembler.coder.vocabulary, vocabulary.copy())
         self._fed: Codes = np.zeros(0, np.int32)
 
-    def case_ids(self, moves: Records) -> list[str]:
-        return cast(list[str], list(map(self._assembler.case_ids.__getitem__, moves["slot"].tolist())))
-
     def traces(self, moves: Records, longest: int | None = None) -> Traces:
         """Each move's case as it then stood, with the move's flags. `longest` keeps only the latest steps."""
         arrays = self._assembler.arrays
@@ -34,7 +29,16 @@ class CaseReader:
         flags: Flags = moves["flags"] | (lengths < moves["length"]) * np.uint8(HEADLESS | FORGOTTEN)
         activities, values, numbers = self._cells.read(arrays.activities, arrays.cells, rows)
         vocabulary = self._cells.translation.target
-        return Traces(self.case_ids(moves), flags, offsets, activities, arrays.times[rows], values, numbers, vocabulary)
+        return Traces(
+            self._assembler.slots.names(moves["slot"]),
+            flags,
+            offsets,
+            activities,
+            arrays.times[rows],
+            values,
+            numbers,
+            vocabulary,
+        )
 
     def steps(self, moves: Records, depth: int) -> tuple[Steps, Ints]:
         """The steps of STEP and REVISE moves, and where each move's own step is among them.

@@ -81,11 +81,11 @@ def with_rows(arrays: Arrays, more: int) -> Arrays:
     gauges = arrays.gauges[0]
     if gauges["rows"] + more <= len(arrays.times):
         return arrays
-    if gauges["live_rows"] < gauges["rows"] * 0.95:
+    if gauges["live_rows"] < gauges["rows"] * 0.97:
         compact(arrays)
     needed = int(gauges["rows"]) + more
-    if needed + needed // 10 > len(arrays.times):
-        rows = needed + needed // 8 + 1024
+    if needed + needed // 32 > len(arrays.times):
+        rows = needed + needed // 16 + 1024
         for array in (arrays.times, arrays.activities, arrays.links, arrays.marks, arrays.cells):
             resize(array, rows)
         if len(arrays.identities):

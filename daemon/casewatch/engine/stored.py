@@ -7,9 +7,10 @@ import msgspec
 import numpy as np
 
 from casewatch.alerts.episodes import Episode
-from casewatch.arrays import Records
+from casewatch.arrays import Codes, Records
 from casewatch.cases import inputs, room
 from casewatch.cases.assembler import Assembler
+from casewatch.cases.slots import Slots
 from casewatch.detection.forests import ForestChanges, ForestState
 from casewatch.storage import FormatError, seal, unseal
 
@@ -17,7 +18,7 @@ _VERSION = 1
 _CHUNK_BYTES = 800_000
 _PIECE_BYTES = 4_000_000
 _IDS_A_PIECE = 100_000
-_BYTES_AN_ID = 16
+_BYTES_AN_ID = 20
 _ROW_ARRAYS = ("times", "activities", "links", "marks", "cells", "identities")
 _ARRAYS = ("gauges", "witnesses", "cases", "timers", "dormant", "pace", "gaps", "ghosts", *_ROW_ARRAYS)
 
@@ -54,7 +55,8 @@ class _Piece(msgspec.Struct, tag="piece"):
 
 
 class _CaseIds(msgspec.Struct, tag="ids"):
-    case_ids: list[str | None]
+    case_ids: list[str]
+    slots: Codes
 
 
 class _End(msgspec.Struct, tag="end"):
@@ -77,7 +79,7 @@ def _stored_arrays(assembler: Assembler) -> dict[str, Records]:
 def snapshot_bytes(assembler: Assembler) -> int:
     arrays = _stored_arrays(assembler)
     unused = 0 if assembler.gauge("forgotten") else arrays["ghosts"].nbytes
-    return sum(array.nbytes for array in arrays.values()) - unused + _BYTES_AN_ID * len(assembler.case_ids)
+    return sum(array.nbytes for array in arrays.values()) - unused + _BYTES_AN_ID * assembler.slots.used
 
 
 def snapshot_chunks(
@@ -87,21 +89,22 @@ def snapshot_chunks(
     arrays = _stored_arrays(assembler)
     shapes = {name: list(array.shape) for name, array in arrays.items()}
     head = Head(assembler.coder.everything(), assembler.stall_after, episodes, forests, standing, shapes)
-    for part in _counted(_parts(head, arrays, assembler.case_ids)):
+    for part in _counted(_parts(head, arrays, assembler.slots)):
         sealed = seal("state snapshot", _VERSION, part)
         for start in range(0, len(sealed), _CHUNK_BYTES):
             yield bytes([start + _CHUNK_BYTES < len(sealed)]) + sealed[start : start + _CHUNK_BYTES]
 
 
-def _parts(head: Head, arrays: dict[str, Records], case_ids: list[str | None]) -> Iterator[object]:
+def _parts(head: Head, arrays: dict[str, Records], slots: Slots) -> Iterator[object]:
     yield head
     for name, array in arrays.items():
         step = _PIECE_BYTES // max(array[:1].nbytes, 1)
         for start in range(0, len(array), step):
             if name != "ghosts" or array[start : start + step].any():
                 yield _Piece(name, start, array[start : start + step])
-    for start in range(0, len(case_ids), _IDS_A_PIECE):
-        yield _CaseIds(case_ids[start : start + _IDS_A_PIECE])
+    taken = slots.taken()
+    for start in range(0, len(taken), _IDS_A_PIECE):
+        yield _CaseIds(slots.names(some := taken[start : start + _IDS_A_PIECE]), some)
 
 
 def _counted(parts: Iterator[object]) -> Iterator[object]:
@@ -119,17 +122,15 @@ def load_snapshot(assembler: Assembler, chunks: Iterable[bytes]) -> Head:
     if not isinstance(head, Head):
         raise FormatError("the state snapshot is damaged: its beginning is missing")
     arrays = {name: np.zeros(shape, getattr(assembler.arrays, name).dtype) for name, shape in head.shapes.items()}
-    case_ids: list[str | None] = []
     for count, part in enumerate(parts, 1):
         if isinstance(part, _Piece):
             arrays[part.name][part.start : part.start + len(part.content)] = part.content
         elif isinstance(part, _CaseIds):
-            case_ids += part.case_ids
+            assembler.slots.put(part.case_ids, part.slots)
         elif part == _End(count):
             assembler.arrays = room.reindexed(assembler.arrays._replace(**arrays))
             assembler.coder.learn(head.names)
             assembler.stall_after = head.stall_after
-            assembler.seat_all(case_ids)
             return head
     raise FormatError("the state snapshot is damaged: a part of it is missing")
 

@@ -1,0 +1,104 @@
+"""Gives each case id a slot, the small number under which its state is kept.
+
+A Python dictionary would take 170 bytes a case. This takes 45: ids are found by a 128-bit hash, in a table with
+linear probing.
+"""
+
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from casewatch.arrays import Codes, Ints, grown, lean_kernel, part
+
+
+class Slots:
+    def __init__(self) -> None:
+        self.keys: Ints = np.zeros((0, 2), np.int64)  # zero where the slot is free
+        self._names: Any = np.zeros(0, np.dtypes.StringDType())
+        self._table: Codes = np.zeros(1, np.int32)  # slot + 1
+        self._free: Codes | None = None  # unknown while stored inputs choose the slots
+        self.used = 0  # no slot from here on has ever been taken
+
+    def names(self, slots: Codes) -> list[str]:
+        names: list[str] = self._names[slots].tolist()
+        return names
+
+    def find(self, case_ids: list[str]) -> tuple[Codes, list[str], Codes]:
+        """The slot of each, then the ids that were new and the slots that they took."""
+        if self._free is None:
+            self._free = np.flatnonzero(self.keys[: self.used, 1] == 0).astype(np.int32)
+        reused = min(len(case_ids), len(self._free))
+        unused = np.arange(self.used, self.used + len(case_ids) - reused, dtype=np.int32)
+        offered = np.concatenate((self._free[:reused], unused))
+        slots, firsts = self._seat(case_ids, offered)
+        self._free = self._free[len(firsts) :]
+        return slots, firsts, offered[: len(firsts)]
+
+    def put(self, case_ids: list[str], slots: Codes) -> None:
+        """New ids, in the slots that they took before."""
+        self._free = None
+        self._seat(case_ids, slots)
+
+    def release(self, slots: Codes) -> None:
+        _remove(self._table, self.keys, slots)
+        self._names[slots] = ""
+        if self._free is not None:
+            self._free = np.concatenate((self._free, slots))
+
+    def taken(self) -> Codes:
+        return np.flatnonzero(self.keys[: self.used, 1]).astype(np.int32)
+
+    def _seat(self, case_ids: list[str], offered: Codes) -> tuple[Codes, list[str]]:
+        self._make_room(int(offered.max(initial=-1)) + 1)
+        digests = bytearray().join(map(xxhash.xxh3_128_digest, map(str.encode, case_ids)))
+        slots, firsts = np.empty(len(case_ids), np.int32), np.empty(len(case_ids), np.int32)
+        count = _find(self._table, self.keys, np.frombuffer(digests, "<i8").reshape(-1, 2), offered, slots, firsts)
+        new_ids = list(map(case_ids.__getitem__, firsts[:count].tolist()))
+        if count:
+            self._names[offered[:count]] = new_ids
+            self.used = max(self.used, int(offered[:count].max()) + 1)
+        return slots, new_ids
+
+    def _make_room(self, slots: int) -> None:
+        if slots > len(self.keys):
+            self.keys, self._names = grown(self.keys, slots), grown(self._names, slots)
+            self._table = np.zeros(1 << (len(self.keys) * 3 // 2).bit_length(), np.int32)
+            taken = self.taken()
+            _find(self._table, self.keys, self.keys[taken], taken, np.empty_like(taken), np.empty_like(taken))
+
+
+@part
+def _place(table: Codes, keys: Ints, first: int, second: int) -> int:
+    """Where the key is, or else the gap where it belongs."""
+    at = first & (len(table) - 1)
+    while table[at] and (keys[table[at] - 1, 0] != first or keys[table[at] - 1, 1] != second):
+        at = (at + 1) & (len(table) - 1)
+    return at
+
+
+@lean_kernel
+def _find(table: Codes, keys: Ints, wanted: Ints, offered: Codes, slots: Codes, firsts: Codes) -> int:
+    count = 0
+    for row in range(len(wanted)):
+        first, second = wanted[row, 0], wanted[row, 1] | 1
+        at = _place(table, keys, first, second)
+        if not table[at]:
+            keys[offered[count], 0], keys[offered[count], 1] = first, second
+            table[at], firsts[count] = offered[count] + 1, row
+            count += 1
+        slots[row] = table[at] - 1
+    return count
+
+
+@lean_kernel
+def _remove(table: Codes, keys: Ints, slots: Codes) -> None:
+    mask = len(table) - 1
+    for slot in slots:
+        gap = _place(table, keys, keys[slot, 0], keys[slot, 1])
+        at = (gap + 1) & mask
+        while table[at]:  # later entries close the gap, unless that would put them before their home
+            if (at - keys[table[at] - 1, 0]) & mask >= (at - gap) & mask:
+                table[gap], gap = table[at], at
+            at = (at + 1) & mask
+        table[gap] = keys[slot, 0] = keys[slot, 1] = 0
