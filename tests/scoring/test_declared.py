@@ -115,6 +115,12 @@ def test_rules_say_who_may_do_an_activity_and_with_what():
     ]
 
 
+def test_a_name_matches_however_its_accents_were_typed():
+    rules = [{"activity": "pru\u0308fen ", "allow": {"a\u0308": "o\u0308"}, "range": {"u\u0308": {"max": 1}}}]
+    events = [("prüfen", 0, {"ä": "ö", "ü": 1}), ("prüfen", 0, {"ä": "x", "ü": 2})]
+    assert breaches(rules, events) == [[], [("ä", "x"), ("ü", 2)]]
+
+
 def test_every_rule_for_an_activity_holds():
     rules = [
         {"activity": "pay", "allow": {"user": ["ann", "bob"]}},

@@ -92,5 +92,7 @@ def event_log(cases):
 
 
 def requests_log():
-    """Cases of REQUESTS with up to one return, the plain ones commonest."""
-    return [trace for trace in sorted(complete_traces(REQUESTS, 9)) for _ in range(40 if len(trace) == 5 else 3)]
+    """Cases of REQUESTS, the plain ones commonest. Without a second return, the log would not show a loop."""
+    copies = {5: 80, 9: 5, 13: 1}
+    traces = sorted(complete_traces(REQUESTS, 13))
+    return [t for n, t in enumerate(traces) if len(t) < 13 or n % 3 == 0 for _ in range(copies[len(t)])]

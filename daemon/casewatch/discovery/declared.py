@@ -31,10 +31,14 @@ def rules_as_read(settings: Settings) -> tuple[Rule, ...]:
     def as_read(rule: Rule) -> Rule:
         read = ValueReader(settings, whole_log=False).read
         allow: dict[str, Allowed | tuple[Allowed, ...]] = {
-            field: tuple(dict.fromkeys(old if new is None else new for old in values for new in read(field, [old])))
+            clean_text(field): tuple(
+                dict.fromkeys(old if new is None else new for old in values for new in read(field, [old]))
+            )
             for field, values in rule.allowed().items()
         }
-        return structs.replace(rule, activity=clean_text(rule.activity), allow=allow)
+        ranges = {clean_text(field): bounds for field, bounds in rule.range.items()}
+        require = tuple(map(clean_text, rule.require))
+        return structs.replace(rule, activity=clean_text(rule.activity), allow=allow, range=ranges, require=require)
 
     return tuple(map(as_read, settings.rules))
 
