@@ -14,6 +14,7 @@ from casewatch.cases.whole_log import traces_of
 from casewatch.discovery.mining import mine
 from casewatch.events.batch import EventBatch
 from casewatch.events.files import read_log
+from casewatch.model.boundaries import Boundaries
 from casewatch.model.net import ProcessGraph
 from casewatch.settings import Settings, load_settings
 from tests.support.data import DATA
@@ -35,7 +36,8 @@ def events_in(name: str) -> EventBatch:
 
 
 def traces_in(name: str) -> Traces:
-    return traces_of(events_in(name), Settings())
+    traces = traces_of(events_in(name), Settings())
+    return Boundaries.of(traces).settle(traces)
 
 
 def anomalous_in(name: str, traces: Traces) -> Bools:

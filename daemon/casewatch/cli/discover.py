@@ -14,6 +14,7 @@ from casewatch.discovery.export import GRAPH_SUFFIXES, export_graph
 from casewatch.discovery.formats.svg import write_convergence
 from casewatch.discovery.mining import THOROUGH_EFFORT, graph_of_declared, mine
 from casewatch.errors import InputError
+from casewatch.model.boundaries import Boundaries
 from casewatch.model.file import model_to_bytes, read_model
 
 _SUFFIXES = (".json", *GRAPH_SUFFIXES)
@@ -53,6 +54,7 @@ def run(arguments: argparse.Namespace) -> None:
     traces = traces_of(load_log(arguments, settings).events, settings)
     if not len(traces):
         raise InputError(f"{arguments.log} has no events to learn from")
+    settled = Boundaries.of(traces).settle(traces)  # most cases near the log's edges are whole
     history: list[Generation] = []
     with progress("Mining", None if options.miner == "split" else options.generations) as advance:
 
@@ -61,9 +63,9 @@ def run(arguments: argparse.Namespace) -> None:
             advance(1)
 
         graph = (
-            graph_of_declared(drawn, traces)
+            graph_of_declared(drawn, settled)
             if drawn
-            else mine(traces, settings, previous.graph if previous else None, report)
+            else mine(settled, settings, previous.graph if previous else None, report)
         )
     for note in graph.notes:
         say(f"Note: {note}")
