@@ -129,6 +129,7 @@ class Replica:
         self._outbox.clear()
         self._drop(list(self._tenures))
         self._membership.poll()
+        self._gauge()
 
     def finish(self) -> None:
         """Every turn ends with a commit, so only the last summary and the clocks are left to write."""
