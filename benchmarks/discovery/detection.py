@@ -9,7 +9,7 @@ from benchmarks.discovery.logs import anomalous_in, discovery, events_in, header
 from benchmarks.discovery.miners import MINERS
 from casewatch.offline.scoring import score_log
 
-LOGS = ("sepsis-05", "p2p-05", "paper-05", "scenario1-10")  # with more anomalies, Split Miner is seldom sound
+LOGS = ("sepsis-05", "p2p-05", "paper-05", "scenario1-10")
 
 
 def run() -> None:
