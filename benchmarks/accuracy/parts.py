@@ -13,6 +13,8 @@ from casewatch.events.files import read_log
 from casewatch.model.evidence import ACTIVITY, CHANGES, LAST
 from casewatch.settings import Settings
 
+_RATES = (10, 15)
+
 
 def _whole(traces):
     return evidence.learn_evidence(traces)[1].log_odds
@@ -54,7 +56,7 @@ PARTS = {
 
 
 def parts():
-    families = [[_loaded(log) for log in logs_of(family)] for family in FAMILIES]
+    families = [[_loaded(log) for log in logs_of(family, _RATES)] for family in FAMILIES]
     rows = (
         [name, *(f"{np.mean([best_f1(rank(traces), truth) for traces, truth in logs]):.3f}" for logs in families)]
         for name, rank in PARTS.items()

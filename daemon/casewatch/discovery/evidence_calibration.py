@@ -14,13 +14,13 @@ from casewatch.scoring.evidence.counting import WEIGHT_STEPS
 
 # Part of each fault's prior is this guess, so that a kind which the training cases lack is still looked for.
 _FAULTS = np.array([0.2, 0.15, 0.04, 0.17, 0.22, 0.04, 0.18])
-_GUESSED, _PRIOR_CASES = 0.45, 0.5
+_GUESSED, _PRIOR_CASES = 0.6, 0.5
 _STEP_GATES = 0.02, 0.06
 
 _MANY_CASES = 800  # a model of fewer has met only part of what is normal
 
-_LOWEST, _HIGHEST = 0.5, 4.0  # thresholds, as the log of a likelihood ratio
-_PER_FEWER_CASES = 2.0  # added to the highest for each factor e below _MANY_CASES
+_LOWEST, _HIGHEST = 0.5, 3.5  # thresholds, as the log of a likelihood ratio
+_PER_FEWER_CASES = 1.5  # added to the highest for each factor e below _MANY_CASES
 _TAIL = 0.45  # on the public logs, natural oddities thin out by about this much for each unit of threshold
 _FALSE_SHARE, _FALSE_PER_ALERT = 0.005, 0.2  # the false alarms allowed: of all cases, or of the clear anomalies
 _CLEAN, _FALSE_WHEN_CLEAN = 0.02, 0.002  # a share of anomalous cases, and the false alarms allowed below it
