@@ -19,7 +19,7 @@ from tests.support.daemon import Daemon, sets
 RATE = 20_000
 _STEPS = ("order", "check", "approve", "pay", "pack", "ship", "deliver", "close")
 _CASES_A_BEAT, _BEATS_A_STEP = 25, 50
-_SKIPPING_EVERY = 20  # cases
+_SKIPPING_EVERY = 100  # cases; each skips another step, since one common skip would be learned as normal
 _READER = {"group.id": "latency", "isolation.level": "read_committed", "fetch.wait.max.ms": 10}
 
 
@@ -33,7 +33,7 @@ def _produce(bootstrap, topic, seconds):
         for position, activity in enumerate(_STEPS):
             first = (beat - position * _BEATS_A_STEP) * _CASES_A_BEAT
             for case in range(max(first, 0), first + _CASES_A_BEAT):
-                if position != 2 or case % _SKIPPING_EVERY:
+                if case % _SKIPPING_EVERY or position != 1 + case // _SKIPPING_EVERY % 6:
                     event = {"case_id": f"order-{case}", "activity": activity, "timestamp": time.time_ns() // 1_000_000}
                     event |= {"user": f"{activity}-{case % 7}", "amount": case % 997, "end": activity == _STEPS[-1]}
                     producer.produce(topic, orjson.dumps(event), event["case_id"])
