@@ -30,8 +30,8 @@ class Boundaries:
             else:
                 counts = np.bincount(edges[telling], minlength=size)
                 often = counts >= counts.max(initial=0) / 2
-            typical: Bools = (counts > 2) & (counts >= _TYPICAL_SHARE * events)
-            return typical | (often & (counts > 0))
+            typical = (counts > 2) & (counts >= _TYPICAL_SHARE * events)
+            return np.asarray(typical | (often & (counts > 0)))
 
         return cls(usual(_firsts(traces), HEADLESS), usual(_lasts(traces), TAILLESS))
 
