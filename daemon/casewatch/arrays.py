@@ -59,10 +59,15 @@ def lean_kernel(function: Function) -> Function:
     return _cached(function, _nrt=False)
 
 
-def part(function: Function) -> Function:
+def part(function: Function, forceinline: bool = False) -> Function:
     """A piece of a lean kernel. Python cannot call it, which saves compiling a wrapper."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False, "forceinline": forceinline}
     return cast(Function, numba.njit(error_model="numpy", **options)(function))
+
+
+def small(function: Function) -> Function:
+    """A `part` that LLVM copies into its callers, which spares passing arrays. It compiles faster than `inline`."""
+    return part(function, forceinline=True)
 
 
 def grown(array: NDArray[Any], length: int, fill: int = 0) -> NDArray[Any]:

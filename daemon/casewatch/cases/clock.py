@@ -5,7 +5,7 @@ Those cases are the witnesses. One wild timestamp, or one case full of them, is 
 
 from typing import Any
 
-from casewatch.arrays import Records, part
+from casewatch.arrays import Records, small
 from casewatch.cases.state import NEVER, NOWHERE, WITNESSES
 
 _WITNESS_LIFE = 256  # arrivals; a few long cases must be able to move the clock without those that have gone quiet
@@ -13,7 +13,7 @@ _SUSTAINED = 256  # arrivals behind the front before such traffic drives the clo
 _SHORTEST_LULL = 10_000_000
 
 
-@part
+@small
 def testify(witnesses: Records, gauges: Any, slot: int, time: int) -> int:
     """Record an event. Returns the slot that stops being a witness, if any."""
     gauges["arrivals"] += 1
@@ -39,7 +39,7 @@ def testify(witnesses: Records, gauges: Any, slot: int, time: int) -> int:
     return leaving
 
 
-@part
+@small
 def _median(witnesses: Records) -> tuple[int, int]:
     """The latest time that a strict majority has reached, and the number of witnesses."""
     present = 0
@@ -56,7 +56,7 @@ def _median(witnesses: Records) -> tuple[int, int]:
     return median, present
 
 
-@part
+@small
 def advance(witnesses: Records, gauges: Any, rules: Any) -> None:
     """Move the clock after `testify`. Once there are three witnesses it never goes back."""
     median, present = _median(witnesses)
@@ -81,7 +81,7 @@ def advance(witnesses: Records, gauges: Any, rules: Any) -> None:
         gauges["behind_front"] = median
 
 
-@part
+@small
 def coast(gauges: Any, elapsed: int) -> None:
     """Follow the wall clock while nothing arrives."""
     if gauges["arrivals"]:
@@ -89,7 +89,7 @@ def coast(gauges: Any, elapsed: int) -> None:
         gauges["usual_lull"] = max(gauges["usual_lull"], _SHORTEST_LULL)
 
 
-@part
+@small
 def end_lull(gauges: Any) -> None:
     """Call once the timers before an event have fired. Nights and weekends become usual; one outage does not."""
     lull = gauges["clock"] - gauges["last_arrival"]
@@ -97,7 +97,7 @@ def end_lull(gauges: Any) -> None:
     gauges["last_arrival"] = gauges["clock"]
 
 
-@part
+@small
 def input_is_silent(gauges: Any, time: int) -> bool:
     """Then a case's silence says nothing about that case."""
     lull: int = time - gauges["last_arrival"]

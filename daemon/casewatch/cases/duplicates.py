@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from casewatch.arrays import Codes, Ints, lean_kernel, part, wide
+from casewatch.arrays import Codes, Ints, lean_kernel, small, wide
 from casewatch.cases.state import FREE, NOWHERE, Arrays
 
 SEARCHED_EVENTS = 16
 
 
-@part
+@small
 def is_repeat(identities: Ints, index: Codes, links: Codes, case: Any, identity: int) -> bool:
     """An identity mixes the event's id with its case's, and is never 0. The index holds row + 1."""
     if case["events"] > SEARCHED_EVENTS:
@@ -26,7 +26,7 @@ def is_repeat(identities: Ints, index: Codes, links: Codes, case: Any, identity:
     return False
 
 
-@part
+@small
 def index_row(identities: Ints, index: Codes, row: int) -> None:
     if identities[row]:
         at = (identities[row] >> 1) % len(index)
@@ -35,7 +35,7 @@ def index_row(identities: Ints, index: Codes, row: int) -> None:
         index[at] = row + 1
 
 
-@part
+@small
 def index_case(identities: Ints, index: Codes, links: Codes, case: Any) -> None:
     for row in (case["tail"], case["first_waiting"]):
         while row != NOWHERE:

@@ -3,10 +3,10 @@
 Ties fall by the order of operations alone, never by slot number, which depends on how batches were cut.
 """
 
-from casewatch.arrays import Codes, Records, part, wide
+from casewatch.arrays import Codes, Records, small, wide
 
 
-@part
+@small
 def settle(heap: Codes, size: int, cases: Records, slot: int, at: int) -> None:
     """Put `slot` where it belongs, starting from the hole `at`."""
     due = cases[slot]["due"]
@@ -27,7 +27,7 @@ def settle(heap: Codes, size: int, cases: Records, slot: int, at: int) -> None:
     cases[slot]["heap_at"] = at
 
 
-@part
+@small
 def remove(heap: Codes, size: int, cases: Records, slot: int) -> int:
     """Returns the new size."""
     size -= 1

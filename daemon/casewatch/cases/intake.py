@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from casewatch.arrays import Codes, Flags, Ints, lean_kernel, part, wide
+from casewatch.arrays import Codes, Flags, Ints, lean_kernel, small, wide
 from casewatch.cases import clock, lifecycle, state
 from casewatch.cases.duplicates import SEARCHED_EVENTS, index_case, index_row, is_repeat
 from casewatch.cases.pace import relearn
@@ -67,7 +67,7 @@ def run(arrays: Arrays, arrivals: Arrivals, fates: Flags, start: int, task: int,
             at += 1
 
 
-@part
+@small
 def _quietest(arrays: Arrays) -> int:
     """The longest silent of a sample of the open cases."""
     count = arrays.gauges[0]["open"]
@@ -79,7 +79,7 @@ def _quietest(arrays: Arrays) -> int:
     return wide(quietest)
 
 
-@part
+@small
 def _take(arrays: Arrays, arrivals: Arrivals, at: int) -> int:
     slot, time = wide(arrivals.slots[at]), arrivals.times[at]
     case, gauges, rules = arrays.cases[slot], arrays.gauges[0], arrays.rules[0]
@@ -109,7 +109,7 @@ def _take(arrays: Arrays, arrivals: Arrivals, at: int) -> int:
     return state.ACCEPTED
 
 
-@part
+@small
 def _open(arrays: Arrays, slot: int, time: int) -> None:
     case, gauges = arrays.cases[slot], arrays.gauges[0]
     if case["status"] == state.DORMANT:
@@ -125,7 +125,7 @@ def _open(arrays: Arrays, slot: int, time: int) -> None:
     gauges["open"] += 1
 
 
-@part
+@small
 def _store(arrays: Arrays, arrivals: Arrivals, at: int, identity: int) -> int:
     gauges = arrays.gauges[0]
     row: int = gauges["rows"]
@@ -143,7 +143,7 @@ def _store(arrays: Arrays, arrivals: Arrivals, at: int, identity: int) -> int:
     return row
 
 
-@part
+@small
 def _wait(arrays: Arrays, case: Any, row: int) -> None:
     """Add a row to the case's waiting chain, in order of time and then of arrival."""
     times, links = arrays.times, arrays.links
@@ -168,7 +168,7 @@ def _wait(arrays: Arrays, case: Any, row: int) -> None:
         index_row(arrays.identities, arrays.identity_index, row)
 
 
-@part
+@small
 def _pull_back(arrays: Arrays, slot: int) -> None:
     """Nobody has confirmed the time that this case claimed, so it waits by our clock and not by its own."""
     case, now = arrays.cases[slot], arrays.gauges[0]["clock"]
@@ -177,7 +177,7 @@ def _pull_back(arrays: Arrays, slot: int) -> None:
         lifecycle.schedule(arrays, slot, lifecycle.next_due(arrays, case))
 
 
-@part
+@small
 def _tick(arrays: Arrays, elapsed: int) -> None:
     gauges = arrays.gauges[0]
     for at in range(state.WITNESSES):

@@ -5,7 +5,7 @@ Each of these is written down as a move, which is all that the rest of the engin
 
 from typing import Any
 
-from casewatch.arrays import part, wide
+from casewatch.arrays import small, wide
 from casewatch.cases import heap, state
 from casewatch.cases.clock import input_is_silent
 from casewatch.cases.duplicates import SEARCHED_EVENTS, index_row
@@ -17,7 +17,7 @@ _CASE_BYTES = 150  # a slot, its id, and what scoring keeps for it
 _ROW_BYTES = 25
 
 
-@part
+@small
 def emit(arrays: Arrays, slot: int, kind: int, time: int) -> None:
     gauges, case = arrays.gauges[0], arrays.cases[slot]
     move = arrays.moves[gauges["moves"]]
@@ -31,7 +31,7 @@ def emit(arrays: Arrays, slot: int, kind: int, time: int) -> None:
     move["flags"] = case["flags"] | (HEADLESS if early else 0)
 
 
-@part
+@small
 def next_due(arrays: Arrays, case: Any) -> int:
     if case["first_waiting"] != NOWHERE:
         return _release_time(arrays, case)
@@ -41,20 +41,20 @@ def next_due(arrays: Arrays, case: Any) -> int:
     return min(closing, case["seen"] + stall_after) if stall_after and not case["stalled"] else closing
 
 
-@part
+@small
 def _release_time(arrays: Arrays, case: Any) -> int:
     row = case["first_waiting"]
     since = case["seen"] if arrays.marks[row] & state.LATE else min(arrays.times[row], case["seen"])
     return wide(since + arrays.rules[0]["grace"])
 
 
-@part
+@small
 def schedule(arrays: Arrays, slot: int, due: int) -> None:
     arrays.cases[slot]["due"] = due
     heap.settle(arrays.timers, arrays.gauges[0]["open"], arrays.cases, slot, wide(arrays.cases[slot]["heap_at"]))
 
 
-@part
+@small
 def reschedule_all(arrays: Arrays) -> None:
     """After timeouts have changed. A timer that is too early corrects itself, but one that is too late cannot."""
     for at in range(arrays.gauges[0]["open"]):
@@ -63,7 +63,7 @@ def reschedule_all(arrays: Arrays) -> None:
         heap.settle(arrays.timers, at + 1, arrays.cases, slot, at)
 
 
-@part
+@small
 def fire(arrays: Arrays, slot: int, forced_by: int) -> None:
     """Act on a case's timer, or close the case now if `forced_by` gives a cause."""
     case, gauges = arrays.cases[slot], arrays.gauges[0]
@@ -99,7 +99,7 @@ def fire(arrays: Arrays, slot: int, forced_by: int) -> None:
     schedule(arrays, slot, next_due(arrays, case))
 
 
-@part
+@small
 def _release(arrays: Arrays, slot: int, now: int, everything: bool) -> int:
     """Move the events whose grace is over into the trace. Returns what closes the case, if anything."""
     case, gauges = arrays.cases[slot], arrays.gauges[0]
@@ -132,7 +132,7 @@ def _release(arrays: Arrays, slot: int, now: int, everything: bool) -> int:
     return state.BY_EVENT_LIMIT if marks & state.LAST_ALLOWED else NOWHERE
 
 
-@part
+@small
 def _merge_late(arrays: Arrays, case: Any) -> None:
     """Put every waiting event that is older than the tail in its place. Released rows after it are copied."""
     times, links, gauges = arrays.times, arrays.links, arrays.gauges[0]
@@ -160,7 +160,7 @@ def _merge_late(arrays: Arrays, case: Any) -> None:
     arrays.marks[case["tail"]] |= marks  # an end that comes late still ends the case
 
 
-@part
+@small
 def _copy_row(arrays: Arrays, case: Any, row: int) -> int:
     copy: int = arrays.gauges[0]["rows"]
     arrays.gauges[0]["rows"] += 1
@@ -175,7 +175,7 @@ def _copy_row(arrays: Arrays, case: Any, row: int) -> int:
     return copy
 
 
-@part
+@small
 def _put_to_sleep(arrays: Arrays, slot: int) -> None:
     case, gauges = arrays.cases[slot], arrays.gauges[0]
     gauges["open"] = heap.remove(arrays.timers, gauges["open"], arrays.cases, slot)
@@ -187,27 +187,27 @@ def _put_to_sleep(arrays: Arrays, slot: int) -> None:
     heap.settle(arrays.dormant, gauges["dormant"], arrays.cases, slot, gauges["dormant"] - 1)
 
 
-@part
+@small
 def leave_dormancy(arrays: Arrays, slot: int) -> None:
     gauges = arrays.gauges[0]
     gauges["dormant"] = heap.remove(arrays.dormant, gauges["dormant"], arrays.cases, slot)
     gauges["dormant_rows"] -= arrays.cases[slot]["events"]
 
 
-@part
+@small
 def dormant_tier_is_full(gauges: Any, rules: Any) -> bool:
     used: int = gauges["dormant"] * _CASE_BYTES + gauges["dormant_rows"] * (_ROW_BYTES + 4 * gauges["fields"])
     allowed: int = rules["dormant_bytes"]
     return used > allowed
 
 
-@part
+@small
 def ghost_of(ghosts: Any, key: int) -> tuple[int, int]:
     """Where a forgotten case leaves its fingerprint, and what that is. A later one may overwrite it."""
     return (key >> 16) % len(ghosts), 1 + (key & 0xFFFF) % 0xFFFF
 
 
-@part
+@small
 def forget_oldest(arrays: Arrays) -> None:
     slot = wide(arrays.dormant[0])
     case, gauges = arrays.cases[slot], arrays.gauges[0]

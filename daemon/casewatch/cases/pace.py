@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from casewatch.arrays import Records, Singles, part, wide
+from casewatch.arrays import Records, Singles, small, wide
 
 BUCKETS = 176  # four to an octave, from a millisecond to centuries
 UNLEARNED_SILENCE = 86_400_000_000
@@ -17,7 +17,7 @@ _SHORTEST_SILENCE = 1_000_000
 _LONGEST_SILENCE = 2.0**55
 
 
-@part
+@small
 def record_gap(gaps: Singles, gauges: Any, activity: int, gap: int) -> None:
     bucket = min(int(4 * math.log2(max(gap / 1000, 1.0))), BUCKETS - 1)
     gaps[0, bucket] += 1
@@ -25,7 +25,7 @@ def record_gap(gaps: Singles, gauges: Any, activity: int, gap: int) -> None:
     gauges["gaps"] += 1
 
 
-@part
+@small
 def _exceeded_by(counts: Singles, allowed: float) -> float:
     """The shortest gap that at most `allowed` of the counted gaps exceed."""
     above = 0.0
@@ -36,7 +36,7 @@ def _exceeded_by(counts: Singles, allowed: float) -> float:
     return 0.0
 
 
-@part
+@small
 def _total(counts: Singles) -> float:
     total = 0.0
     for count in counts:
@@ -44,7 +44,7 @@ def _total(counts: Singles) -> float:
     return total
 
 
-@part
+@small
 def relearn(gaps: Singles, pace: Records, gauges: Any) -> None:
     gauges["relearn_at"] = gauges["gaps"] + min(1 + gauges["gaps"] // 8, 16_384)
     total = _total(gaps[0])
@@ -70,12 +70,12 @@ def relearn(gaps: Singles, pace: Records, gauges: Any) -> None:
             pace[activity]["unfollowed"] /= 2
 
 
-@part
+@small
 def _bounded(silence: float) -> int:
     return wide(min(max(silence, _SHORTEST_SILENCE), _LONGEST_SILENCE))
 
 
-@part
+@small
 def closing_time(pace: Records, gauges: Any, rules: Any, activity: int, seen: int) -> int:
     """When a case that was last `seen` doing `activity` is over."""
     if rules["idle_timeout"] >= 0:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from casewatch.arrays import Codes, Ints, grown, lean_kernel, part
+from casewatch.arrays import Codes, Ints, grown, lean_kernel, small
 
 
 class Slots:
@@ -68,7 +68,7 @@ class Slots:
             _find(self._table, self.keys, self.keys[taken], taken, np.empty_like(taken), np.empty_like(taken))
 
 
-@part
+@small
 def _place(table: Codes, keys: Ints, first: int, second: int) -> int:
     """Where the key is, or else the gap where it belongs."""
     at = first & (len(table) - 1)

@@ -14,6 +14,7 @@ from casewatch.model.reference import Model
 from casewatch.scoring.consistency import Consistency, icd
 from casewatch.scoring.declared import DeclaredCheck
 from casewatch.scoring.evidence.perspective import Evidence, EvidenceFindings
+from casewatch.scoring.extremes import ExtremeNumbers
 from casewatch.scoring.findings import Deviation, Findings, Perspective
 from casewatch.scoring.timing import Timing
 from casewatch.settings import Settings
@@ -47,6 +48,8 @@ class Judge:
         self.timing = Timing(model.timing, settings)
         self._evidence = Evidence(model.evidence)
         self._others: list[Perspective] = [self.timing]
+        if len(model.extremes.fields):
+            self._others.append(ExtremeNumbers(model.extremes))
         self._declared = DeclaredCheck(model.declared, model.vocabulary, settings) if model.declared else None
         if self._declared:
             self._others.insert(0, self._declared)

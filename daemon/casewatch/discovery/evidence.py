@@ -65,7 +65,7 @@ def _learn(traces: Traces) -> tuple[EvidenceTables, Records, Records] | float:
             return 0.8 * _MOST_ENTRIES / len(tables.entries)
         tables = replace(tables, priors=priors)
         weighings, repairs = Scales(tables, table).weigh(cases, np.arange(len(traces)), weights)
-        if unstructured := not turn and calibration.is_unstructured(weighings):
+        if unstructured := not turn and calibration.is_unstructured(weighings, traces.lengths):
             break  # nothing sets a normal core apart, and more rounds would only wear the counts thin
         priors, weights = calibration.reweigh(traces, priors, weighings, all_counted=not turn)
     return calibration.calibrated(tables, weighings, unstructured), weighings, repairs

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from casewatch.arrays import Floats, Records
+from casewatch.arrays import Floats, Ints, Records
 from casewatch.cases.traces import ENDED, TAILLESS, Traces
 from casewatch.discovery.evidence_fields import RESTLESS, RESTLESS_TURNOVER
 from casewatch.model.evidence import KEEP, RECALL, EvidenceTables, Priors
@@ -95,10 +95,11 @@ def _share_that_fits(ratios: Floats, enough: float) -> float:
     return min(1 / float(ascending[at]), 0.5) if at < len(ratios) else 0.0
 
 
-def is_unstructured(weighings: Records) -> bool:
+def is_unstructured(weighings: Records, lengths: Ints) -> bool:
     """Whether odd steps are the rule: by counts of all cases, most have a clear fault or take a very rare step."""
     plain = weighings["log_ratio"] < 3
-    return bool(plain.mean() < 0.4 or (weighings["worst_step"][plain] < 0.005).mean() > 0.36)
+    rare = weighings["worst_step"] < np.minimum(0.005, 0.2 / lengths)  # a long case meets something rare by chance
+    return bool(plain.mean() < 0.4 or rare[plain].mean() > 0.36)
 
 
 def calibrated(tables: EvidenceTables, weighings: Records, unstructured: bool) -> EvidenceTables:

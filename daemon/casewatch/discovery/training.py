@@ -10,6 +10,7 @@ from casewatch.detection.judge import measures_of
 from casewatch.discovery.declared import declare, is_drawn, load_declared
 from casewatch.discovery.detectors import learn_detectors
 from casewatch.discovery.evidence import learn_evidence
+from casewatch.discovery.extremes import learn_extremes
 from casewatch.discovery.mining import graph_of_declared, mine
 from casewatch.discovery.neighbourhoods import learn_neighbourhoods
 from casewatch.discovery.overrides import profile_under_rules, timing_under_rules
@@ -54,7 +55,8 @@ def learn(
     evidence, held_out = learn_evidence(traces)
     consistency = Consistency(neighbourhoods, profile, settings).measure(traces)
     detectors = learn_detectors(measures_of(traces, held_out, *consistency, settings), settings)
-    parts = (graph, boundaries, neighbourhoods, profile, evidence, timing, detectors, declared)
+    extremes = learn_extremes(traces, evidence)
+    parts = (graph, boundaries, neighbourhoods, profile, evidence, extremes, timing, detectors, declared)
     return Model("", len(traces), len(traces.activities), traces.vocabulary, *parts).named(), traces, held_out
 
 

@@ -10,6 +10,7 @@ from casewatch.model.boundaries import Boundaries
 from casewatch.model.declared import Declared
 from casewatch.model.detectors import DetectorTables
 from casewatch.model.evidence import EvidenceTables
+from casewatch.model.extremes import Extremes
 from casewatch.model.neighbourhoods import Neighbourhoods
 from casewatch.model.net import ProcessGraph
 from casewatch.model.profile import Profile
@@ -28,6 +29,7 @@ class Model:
     neighbourhoods: Neighbourhoods
     profile: Profile
     evidence: EvidenceTables
+    extremes: Extremes
     timing: TimingTables
     detectors: DetectorTables
     declared: Declared | None

@@ -6,8 +6,7 @@ values (or HIDDEN) and its activity. Only the rows near it are scored again.
 
 from typing import Any
 
-from casewatch.arrays import Ints, part, wide
-from casewatch.scoring.evidence.compiled import small
+from casewatch.arrays import Ints, part, small, wide
 from casewatch.scoring.evidence.mixture import chance
 from casewatch.scoring.evidence.sheet import ABSENT, END, ONCE, PAD, PLACE, TWICE, UNKNOWN, after
 

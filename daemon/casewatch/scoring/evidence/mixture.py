@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from casewatch.arrays import Ints, Records, lean_kernel, part
+from casewatch.arrays import Ints, Records, lean_kernel, part, small
 from casewatch.model.evidence import ENTRY, KEEP, RECALL, SIBLING, SIBLING_KEPT
-from casewatch.scoring.evidence.compiled import small
 from casewatch.scoring.evidence.sheet import ABSENT, CODE_MASK, ONCE, PAD, TWICE, UNKNOWN
 
 # Taken from each symbol's count, so that what was seen once or twice does not vouch for itself.

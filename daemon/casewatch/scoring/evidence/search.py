@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from casewatch.arrays import part, wide
+from casewatch.arrays import part, small, wide
 from casewatch.model.evidence import CHOICES, FAULTS, INSERT, MOVE, REPLACE, REWORK, SKIP, SWAP, VALUE
-from casewatch.scoring.evidence.compiled import small
 from casewatch.scoring.evidence.edits import HIDDEN, HUGE, cell_gain, steps_gain, values_gain
 from casewatch.scoring.evidence.mixture import chance
 from casewatch.scoring.evidence.shapes import BLOCK, CROWDING, DISTANCE, INSERTED_SIZES, LONG_GAP, MOVES, PASSED, SIZES

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from casewatch.arrays import Floats, Ints, Records, part, wide
+from casewatch.arrays import Floats, Ints, Records, part, small, wide
 from casewatch.cases.traces import HEADLESS, TAILLESS
 from casewatch.cases.vocabulary import MISSING
-from casewatch.scoring.evidence.compiled import small
 
 PAD = 8
 EXTRA_COLUMNS = 3

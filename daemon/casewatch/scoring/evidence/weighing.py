@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from casewatch.arrays import Ints, lean_kernel, part, wide
+from casewatch.arrays import Ints, lean_kernel, part, small, wide
 from casewatch.cases.traces import ENDED, TAILLESS
 from casewatch.model.evidence import FAULTS, FEATURES, INSERT, MOVE, REPLACE, REWORK, SKIP, SWAP, VALUE
-from casewatch.scoring.evidence.compiled import small
 from casewatch.scoring.evidence.counting import tally
 from casewatch.scoring.evidence.edits import HUGE, step_chance
 from casewatch.scoring.evidence.mixture import chance, rough_log2
