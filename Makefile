@@ -8,7 +8,7 @@ demo: $(READY)
 	$(BIN)/casewatch demo $(ARGS)
 
 test: lint
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .

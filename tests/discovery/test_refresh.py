@@ -1,16 +1,21 @@
 import os
 import signal
 
+import numpy as np
+
 from casewatch.cases.traces import no_traces
 from casewatch.cases.whole_log import traces_of
 from casewatch.discovery.background import BackgroundDiscovery, Rediscovery
 from casewatch.discovery.challenge import Challenge, Decision, decide
+from casewatch.discovery.evidence_fields import RESTLESS, plan_fields
 from casewatch.discovery.refresh import Refresher
 from casewatch.discovery.window import Window
 from casewatch.offline.monitor import Monitor
 from casewatch.settings import Settings
+from casewatch.simulation.simulator import simulate
 from tests.support.cases import settings_with
 from tests.support.engines import STEPS, case, in_order, orders_model
+from tests.support.orders import closing_order
 from tests.support.topics import wait_until
 
 SWAPPED = ("order", "approve", "check", "ship", "pay", "close")
@@ -110,3 +115,9 @@ def test_a_discovery_that_dies_is_reported_and_tried_again():
         discovery.close()
     assert (failure.outcome, failure.model) == ("failed", None)
     assert (success.outcome, success.model.cases) == ("adopted", 120)
+
+
+def test_a_window_shorter_than_its_cases_does_not_pass_for_a_changing_process():
+    closings = closing_order(simulate(9000, seed=1, cases_per_day=300)[0])
+    fields = plan_fields(closings.take(np.arange(3000, 5100)))  # one week's
+    assert fields.variables["unrest"].max() < RESTLESS

@@ -11,7 +11,7 @@ UNLEARNED_SILENCE = 86_400_000_000
 _WAKING_SHARE = 0.05  # of the cases closed after an activity, those that may still have a step to come
 _UNHEARD_OF = 0.005  # share of gaps
 _FEWEST_EVENTS = 30  # of an activity, for a timeout of its own
-_MARKED_PATIENCE = 4  # where most cases say when they end, one that has not said so is more likely slow than over
+_MARKED_PATIENCE = 4  # where cases say when they end, one that has not said so is more likely slow than over
 _MEMORY = 1 << 20  # gaps; counts are halved past it, so that the pace can change
 _SHORTEST_SILENCE = 1_000_000
 _LONGEST_SILENCE = 2.0**55
@@ -81,7 +81,7 @@ def closing_time(pace: Records, gauges: Any, rules: Any, activity: int, seen: in
     if rules["idle_timeout"] >= 0:
         return wide(seen + rules["idle_timeout"])
     silence = pace[activity]["close_after"] or gauges["usual_silence"]
-    if 2 * gauges["marked_ends"] > gauges["closings"]:
+    if 10 * gauges["marked_ends"] > gauges["closings"]:
         silence *= _MARKED_PATIENCE
     # A young stream has had no time to show its long gaps.
     trusted_from = gauges["origin"] + 3 * silence

@@ -44,7 +44,10 @@ class _Column:
 
 def plan_fields(traces: Traces) -> Fields:
     cases = np.repeat(np.arange(len(traces)), traces.lengths)
-    ranks = np.argsort(np.argsort(traces.times[traces.offsets[:-1]], kind="stable"))
+    ranks, end_ranks = (
+        np.argsort(np.argsort(traces.times[events], kind="stable"))
+        for events in (traces.offsets[:-1], traces.offsets[1:] - 1)
+    )
     later = (ranks >= (1 - _LATER) * len(traces))[cases]
     steps = _column(-1, traces.activities + np.int64(1), np.zeros(0), cases, later)
     columns, notes = [], {}
@@ -64,10 +67,15 @@ def plan_fields(traces: Traces) -> Fields:
     variables["uniform"] = [1 / (max(column.distinct, len(column.edges)) + 2) for column in columns]
     variables["turnover"] = [column.turnover for column in columns]
     before = np.where(np.diff(cases, prepend=-1), 0, np.roll(steps.symbols, 1))
-    periods = ranks * _PERIODS // len(traces)
     unseen_before = (before == 0) & (traces.flags[cases] & HEADLESS > 0)
-    variables["unrest"][0] = _unrest(np.where(unseen_before, ABSENT, steps.symbols), before, cases, periods)
-    variables["unrest"][1:] = [_unrest(column.symbols, steps.symbols, cases, periods) for column in columns[1:]]
+    tested = [(np.where(unseen_before, ABSENT, steps.symbols), before)]
+    tested += [(column.symbols, steps.symbols) for column in columns[1:]]
+    for at, (symbols, contexts) in enumerate(tested):
+        unrest = _unrest(symbols, contexts, cases, ranks * _PERIODS // len(traces))
+        # In a busy stream's window the oldest cases are the slow ones. A real change also shows in order of ending.
+        if unrest > RESTLESS:
+            unrest = min(unrest, _unrest(symbols, contexts, cases, end_ranks * _PERIODS // len(traces)))
+        variables["unrest"][at] = unrest
     restless = variables["unrest"] > RESTLESS
     # Where staff or products come and go, a newcomer is to be expected even if the window shows none.
     variables["turnover"][1:] = np.maximum(variables["turnover"], RESTLESS_TURNOVER * restless)[1:]
