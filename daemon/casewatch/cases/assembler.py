@@ -103,7 +103,7 @@ class Assembler:
             self.arrays = room.with_moves(self.arrays, spare_rows + 1)
             self.arrays.gauges["moves"] = 0
             at, spare_rows = intake.run(self.arrays, arrivals, self.fates, at, task, elapsed)
-            elapsed, task = 0, intake.NOTHING if task == intake.RESCHEDULE else task
+            task = task if task == intake.FINISH else intake.NOTHING
             moves = self.arrays.moves[: self.gauge("moves")]
             if len(moves):
                 vacated.append(moves["slot"][moves["kind"] == state.FORGET])

@@ -28,10 +28,12 @@ class Arrivals(NamedTuple):
 def run(arrays: Arrays, arrivals: Arrivals, fates: Flags, start: int, task: int, elapsed: int) -> tuple[int, int]:
     """Returns the next event to take, and the spare rows and moves needed to go on, which is 0 when all is done."""
     gauges, rules = arrays.gauges[0], arrays.rules[0]
-    if task == TICK and elapsed:
+    if task == TICK:
         _tick(arrays, elapsed)
     if task == RESCHEDULE:
         lifecycle.reschedule_all(arrays)
+    if task == REISSUE:
+        gauges["reissuing"] = gauges["oldest_dormant"]
     at = start
     while True:
         top = wide(arrays.timers[0])
@@ -45,23 +47,22 @@ def run(arrays: Arrays, arrivals: Arrivals, fates: Flags, start: int, task: int,
         if is_due or too_many or (task == FINISH and gauges["open"]):
             cause = state.BY_CASE_LIMIT if too_many else state.BY_END_OF_LOG
             lifecycle.fire(arrays, top, wide(NOWHERE if is_due else cause))
-        elif lifecycle.dormant_tier_is_full(gauges, rules):
+        elif lifecycle.dormant_tier_is_full(gauges, rules) and gauges["reissuing"] == NOWHERE:
             lifecycle.forget_oldest(arrays)
         elif gauges["gaps"] >= gauges["relearn_at"]:
             relearn(arrays.gaps, arrays.pace, gauges)
             if gauges["gaps"] >= gauges["reschedule_at"]:
                 gauges["reschedule_at"] = gauges["gaps"] * 3 // 2
                 lifecycle.reschedule_all(arrays)
-        elif task == REISSUE and gauges["reissued"] < gauges["dormant"]:
-            slot = wide(arrays.dormant[gauges["reissued"]])
+        elif gauges["reissuing"] != NOWHERE:
+            slot = gauges["reissuing"]
             lifecycle.emit(arrays, slot, wide(state.CLOSE), gauges["clock"])
             arrays.cases[slot]["revision"] += 1
-            gauges["reissued"] += 1
+            gauges["reissuing"] = arrays.cases[slot]["due"]
         else:
             if at > 0:
                 clock.end_lull(gauges)
             if at == len(fates):
-                gauges["reissued"] = 0
                 return at, 0
             fates[at] = _take(arrays, arrivals, at)
             at += 1

@@ -179,18 +179,31 @@ def _copy_row(arrays: Arrays, case: Any, row: int) -> int:
 def _put_to_sleep(arrays: Arrays, slot: int) -> None:
     case, gauges = arrays.cases[slot], arrays.gauges[0]
     gauges["open"] = heap.remove(arrays.timers, gauges["open"], arrays.cases, slot)
-    case["status"], case["due"] = state.DORMANT, gauges["closings"]
+    case["status"], case["heap_at"], case["due"] = state.DORMANT, gauges["newest_dormant"], NOWHERE
+    if gauges["dormant"]:
+        arrays.cases[gauges["newest_dormant"]]["due"] = slot
+    else:
+        gauges["oldest_dormant"] = slot
+    gauges["newest_dormant"] = slot
     gauges["closings"] += 1
     gauges["marked_ends"] += case["closed_by"] <= state.BY_END_ACTIVITY
     gauges["dormant"] += 1
     gauges["dormant_rows"] += case["events"]
-    heap.settle(arrays.dormant, gauges["dormant"], arrays.cases, slot, gauges["dormant"] - 1)
 
 
 @small
 def leave_dormancy(arrays: Arrays, slot: int) -> None:
     gauges = arrays.gauges[0]
-    gauges["dormant"] = heap.remove(arrays.dormant, gauges["dormant"], arrays.cases, slot)
+    older, newer = wide(arrays.cases[slot]["heap_at"]), arrays.cases[slot]["due"]
+    if older == NOWHERE:
+        gauges["oldest_dormant"] = newer
+    else:
+        arrays.cases[older]["due"] = newer
+    if newer == NOWHERE:
+        gauges["newest_dormant"] = older
+    else:
+        arrays.cases[newer]["heap_at"] = older
+    gauges["dormant"] -= 1
     gauges["dormant_rows"] -= arrays.cases[slot]["events"]
 
 
@@ -209,7 +222,7 @@ def ghost_of(ghosts: Any, key: int) -> tuple[int, int]:
 
 @small
 def forget_oldest(arrays: Arrays) -> None:
-    slot = wide(arrays.dormant[0])
+    slot = arrays.gauges[0]["oldest_dormant"]
     case, gauges = arrays.cases[slot], arrays.gauges[0]
     emit(arrays, slot, wide(state.FORGET), gauges["clock"])
     leave_dormancy(arrays, slot)

@@ -22,6 +22,7 @@ def empty_arrays(settings: Settings, partitions: int) -> Arrays:
     gauges = np.zeros(1, state.GAUGES)
     gauges["clock"] = gauges["front"] = -NEVER
     gauges["origin"], gauges["usual_silence"] = NEVER, UNLEARNED_SILENCE
+    gauges["oldest_dormant"] = gauges["newest_dormant"] = gauges["reissuing"] = NOWHERE
     witnesses = np.zeros(state.WITNESSES, state.WITNESS)
     witnesses["slot"] = NOWHERE
     return Arrays(
@@ -30,7 +31,6 @@ def empty_arrays(settings: Settings, partitions: int) -> Arrays:
         witnesses=witnesses,
         cases=np.zeros(1, state.CASE),
         timers=np.zeros(1, np.int32),
-        dormant=np.zeros(1, np.int32),
         times=np.zeros(0, np.int64),
         activities=np.zeros(0, np.int32),
         links=np.zeros(0, np.int32),
@@ -52,7 +52,7 @@ def resize(array: NDArray[np.generic], length: int) -> None:
 
 def with_slots(arrays: Arrays, slots: int) -> None:
     if slots > len(arrays.cases):
-        for array in (arrays.cases, arrays.timers, arrays.dormant):
+        for array in (arrays.cases, arrays.timers):
             resize(array, slots + slots // 16 + 64)
 
 
@@ -81,11 +81,12 @@ def with_rows(arrays: Arrays, more: int) -> Arrays:
     gauges = arrays.gauges[0]
     if gauges["rows"] + more <= len(arrays.times):
         return arrays
-    if gauges["live_rows"] < gauges["rows"] * 0.97:
+    if compacts := gauges["live_rows"] < gauges["rows"] * 0.9:
         compact(arrays)
     needed = int(gauges["rows"]) + more
-    if needed + needed // 32 > len(arrays.times):
-        rows = needed + needed // 16 + 1024
+    spare = needed // (3 if compacts else 16)  # growing in place is cheap, and compacting must be rare
+    if needed + spare // 2 > len(arrays.times):
+        rows = needed + spare + 1024
         for array in (arrays.times, arrays.activities, arrays.links, arrays.marks, arrays.cells):
             resize(array, rows)
         if len(arrays.identities):

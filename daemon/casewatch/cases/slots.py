@@ -21,8 +21,7 @@ class Slots:
         self.used = 0  # no slot from here on has ever been taken
 
     def names(self, slots: Codes) -> list[str]:
-        names: list[str] = self._names[slots].tolist()
-        return names
+        return list(map(self._names.item, slots.tolist()))  # quicker than indexing, which copies each text twice
 
     def find(self, case_ids: list[str]) -> tuple[Codes, list[str], Codes]:
         """The slot of each, then the ids that were new and the slots that they took."""

@@ -36,7 +36,7 @@ CASE = np.dtype(
     [
         ("key", "i8"),  # a hash of the case id
         ("seen", "i8"),  # the clock at its latest event
-        ("due", "i8"),  # open: when its timer fires. Dormant: its place in the order of closing
+        ("due", "i8"),  # open: when its timer fires. Dormant: the slot that closed next
         ("begun", "f4"),  # how long the stream had run when it first appeared
         ("tail", "i4"),
         ("first_waiting", "i4"),
@@ -44,7 +44,7 @@ CASE = np.dtype(
         ("length", "i4"),  # released events
         ("events", "i4"),  # released and waiting
         ("revision", "i4"),  # of its next verdict
-        ("heap_at", "i4"),
+        ("heap_at", "i4"),  # dormant: the slot that closed before it
         ("status", "u1"),
         ("flags", "u1"),
         ("closed_by", "u1"),
@@ -97,6 +97,8 @@ GAUGES = np.dtype(
             "live_rows",
             "open",
             "dormant",
+            "oldest_dormant",
+            "newest_dormant",
             "dormant_rows",
             "fields",  # the columns of `cells` that any event so far has used
             "closings",
@@ -104,7 +106,7 @@ GAUGES = np.dtype(
             "forgotten",
             "late",
             "moves",
-            "reissued",  # dormant cases so far, while their verdicts are being given again
+            "reissuing",  # the dormant slot whose verdict is to be given again next
         )
     ]
 )
@@ -118,7 +120,6 @@ class Arrays(NamedTuple):
     witnesses: Records
     cases: Records
     timers: Codes  # a heap of the open slots
-    dormant: Codes  # a heap of the closed slots
     times: Ints
     activities: Codes
     links: Codes

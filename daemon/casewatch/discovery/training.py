@@ -54,7 +54,9 @@ def learn(
     neighbourhoods, profile = learn_neighbourhoods(graph.net, traces, settings), learn_profile(traces, settings, timing)
     evidence, held_out = learn_evidence(traces)
     consistency = Consistency(neighbourhoods, profile, settings).measure(traces)
-    detectors = learn_detectors(measures_of(traces, held_out, *consistency, settings), settings)
+    detectors = learn_detectors(
+        measures_of(traces, held_out, *consistency, settings), settings, previous.detectors if previous else None
+    )
     extremes = learn_extremes(traces, evidence)
     parts = (graph, boundaries, neighbourhoods, profile, evidence, extremes, timing, detectors, declared)
     return Model("", len(traces), len(traces.activities), traces.vocabulary, *parts).named(), traces, held_out

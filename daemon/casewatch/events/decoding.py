@@ -55,7 +55,7 @@ class Decoder:
         problems: Problems = {}
         records = self.parse(values, problems)
         if not self.needs_metadata:
-            return self._records.read(records, problems)
+            return self._records.read(records, problems, brackets=-1 if problems or self._avro else _brackets(values))
         metadata: list[Record] = [{} for _ in values]
         if self._reads_key:
             for fields, key in zip(metadata, keys or [None] * len(values), strict=True):
@@ -110,6 +110,11 @@ class Decoder:
                 return int.from_bytes(key)
             return orjson.loads(key) if key[:1] == key[-1:] == b'"' else key.decode()
         return None
+
+
+def _brackets(messages: Sequence[Any]) -> int:
+    """How many `{` and `[` they hold, which differ in one bit. It is quicker than asking each value for its type."""
+    return int(np.count_nonzero(np.frombuffer(b"".join(messages), np.uint8) | 0x20 == ord("{")))
 
 
 def _iso(milliseconds: int) -> str:

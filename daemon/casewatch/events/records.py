@@ -34,8 +34,19 @@ class RecordReader:
         self.mapping: Mapping | None = None  # of most records in the last call that had any
         self.mapping_error: MappingError | None = None  # the last one
 
-    def read(self, records: list[Any], problems: Problems, metadata: Sequence[Record] = ()) -> Decoded:
-        """`problems` names the rows that could not be parsed. `metadata` has further fields for each row."""
+    def read(
+        self, records: list[Any], problems: Problems, metadata: Sequence[Record] = (), brackets: int = -1
+    ) -> Decoded:
+        """`problems` names the rows that could not be parsed. `metadata` has further fields for each row.
+
+        `brackets` counts the opening brackets of their JSON. With one an object, none holds another.
+        """
+        if (
+            brackets == len(records)
+            and not (problems or self._unwrap or metadata)
+            and set(map(type, records)) == {dict}
+        ):
+            return self._read_flat(records)
         if self._unwrap or metadata:
             records = self._opened(records, problems, metadata)
         try:
@@ -46,12 +57,11 @@ class RecordReader:
             values = _values_of(without(records, sorted(problems)))
         if not CONTAINERS.isdisjoint(map(type, values)):
             records = self._flattened(records, problems)
-            values = _values_of(without(records, sorted(problems)))
-        return self._read_others(records, problems, values) if problems else self._read_flat(records, values)
+        return self._read_others(records, problems) if problems else self._read_flat(records)
 
-    def _read_others(self, records: list[Any], problems: Problems, values: list[Any]) -> Decoded:
+    def _read_others(self, records: list[Any], problems: Problems) -> Decoded:
         refused = sorted(problems)
-        usable = self._read_flat(without(records, refused), values)
+        usable = self._read_flat(without(records, refused))
         rest = Decoded(no_events(), np.zeros(0, np.int64), [Refusal(row, *problems[row]) for row in refused])
         return _merged([_renumbered(usable, np.delete(np.arange(len(records)), refused)), rest])
 
@@ -76,7 +86,7 @@ class RecordReader:
                     problems[row] = ("nesting", f"it is nested more than {levels} deep (limits.nesting)")
         return flat
 
-    def _read_flat(self, records: list[Record], values: list[Any]) -> Decoded:
+    def _read_flat(self, records: list[Record]) -> Decoded:
         if not records:
             return Decoded(no_events(), np.zeros(0, np.int64), [])
         names = list(records[0])
@@ -84,12 +94,12 @@ class RecordReader:
         if len(records) == 1 and width > self._most_fields:
             return _all_refused(1, too_many_attributes(self._limits.attributes))
         # A name cannot repeat within a record, so equal keys and count mean that all records are laid out alike.
-        could_be_alike = width <= self._most_fields and len(values) == width * len(records)
+        could_be_alike = width <= self._most_fields and sum(map(len, records)) == width * len(records)
         if could_be_alike and list(chain.from_iterable(records)) == names * len(records):
             mapping = self._mapping(tuple(names))
             if isinstance(mapping, MappingError):
                 return self._unmapped(len(records), mapping)
-            self.mapping = mapping
+            self.mapping, values = mapping, _values_of(records)
             return self._columns.read({name: values[at::width] for at, name in enumerate(names)}, mapping)
         distinct: set[str] = set().union(*records)
         if len(distinct) > self._most_columns:
@@ -131,19 +141,19 @@ class RecordReader:
             if len(record) > limit and any(r.cause == "attributes" for r in self._read_alone(record).refusals):
                 problems[row] = too_many_attributes(limit)
         if problems:
-            return self._read_others(records, problems, _values_of(without(records, sorted(problems))))
+            return self._read_others(records, problems)
         steering = sorted(filter(self._steers, uses), key=uses.__getitem__, reverse=True)[:limit]
         wanted = Counter({name: count for name, count in uses.items() if not why_ignored(name, self._fields)})
         kept = {*steering, *islice(wanted, limit + len(ROLES)), *(name for name, _ in wanted.most_common(2 * limit))}
         records = [{name: value for name, value in record.items() if name in kept} for record in records]
-        return self._read_flat(records, _values_of(records))
+        return self._read_flat(records)
 
     def _unmapped(self, count: int, error: MappingError) -> Decoded:
         self.mapping_error = error
         return _all_refused(count, ("mapping", error.reason))
 
     def _read_alone(self, record: Record) -> Decoded:
-        return self._read_flat([record], list(record.values()))
+        return self._read_flat([record])
 
     def _steers(self, name: str) -> bool:
         plain = folded(name)
