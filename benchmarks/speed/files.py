@@ -2,7 +2,7 @@
 
 from benchmarks.speed.measuring import casewatch, peer, table
 from benchmarks.speed.shapes import CLAIMS, Shape
-from benchmarks.speed.throughput import COSTS, backlog, drain
+from benchmarks.speed.throughput import COSTS, FIXED_MODEL, backlog, drain
 from casewatch.events.writing import write_log
 from tests.support.data import DATA
 
@@ -38,7 +38,7 @@ def start_up(_bootstrap, _count, folder):
 
 
 def growth(bootstrap, count, folder):
-    small = count // 20
+    small = count // 10
     pairs = {
         "Events": (CLAIMS, CLAIMS),
         "Open cases": (Shape("", open_cases=small // 10), Shape("", open_cases=small)),
@@ -48,7 +48,7 @@ def growth(bootstrap, count, folder):
     def costs(shape, events):
         write_log(shape.events(events, seed=2), log := folder / "growing.csv")
         with backlog(bootstrap, shape, events, folder) as filled:
-            return casewatch("score", log), casewatch("replay", log), drain(filled)[0]
+            return casewatch("score", log), casewatch("replay", log), drain(filled, *FIXED_MODEL)[0]
 
     def rows():
         for name, (less, more) in pairs.items():

@@ -15,7 +15,9 @@ from casewatch.events.writing import event_messages, write_log
 from tests.support.daemon import Daemon
 from tests.support.topics import create_topic
 
+_LONG_RUN = 10  # about a minute, which is how often a busy daemon rediscovers
 _SLOW_PEER_EVENTS = 200_000
+FIXED_MODEL = ["--set", "model.refresh=false"]  # in a short run, one rediscovery would hide the differences
 COSTS = ["CPU s", "Wall s", "Peak MB"]
 
 
@@ -62,15 +64,15 @@ def backlog(bootstrap, shape, count, folder):
         yield Backlog(bootstrap, topic, count, size / count, model)
 
 
-def drain(backlog, cold=False):
+def drain(backlog, *options):
     """From ready until every event is committed, and any rediscovery that they set off is over."""
-    options = [] if cold else ["--model", backlog.model]
-    with Daemon(backlog.bootstrap, f"{backlog.topic}-{int(cold)}", backlog.topic, *options) as daemon:
+    options = ["--model", backlog.model, *options]
+    with Daemon(backlog.bootstrap, f"{backlog.topic}-0", backlog.topic, *options) as daemon:
         daemon.wait_for(lambda: daemon.metric("partitions_owned") and daemon.metric("ready"), "the daemon")
         (cpu, _), wall, before = family_usage(daemon.process.pid), time.perf_counter(), daemon.metric("events_total")
         while daemon.metric("events_total") < backlog.events:
             assert daemon.process.poll() is None
-            time.sleep(0.5)
+            time.sleep(0.25)
         wall = time.perf_counter() - wall
         used, peak = _usage_at_rest(daemon.process.pid)
         return Cost(int(backlog.events - before), used - cpu, wall, peak), int(daemon.metric("discoveries_total"))
@@ -87,15 +89,14 @@ def _usage_at_rest(pid):
 
 
 def against_peers(bootstrap, count, folder):
-    with backlog(bootstrap, CLAIMS, count, folder) as claims:
+    with backlog(bootstrap, CLAIMS, _LONG_RUN * count, folder) as claims:
         few = min(claims.events, _SLOW_PEER_EVENTS)
         ceiling = min(
             (peer("read_only", bootstrap, claims.topic, claims.events) for _ in range(3)), key=lambda cost: cost.cpu
         )
-        (warm, refreshes), (cold, cold_refreshes) = drain(claims), drain(claims, cold=True)
+        warm, refreshes = drain(claims)
         costs = {
-            f"`casewatch run --model`, {refreshes} rediscoveries": warm,
-            f"`casewatch run` from cold, {cold_refreshes} rediscoveries": cold,
+            f"`casewatch run --model` (rediscoveries: {refreshes})": warm,
             "Read-only loop, best of three": ceiling,
             "pm4py streaming token replay": peer(
                 "pm4py_stream", bootstrap, claims.topic, few, model_for(CLAIMS, folder, ".pnml")
@@ -117,11 +118,15 @@ def across_shapes(bootstrap, count, folder):
     def rows():
         for shape in SHAPES:
             with backlog(bootstrap, shape, int(count * shape.volume), folder) as filled:
-                cost, _ = drain(filled)
+                cost, _ = drain(filled, *FIXED_MODEL)
             if shape == CLAIMS:
                 base, base_bytes = cost.rate, filled.message_bytes
             share = cost.rate / base * max(filled.message_bytes / base_bytes, 1)
             sizes = [f"{filled.events:,}", f"{filled.message_bytes:.0f}"]
             yield [shape.name, *sizes, *cost.cells(), f"{cost.rate:,.0f}", f"{share:.2f}"]
 
-    table("Other shapes", ["Stream", "Events", "Bytes", *COSTS, "Events a CPU-second", "Of the first"], rows())
+    table(
+        "Other shapes, with a fixed model",
+        ["Stream", "Events", "Bytes", *COSTS, "Events a CPU-second", "Of the first"],
+        rows(),
+    )

@@ -68,7 +68,7 @@ class Assembler:
 
     def open_cases(self, seen_since: int, most: int) -> Records:
         """As moves: the open cases last heard from, oldest first."""
-        cases, slots = self.arrays.cases, self.arrays.timers[: self.gauge("open")]
+        cases, slots = self.arrays.cases, self.arrays.timers["slot"][: self.gauge("open")]
         slots = slots[(cases["seen"][slots] >= seen_since) & (cases["length"][slots] > 0)]
         if len(slots) > most:
             slots = slots[np.argpartition(cases["seen"][slots], -most)[-most:]]

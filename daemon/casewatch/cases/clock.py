@@ -40,11 +40,16 @@ def testify(witnesses: Records, gauges: Any, slot: int, time: int) -> int:
 
 
 @small
-def _median(witnesses: Records) -> tuple[int, int]:
+def _median(witnesses: Records, front: int) -> tuple[int, int]:
     """The latest time that a strict majority has reached, and the number of witnesses."""
-    present = 0
+    present, ahead, nearest = 0, 0, NEVER
     for at in range(WITNESSES):
-        present += witnesses[at]["slot"] != NOWHERE
+        is_present, time = witnesses[at]["slot"] != NOWHERE, witnesses[at]["time"]
+        present += is_present
+        ahead += is_present & (time > front)
+        nearest = min(nearest, time if is_present & (time > front) else NEVER)
+    if ahead == present // 2 + 1:  # as for every event of a stream in order
+        return nearest, present
     median = -NEVER
     for at in range(WITNESSES):
         time = witnesses[at]["time"]
@@ -59,7 +64,7 @@ def _median(witnesses: Records) -> tuple[int, int]:
 @small
 def advance(witnesses: Records, gauges: Any, rules: Any) -> None:
     """Move the clock after `testify`. Once there are three witnesses it never goes back."""
-    median, present = _median(witnesses)
+    median, present = _median(witnesses, gauges["front"])
     if present < 3 and gauges["arrivals"] <= _WITNESS_LIFE and gauges["usual_lull"] == 0:
         # Too few to outvote a wild first event, so nothing is settled yet.
         gauges["front"] = gauges["clock"] = gauges["last_arrival"] = median

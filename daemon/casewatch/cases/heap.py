@@ -1,36 +1,37 @@
-"""A binary heap of slots, ordered by their cases' `due`. Each case knows its place, so it can move or leave.
+"""A binary heap of timers. Each case knows its timer's place, so it can move or leave.
 
 Ties fall by the order of operations alone, never by slot number, which depends on how batches were cut.
 """
 
-from casewatch.arrays import Codes, Records, small, wide
+from casewatch.arrays import Records, small, wide
 
 
 @small
-def settle(heap: Codes, size: int, cases: Records, slot: int, at: int) -> None:
-    """Put `slot` where it belongs, starting from the hole `at`."""
+def _put(heap: Records, cases: Records, at: int, slot: int, due: int) -> None:
+    heap[at]["slot"], heap[at]["due"], cases[slot]["heap_at"] = slot, due, at
+
+
+@small
+def settle(heap: Records, size: int, cases: Records, slot: int, at: int) -> None:
+    """Put the timer of `slot` where it belongs, starting from the hole `at`."""
     due = cases[slot]["due"]
-    while at > 0 and cases[heap[(at - 1) // 2]]["due"] > due:
-        heap[at] = heap[(at - 1) // 2]
-        cases[heap[at]]["heap_at"] = at
-        at = (at - 1) // 2
+    while at > 0 and heap[(at - 1) >> 1]["due"] > due:
+        parent = (at - 1) >> 1
+        _put(heap, cases, at, wide(heap[parent]["slot"]), heap[parent]["due"])
+        at = parent
     while 2 * at + 1 < size:
-        child = 2 * at + 1
-        if child + 1 < size and cases[heap[child + 1]]["due"] < cases[heap[child]]["due"]:
-            child += 1
-        if cases[heap[child]]["due"] >= due:
+        child = 2 * at + 1 + wide(heap[min(2 * at + 2, size - 1)]["due"] < heap[2 * at + 1]["due"])
+        if heap[child]["due"] >= due:
             break
-        heap[at] = heap[child]
-        cases[heap[at]]["heap_at"] = at
+        _put(heap, cases, at, wide(heap[child]["slot"]), heap[child]["due"])
         at = child
-    heap[at] = slot
-    cases[slot]["heap_at"] = at
+    _put(heap, cases, at, slot, due)
 
 
 @small
-def remove(heap: Codes, size: int, cases: Records, slot: int) -> int:
+def remove(heap: Records, size: int, cases: Records, slot: int) -> int:
     """Returns the new size."""
     size -= 1
-    if heap[size] != slot:
-        settle(heap, size, cases, wide(heap[size]), wide(cases[slot]["heap_at"]))
+    if heap[size]["slot"] != slot:
+        settle(heap, size, cases, wide(heap[size]["slot"]), wide(cases[slot]["heap_at"]))
     return size

@@ -36,7 +36,7 @@ def run(arrays: Arrays, arrivals: Arrivals, fates: Flags, start: int, task: int,
         gauges["reissuing"] = gauges["oldest_dormant"]
     at = start
     while True:
-        top = wide(arrays.timers[0])
+        top = wide(arrays.timers[0]["slot"])
         is_due = gauges["open"] > 0 and arrays.cases[top]["due"] <= gauges["clock"]
         too_many = gauges["open"] > rules["open_cases"]
         if too_many and not is_due:
@@ -73,10 +73,10 @@ def _quietest(arrays: Arrays) -> int:
     """The longest silent of a sample of the open cases."""
     count = arrays.gauges[0]["open"]
     stride = 1 + count // _SAMPLE
-    quietest = arrays.timers[0]
+    quietest = arrays.timers[0]["slot"]
     for at in range(arrays.gauges[0]["arrivals"] % stride, count, stride):
-        if arrays.cases[arrays.timers[at]]["seen"] < arrays.cases[quietest]["seen"]:
-            quietest = arrays.timers[at]
+        if arrays.cases[arrays.timers[at]["slot"]]["seen"] < arrays.cases[quietest]["seen"]:
+            quietest = arrays.timers[at]["slot"]
     return wide(quietest)
 
 

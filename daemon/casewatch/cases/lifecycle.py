@@ -58,7 +58,7 @@ def schedule(arrays: Arrays, slot: int, due: int) -> None:
 def reschedule_all(arrays: Arrays) -> None:
     """After timeouts have changed. A timer that is too early corrects itself, but one that is too late cannot."""
     for at in range(arrays.gauges[0]["open"]):
-        slot = wide(arrays.timers[at])
+        slot = wide(arrays.timers[at]["slot"])
         arrays.cases[slot]["due"] = next_due(arrays, arrays.cases[slot])
         heap.settle(arrays.timers, at + 1, arrays.cases, slot, at)
 

@@ -30,7 +30,7 @@ def empty_arrays(settings: Settings, partitions: int) -> Arrays:
         gauges=gauges,
         witnesses=witnesses,
         cases=np.zeros(1, state.CASE),
-        timers=np.zeros(1, np.int32),
+        timers=np.zeros(1, state.TIMER),
         times=np.zeros(0, np.int64),
         activities=np.zeros(0, np.int32),
         links=np.zeros(0, np.int32),

@@ -74,6 +74,8 @@ ACTIVITY = np.dtype(
     ]
 )
 
+TIMER = np.dtype([("due", "i8"), ("slot", "i4")])  # with `due` at hand, sifting reads no case
+
 WITNESS = np.dtype([("time", "i8"), ("arrival", "i8"), ("slot", "i8")])
 WITNESSES = 7
 
@@ -119,7 +121,7 @@ class Arrays(NamedTuple):
     gauges: Records  # one record
     witnesses: Records
     cases: Records
-    timers: Codes  # a heap of the open slots
+    timers: Records  # a heap of the open slots
     times: Ints
     activities: Codes
     links: Codes

@@ -52,10 +52,13 @@ class Decoder:
         record_times_ms: Sequence[int | None] | None = None,
     ) -> Decoded:
         """Raises RegistryUnavailable, having changed nothing, if a schema cannot be fetched just now."""
+        plain = not self.needs_metadata and not self._avro and self._all_fit(values)
+        if plain and values and (decoded := self._records.read_known(values)):
+            return decoded
         problems: Problems = {}
         records = self.parse(values, problems)
         if not self.needs_metadata:
-            return self._records.read(records, problems, brackets=-1 if problems or self._avro else _brackets(values))
+            return self._records.read(records, problems)
         metadata: list[Record] = [{} for _ in values]
         if self._reads_key:
             for fields, key in zip(metadata, keys or [None] * len(values), strict=True):
@@ -67,7 +70,7 @@ class Decoder:
 
     def parse(self, values: Sequence[Any], problems: Problems) -> list[Any]:
         """What each message holds. One that cannot be parsed gives None, and an entry in `problems`."""
-        if not all(values) or max(map(len, values), default=0) > self._largest:
+        if not self._all_fit(values):
             values = list(values)
             for row in [row for row, value in enumerate(values) if not value or len(value) > self._largest]:
                 too_large = ("message-size", f"it is larger than {self._largest} bytes (limits.message_bytes)")
@@ -81,6 +84,9 @@ class Decoder:
             except orjson.JSONDecodeError as error:
                 records.append(self._not_json(values[len(records)], error, len(records), problems))
         return records
+
+    def _all_fit(self, values: Sequence[Any]) -> bool:
+        return all(values) and max(map(len, values), default=0) <= self._largest
 
     def _not_json(self, value: bytes, error: orjson.JSONDecodeError, row: int, problems: Problems) -> object:
         if value[0] == 0 and self._avro:
@@ -110,11 +116,6 @@ class Decoder:
                 return int.from_bytes(key)
             return orjson.loads(key) if key[:1] == key[-1:] == b'"' else key.decode()
         return None
-
-
-def _brackets(messages: Sequence[Any]) -> int:
-    """How many `{` and `[` they hold, which differ in one bit. It is quicker than asking each value for its type."""
-    return int(np.count_nonzero(np.frombuffer(b"".join(messages), np.uint8) | 0x20 == ord("{")))
 
 
 def _iso(milliseconds: int) -> str:

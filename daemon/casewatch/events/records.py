@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from itertools import chain, islice, repeat
 from typing import Any
@@ -12,12 +13,14 @@ from casewatch.events import names as known
 from casewatch.events.batch import Refusal
 from casewatch.events.columns import ColumnReader, Columns, Problems, most_fields, too_many_attributes
 from casewatch.events.envelopes import UNWRAPPERS, NotAnEventError, Record
+from casewatch.events.layout import Layout
 from casewatch.events.mapping import ROLES, Mapping, MappingError, choose_mapping, configured, why_ignored
 from casewatch.events.names import folded
 from casewatch.events.nesting import CONTAINERS, TooDeepError, flattened
 from casewatch.events.rows import Decoded, concatenate, no_events, picked, take, without
 from casewatch.settings import Settings
 
+_LARGE_BATCH = 200  # records; enough to show the usual fields, and to be worth a layout
 _LONGEST_NAMES = 20_000  # characters in all the names of a mapping that is remembered
 
 
@@ -31,22 +34,22 @@ class RecordReader:
         self._given = {folded(name).rpartition(".")[2].lstrip("$") for name in given}
         self._most_columns = 4 * settings.limits.attributes + len(ROLES)
         self._most_fields = most_fields(settings)
+        self._layout: Layout | None = None
         self.mapping: Mapping | None = None  # of most records in the last call that had any
         self.mapping_error: MappingError | None = None  # the last one
 
-    def read(
-        self, records: list[Any], problems: Problems, metadata: Sequence[Record] = (), brackets: int = -1
-    ) -> Decoded:
-        """`problems` names the rows that could not be parsed. `metadata` has further fields for each row.
+    def read_known(self, messages: Sequence[Any]) -> Decoded | None:
+        """JSON that has only the fields of the last large flat batch, and every one that decides their mapping."""
+        if self._layout is None or (columns := self._layout.columns(messages)) is None:
+            return None
+        mapping = self._mapping(self._layout.names)
+        if isinstance(mapping, MappingError) or not all(all(columns[name]) for name in mapping.deciding):
+            return None
+        self.mapping = mapping
+        return self._columns.read(columns, mapping)
 
-        `brackets` counts the opening brackets of their JSON. With one an object, none holds another.
-        """
-        if (
-            brackets == len(records)
-            and not (problems or self._unwrap or metadata)
-            and set(map(type, records)) == {dict}
-        ):
-            return self._read_flat(records)
+    def read(self, records: list[Any], problems: Problems, metadata: Sequence[Record] = ()) -> Decoded:
+        """`problems` names the rows that could not be parsed. `metadata` has further fields for each row."""
         if self._unwrap or metadata:
             records = self._opened(records, problems, metadata)
         try:
@@ -57,7 +60,14 @@ class RecordReader:
             values = _values_of(without(records, sorted(problems)))
         if not CONTAINERS.isdisjoint(map(type, values)):
             records = self._flattened(records, problems)
+        elif len(records) >= _LARGE_BATCH and not (problems or self._unwrap or metadata):
+            self._learn_layout(tuple(sorted(set().union(*records))))
         return self._read_others(records, problems) if problems else self._read_flat(records)
+
+    def _learn_layout(self, names: tuple[str, ...]) -> None:
+        if len(names) <= self._limits.attributes and (self._layout is None or self._layout.names != names):
+            with suppress(ValueError):
+                self._layout = Layout(names)
 
     def _read_others(self, records: list[Any], problems: Problems) -> Decoded:
         refused = sorted(problems)
