@@ -1,6 +1,6 @@
 """Detection on simulated claims, through `casewatch simulate` and `casewatch replay`, from a cold start.
 
-python -m benchmarks.simulated [--cases N] [--seeds N] [--logs]
+python -m benchmarks.simulated [--cases N] [--seeds N]
 """
 
 import argparse
@@ -11,8 +11,6 @@ import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
-
-from tests.support.data import DATA
 
 TROUBLE = ["--anomaly-rate", "0.05", "--out-of-hours-rate", "0.03", "--stall-rate", "0.03"]
 STREAMS = {  # options, and a multiple of the cases: a busy stream has more under way before its first model
@@ -89,33 +87,13 @@ def simulator_table(folder, cases, seeds):
         print(f"| {words} |", " | ".join(f"{hits / max(total, 1):.2%} of {total:,}" for hits, total in counts), "|")
 
 
-def public_table(folder):
-    """Nothing in these logs is labelled as a timing anomaly, so every timing alert is counted against it."""
-    made_up = [log for log in sorted([*DATA.glob("labelled/*"), *DATA.glob("drift/*")]) if ".labels." not in log.name]
-    rows = {log.name.split(".")[0]: [log] for log in sorted(DATA.glob("logs/*"))}
-    rows[f"The {len(made_up)} labelled and drift files, whose times are made up"] = made_up
-    print("| Log | Cases | With a timing deviation or a stall |\n|---|---|---|")
-    for name, logs in rows.items():
-        cases = touched = 0
-        for log in logs:
-            alerts = alerts_by_case(log, "--cases", folder / "verdicts.jsonl")
-            touched += sum(any(map(is_timing, own)) for own in alerts.values())
-            with (folder / "verdicts.jsonl").open() as verdicts:
-                cases += len({json.loads(line)["case_id"] for line in verdicts})
-        print(f"| {name} | {cases:,} | {touched:,} ({touched / max(cases, 1):.2%}) |", flush=True)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=5_000)
     parser.add_argument("--seeds", type=int, default=2)
-    parser.add_argument("--logs", action="store_true", help="instead, count timing alerts on the public logs")
     arguments = parser.parse_args()
     with TemporaryDirectory() as folder:
-        if arguments.logs:
-            public_table(Path(folder))
-        else:
-            simulator_table(Path(folder), arguments.cases, arguments.seeds)
+        simulator_table(Path(folder), arguments.cases, arguments.seeds)
 
 
 if __name__ == "__main__":
