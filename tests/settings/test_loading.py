@@ -69,3 +69,7 @@ def test_variables_that_are_not_settings_are_left_alone():
 def test_a_bad_setting_is_named(key, value, message):
     with pytest.raises(InputError, match=message):
         load_settings(assignments=[(key, value)])
+
+
+def test_a_name_typed_with_decomposed_accents_matches_the_events():
+    assert load_settings(assignments=[("cases.end_activities", "pru\u0308fen")]).cases.end_activities == ("pr\xfcfen",)

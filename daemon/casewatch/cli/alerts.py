@@ -17,12 +17,11 @@ from casewatch.consumers.reading import follow, start_offsets
 from casewatch.consumers.receiver import Receiver
 from casewatch.consumers.selection import Selection
 from casewatch.errors import InputError
-from casewatch.events.values import clean_text
 from casewatch.kafka.clients import connect
 from casewatch.kafka.signals import stop_on_signals
 from casewatch.settings import Settings
 from casewatch.settings.alerts import Kind
-from casewatch.settings.base import Seconds
+from casewatch.settings.base import Seconds, clean_text
 
 _TYPES = [name.rpartition(".")[2] for name in get_args(AlertType)]
 _CLOUD_EVENT = "application/cloudevents+json; charset=utf-8"

@@ -10,12 +10,13 @@ from casewatch.discovery.formats.checking import net_of_diagram
 from casewatch.discovery.formats.pnml import read_pnml
 from casewatch.discovery.formats.xml import read_root, tag
 from casewatch.errors import InputError
-from casewatch.events.values import ValueReader, clean_text
+from casewatch.events.values import ValueReader
 from casewatch.model.automaton import followed
 from casewatch.model.declared import Declared
 from casewatch.model.firing import TooManyStates
 from casewatch.model.net import PetriNet
 from casewatch.settings import Settings
+from casewatch.settings.base import clean_text
 from casewatch.settings.rules import EVERY_ACTIVITY, Allowed, Rule
 
 

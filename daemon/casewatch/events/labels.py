@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from casewatch.arrays import Bools
-from casewatch.events.values import clean_text
+from casewatch.settings.base import clean_text
 
 START = "+start"
 # The transitions of the XES lifecycle extension's standard model.

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from casewatch.errors import InputError
 from casewatch.events import names as known
 from casewatch.events.names import folded
-from casewatch.events.values import clean_text
+from casewatch.settings.base import clean_text
 from casewatch.settings.fields import FieldSettings
 
 ROLES = {

@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Collection
 from datetime import UTC, datetime
 from itertools import filterfalse
@@ -15,6 +14,7 @@ import orjson
 from casewatch.errors import InputError
 from casewatch.events.batch import Value
 from casewatch.settings import Settings
+from casewatch.settings.base import clean_text
 
 _WORDS: dict[str, Value] = {
     **dict.fromkeys(("", "NaN", "nan", "NaT", "null", "NULL", "<NA>", "#N/A", "inf", "-inf", "Infinity", "-Infinity")),
@@ -40,10 +40,6 @@ _MAY_CHANGE = re.compile(
 ).match
 _NUMBERS = frozenset((int, float, NoneType))
 _REMEMBERED, _LONGEST_REMEMBERED = 50_000, 100
-
-
-def clean_text(text: str) -> str:
-    return unicodedata.normalize("NFC", text.strip())
 
 
 class ValueReader:

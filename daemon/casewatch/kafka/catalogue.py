@@ -13,14 +13,13 @@ The topic is compacted, and only its first partition is used. Its keys:
 import time
 import uuid
 from collections.abc import Callable
-from contextlib import closing
 from typing import Any, Literal
 
 import msgspec
 from confluent_kafka import OFFSET_BEGINNING, KafkaError
 from confluent_kafka.admin import AdminClient
 
-from casewatch.kafka.clients import RECORD_BYTES, Interrupted, connect, in_words, new_producer, refuse_if_hopeless
+from casewatch.kafka.clients import RECORD_BYTES, Interrupted, in_words, new_producer, refuse_if_hopeless
 from casewatch.kafka.feed import Feed
 from casewatch.kafka.topics import Topics, end_offsets
 from casewatch.model.file import model_from_bytes, model_to_bytes
@@ -157,9 +156,3 @@ class LiveCatalogue(Catalogue):
 
     def close(self) -> None:
         self._feed.close()
-
-
-def read_catalogue(settings: Settings) -> Catalogue:
-    with closing(LiveCatalogue(settings, connect(settings))) as catalogue:
-        catalogue.catch_up()
-        return catalogue

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, structs
 
-from casewatch.settings.base import Section, as_read
+from casewatch.settings.base import Section, clean_text
 
 Kind = Literal["skip", "insert", "rework", "early", "late", "attribute", "timing"]
 
@@ -24,7 +24,7 @@ class Suppression(Section):
     def __post_init__(self) -> None:
         for key in ("activity", "field", "value"):
             if isinstance(name := getattr(self, key), str):
-                structs.force_setattr(self, key, as_read(name))
+                structs.force_setattr(self, key, clean_text(name))
         if self.kind is None and self.activity is None and self.field is None:
             raise ValueError("a suppression needs a kind, an activity or a field")
         if self.value is not None and self.field is None:

@@ -23,9 +23,9 @@ class Section(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, **_FROZE
     """A table of casewatch.toml. A field's `Meta(description=...)` is its entry in docs/settings.md."""
 
 
-def as_read(name: str) -> str:
-    """A name as it comes out of an event, whichever way its accents were typed."""
-    return unicodedata.normalize("NFC", name.strip())
+def clean_text(text: str) -> str:
+    """One form for names in events and in settings, whichever way their accents were typed."""
+    return unicodedata.normalize("NFC", text.strip())
 
 
 class Seconds(float):

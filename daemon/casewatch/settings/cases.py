@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, structs
 
-from casewatch.settings.base import Count, Seconds, Section, as_read
+from casewatch.settings.base import Count, Seconds, Section, clean_text
 
 
 class CaseSettings(Section):
@@ -17,7 +17,7 @@ class CaseSettings(Section):
     ] = Seconds(2)
 
     def __post_init__(self) -> None:
-        structs.force_setattr(self, "end_activities", tuple(map(as_read, self.end_activities)))
+        structs.force_setattr(self, "end_activities", tuple(map(clean_text, self.end_activities)))
 
 
 class LimitSettings(Section):

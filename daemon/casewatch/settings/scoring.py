@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, structs
 
-from casewatch.settings.base import Section, Share, as_read
+from casewatch.settings.base import Section, Share, clean_text
 
 
 class ScoringSettings(Section):
@@ -21,7 +21,7 @@ class ScoringSettings(Section):
     ] = None
 
     def __post_init__(self) -> None:
-        structs.force_setattr(self, "user_field", self.user_field and as_read(self.user_field))
+        structs.force_setattr(self, "user_field", self.user_field and clean_text(self.user_field))
 
 
 class TimingSettings(Section):

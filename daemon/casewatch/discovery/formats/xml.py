@@ -8,7 +8,7 @@ from typing import Any
 from lxml import etree
 
 from casewatch.errors import InputError
-from casewatch.events.values import clean_text
+from casewatch.settings.base import clean_text
 
 Element = Any  # lxml has no type information
 
