@@ -13,8 +13,8 @@ from confluent_kafka import OFFSET_END, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from casewatch.events.files import read_log
+from casewatch.events.rows import take
 from casewatch.events.writing import write_log
-from casewatch.kafka.parcels import taken
 from casewatch.settings import Settings
 from tests.support.cases import settings_with
 from tests.support.daemon import Daemon, casewatch, sets
@@ -163,7 +163,7 @@ def test_a_backlog_ends_up_scored_although_the_first_discovery_dies(bootstrap, n
 @pytest.mark.parametrize("log", ["Helpdesk", "Sepsis"])
 def test_a_real_log_is_assembled_while_the_model_is_refreshed(bootstrap, name, log, tmp_path):
     batch, topic = read_log(data_file(f"logs/{log}.xes.gz"), Settings()).events, create_topic(bootstrap, name, 2)
-    batch, quarter = taken(batch, np.argsort(batch.times, kind="stable")), len(batch) // 4
+    batch, quarter = take(batch, np.argsort(batch.times, kind="stable")), len(batch) // 4
     events, options = events_of(batch), sets(model__refresh_cases=20, discovery__effort=0.02)
     with Daemon(bootstrap, name, topic, *options) as daemon, Follower(bootstrap, f"{name}.cases") as cases:
         for part, (start, stop) in enumerate(pairwise([0, 2 * quarter, 3 * quarter, len(batch)])):

@@ -115,6 +115,7 @@ class Assembler:
 
     def _admit(self, events: inputs.Events) -> intake.Arrivals:
         room.with_slots(self.arrays, self.slots.used)
+        room.with_graces(self.arrays, len(events.slots))
         self.arrays.cases["key"][events.new_slots] = self.slots.keys[events.new_slots, 0]
         if events.names.activities:
             room.with_activities(self.arrays, len(self.coder.vocabulary.activities))

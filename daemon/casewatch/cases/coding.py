@@ -10,12 +10,12 @@ from itertools import repeat
 from typing import Any
 
 import numpy as np
-import xxhash
 
 from casewatch.arrays import Codes, Floats, Ints, kernel
 from casewatch.cases.inputs import Names
 from casewatch.cases.vocabulary import MISSING, UNTRACKED, Label, Translation, Vocabulary
 from casewatch.events.batch import EventBatch, Value
+from casewatch.events.packed import Texts, coded_by
 from casewatch.settings.cases import LimitSettings
 
 REFUSED_ACTIVITY = -1
@@ -93,7 +93,7 @@ class Coder:
                 cells[:, self._columns[name]] = self._code_values(self._columns[name], column)
         return CodedEvents(self._code_activities(batch.activities), cells, _identities(batch.event_ids))
 
-    def _code_activities(self, activities: list[str]) -> Codes:
+    def _code_activities(self, activities: Sequence[str]) -> Codes:
         codes = _looked_up(self._activities, activities)
         if codes.min(initial=0) >= 0:
             return codes
@@ -110,7 +110,7 @@ class Coder:
                 if label not in self._cells[self._columns[name]]:
                     self._add_value(self._columns[name], label)
 
-    def _admit_fields(self, attributes: dict[str, list[Value]]) -> None:
+    def _admit_fields(self, attributes: Mapping[str, Sequence[Value]]) -> None:
         room = self._limits.attributes - len(self._columns)
         if room <= 0 or attributes.keys() <= self._columns.keys():
             return
@@ -123,7 +123,7 @@ class Coder:
         for _, name in sorted(use for use in first_uses if use[0] >= 0)[:room]:
             self._add_field(name)
 
-    def _code_values(self, field: int, column: list[Value]) -> Codes:
+    def _code_values(self, field: int, column: Sequence[Value]) -> Codes:
         if field in self.overflowed:
             return self._past_the_limit(field, column)
         known, labels = self._cells[field], self.vocabulary.values[field]
@@ -143,8 +143,8 @@ class Coder:
             cells[row] = known[value]
         return cells
 
-    def _past_the_limit(self, field: int, column: list[Value]) -> Codes:
-        cells = _uncoded(column)
+    def _past_the_limit(self, field: int, column: Sequence[Value]) -> Codes:
+        cells = coded_by(column, _uncoded)
         if labels := self.reserved.get(self.vocabulary.fields[field]):
             kept = _looked_up({label: self._cells[field][label] for label in labels}, column)
             cells = np.where(kept < 0, cells, kept)
@@ -152,10 +152,10 @@ class Coder:
 
 
 def _looked_up(index: dict[Any, int], names: Sequence[Value]) -> Codes:
-    return np.fromiter(map(index.get, names, repeat(-1)), np.int32, len(names))
+    return coded_by(names, lambda some: np.array(list(map(index.get, some, repeat(-1))), np.int32))
 
 
-def _uncoded(column: list[Value]) -> Codes:
+def _uncoded(column: Sequence[Value]) -> Codes:
     kinds = set(map(type, column))
     if kinds == {str}:
         return np.full(len(column), _UNCODED_CELL, np.int32)
@@ -169,12 +169,12 @@ def _uncoded(column: list[Value]) -> Codes:
     return cells
 
 
-def _identities(event_ids: list[str | None] | None) -> Ints:
+def _identities(event_ids: Sequence[Any] | None) -> Ints:
     if not event_ids:
         return np.zeros(0, np.int64)
-    complete: Any = event_ids if all(event_ids) else [event_id or "" for event_id in event_ids]
-    hashes = np.frombuffer(b"".join(map(xxhash.xxh3_64_digest, map(str.encode, complete))), "<i8") | 1
-    return hashes if complete is event_ids else np.where(list(map(bool, complete)), hashes, 0)
+    texts = Texts.of(event_ids if isinstance(event_ids, Texts) else [event_id or "" for event_id in event_ids])
+    identities: Ints = texts.hashes()[:, 1] * (texts.sizes > 0)
+    return identities
 
 
 class CellReader:

@@ -9,8 +9,16 @@ SEARCHED_EVENTS = 16
 
 
 @small
+def bits_of(identity: int) -> int:
+    """A case that lacks either of these bits has no such event, which nearly always spares the search."""
+    return 1 << (identity >> 8 & 63) | 1 << (identity >> 16 & 63)
+
+
+@small
 def is_repeat(identities: Ints, index: Codes, links: Codes, case: Any, identity: int) -> bool:
     """An identity mixes the event's id with its case's, and is never 0. The index holds row + 1."""
+    if bits_of(identity) & ~case["ids"]:
+        return False
     if case["events"] > SEARCHED_EVENTS:
         at = (identity >> 1) % len(index)
         while index[at]:

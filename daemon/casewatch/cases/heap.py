@@ -1,37 +1,48 @@
-"""A binary heap of timers. Each case knows its timer's place, so it can move or leave.
+"""Binary heaps of timers. Each case knows its timer's place, so it can move or leave.
+
+Every open case has a timer for its silence. One with waiting events has another, for the end of their grace. In one
+heap, each event would carry its case past all the silent ones and back.
 
 Ties fall by the order of operations alone, never by slot number, which depends on how batches were cut.
 """
 
 from casewatch.arrays import Records, small, wide
 
-
-@small
-def _put(heap: Records, cases: Records, at: int, slot: int, due: int) -> None:
-    heap[at]["slot"], heap[at]["due"], cases[slot]["heap_at"] = slot, due, at
+SILENCE, GRACE = 0, 1
 
 
 @small
-def settle(heap: Records, size: int, cases: Records, slot: int, at: int) -> None:
+def _put(heap: Records, which: int, cases: Records, at: int, slot: int, due: int) -> None:
+    heap[at]["slot"], heap[at]["due"] = slot, due
+    cases[slot]["heap_at"][which] = at
+
+
+@small
+def settle(heap: Records, which: int, size: int, cases: Records, slot: int, due: int, at: int) -> None:
     """Put the timer of `slot` where it belongs, starting from the hole `at`."""
-    due = cases[slot]["due"]
     while at > 0 and heap[(at - 1) >> 1]["due"] > due:
         parent = (at - 1) >> 1
-        _put(heap, cases, at, wide(heap[parent]["slot"]), heap[parent]["due"])
+        _put(heap, which, cases, at, wide(heap[parent]["slot"]), heap[parent]["due"])
         at = parent
     while 2 * at + 1 < size:
         child = 2 * at + 1 + wide(heap[min(2 * at + 2, size - 1)]["due"] < heap[2 * at + 1]["due"])
         if heap[child]["due"] >= due:
             break
-        _put(heap, cases, at, wide(heap[child]["slot"]), heap[child]["due"])
+        _put(heap, which, cases, at, wide(heap[child]["slot"]), heap[child]["due"])
         at = child
-    _put(heap, cases, at, slot, due)
+    _put(heap, which, cases, at, slot, due)
 
 
 @small
-def remove(heap: Records, size: int, cases: Records, slot: int) -> int:
+def move(heap: Records, which: int, size: int, cases: Records, slot: int, due: int) -> None:
+    settle(heap, which, size, cases, slot, due, wide(cases[slot]["heap_at"][which]))
+
+
+@small
+def remove(heap: Records, which: int, size: int, cases: Records, slot: int) -> int:
     """Returns the new size."""
     size -= 1
     if heap[size]["slot"] != slot:
-        settle(heap, size, cases, wide(heap[size]["slot"]), wide(cases[slot]["heap_at"]))
+        hole = wide(cases[slot]["heap_at"][which])
+        settle(heap, which, size, cases, wide(heap[size]["slot"]), heap[size]["due"], hole)
     return size

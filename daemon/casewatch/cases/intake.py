@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 from casewatch.arrays import Codes, Flags, Ints, lean_kernel, small, wide
 from casewatch.cases import clock, lifecycle, state
-from casewatch.cases.duplicates import SEARCHED_EVENTS, index_case, index_row, is_repeat
+from casewatch.cases.duplicates import SEARCHED_EVENTS, bits_of, index_case, index_row, is_repeat
+from casewatch.cases.heap import GRACE, SILENCE
 from casewatch.cases.pace import relearn
 from casewatch.cases.state import NEVER, NOWHERE, Arrays
 from casewatch.cases.traces import FORGOTTEN
@@ -36,17 +37,21 @@ def run(arrays: Arrays, arrivals: Arrivals, fates: Flags, start: int, task: int,
         gauges["reissuing"] = gauges["oldest_dormant"]
     at = start
     while True:
-        top = wide(arrays.timers[0]["slot"])
-        is_due = gauges["open"] > 0 and arrays.cases[top]["due"] <= gauges["clock"]
+        graced = gauges["waiting"] > 0 and arrays.graces[0]["due"] <= arrays.timers[0]["due"]
+        timer = arrays.graces[0] if graced else arrays.timers[0]
+        top, is_due = wide(timer["slot"]), gauges["open"] > 0 and timer["due"] <= gauges["clock"]
         too_many = gauges["open"] > rules["open_cases"]
         if too_many and not is_due:
             top = _quietest(arrays)
-        needed = arrays.cases[top]["events"] + 1 if gauges["open"] else 1
+        fires = is_due or too_many or (task == FINISH and gauges["open"] > 0)
+        needed = arrays.cases[top]["events"] + 1 if fires else 1
         if min(len(arrays.times) - gauges["rows"], len(arrays.moves) - gauges["moves"] - 1) < needed:
             return at, needed
-        if is_due or too_many or (task == FINISH and gauges["open"]):
+        if is_due and not graced and arrays.cases[top]["first_waiting"] != NOWHERE:
+            lifecycle.time_silence(arrays, top, wide(NEVER))  # it is no longer silent
+        elif fires:
             cause = state.BY_CASE_LIMIT if too_many else state.BY_END_OF_LOG
-            lifecycle.fire(arrays, top, wide(NOWHERE if is_due else cause))
+            lifecycle.fire(arrays, top, timer["due"] if is_due else gauges["clock"], wide(NOWHERE if is_due else cause))
         elif lifecycle.dormant_tier_is_full(gauges, rules) and gauges["reissuing"] == NOWHERE:
             lifecycle.forget_oldest(arrays)
         elif gauges["gaps"] >= gauges["relearn_at"]:
@@ -58,7 +63,7 @@ def run(arrays: Arrays, arrivals: Arrivals, fates: Flags, start: int, task: int,
             slot = gauges["reissuing"]
             lifecycle.emit(arrays, slot, wide(state.CLOSE), gauges["clock"])
             arrays.cases[slot]["revision"] += 1
-            gauges["reissuing"] = arrays.cases[slot]["due"]
+            gauges["reissuing"] = arrays.cases[slot]["heap_at"][state.NEWER]
         else:
             if at > 0:
                 clock.end_lull(gauges)
@@ -96,15 +101,16 @@ def _take(arrays: Arrays, arrivals: Arrivals, at: int) -> int:
             return state.TOO_MANY_EVENTS
     former_witness = clock.testify(arrays.witnesses, gauges, slot, time)
     clock.advance(arrays.witnesses, gauges, rules)
-    opens = case["status"] != state.OPEN
-    if opens:
+    if case["status"] != state.OPEN:
         _open(arrays, slot, time)
     case["seen"] = max(gauges["clock"], time, min(case["seen"], gauges["front"] + rules["grace"]))
     row = _store(arrays, arrivals, at, identity)
+    if case["first_waiting"] == NOWHERE:
+        case["heap_at"][GRACE] = gauges["waiting"]
+        gauges["waiting"] += 1
     _wait(arrays, case, row)
-    due = lifecycle.next_due(arrays, case)
-    if opens or due != case["due"]:
-        lifecycle.schedule(arrays, slot, due)
+    case["ids"] |= bits_of(identity)
+    lifecycle.schedule(arrays, slot)
     if former_witness != NOWHERE and arrays.cases[former_witness]["seen"] > gauges["front"] + rules["grace"]:
         _pull_back(arrays, former_witness)
     return state.ACCEPTED
@@ -120,10 +126,11 @@ def _open(arrays: Arrays, slot: int, time: int) -> None:
         place, fingerprint = lifecycle.ghost_of(arrays.ghosts, case["key"])
         case["flags"] = FORGOTTEN if gauges["forgotten"] and arrays.ghosts[place] == fingerprint else 0
         case["tail"] = case["first_waiting"] = NOWHERE
-        case["length"] = case["events"] = case["revision"] = case["stalled"] = case["closed_by"] = 0
+        case["ids"] = case["length"] = case["events"] = case["revision"] = case["stalled"] = case["closed_by"] = 0
         case["begun"], case["seen"] = max(gauges["clock"], time) - gauges["origin"], -NEVER
-    case["status"], case["heap_at"] = state.OPEN, gauges["open"]
+    case["status"], case["heap_at"][SILENCE] = state.OPEN, gauges["open"]
     gauges["open"] += 1
+    lifecycle.time_silence(arrays, slot, wide(NEVER))
 
 
 @small
@@ -175,7 +182,7 @@ def _pull_back(arrays: Arrays, slot: int) -> None:
     case, now = arrays.cases[slot], arrays.gauges[0]["clock"]
     if case["status"] == state.OPEN and case["seen"] > now:
         case["seen"] = now
-        lifecycle.schedule(arrays, slot, lifecycle.next_due(arrays, case))
+        lifecycle.schedule(arrays, slot)
 
 
 @small

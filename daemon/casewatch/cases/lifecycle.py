@@ -9,8 +9,9 @@ from casewatch.arrays import small, wide
 from casewatch.cases import heap, state
 from casewatch.cases.clock import input_is_silent
 from casewatch.cases.duplicates import SEARCHED_EVENTS, index_row
+from casewatch.cases.heap import GRACE, SILENCE
 from casewatch.cases.pace import closing_time, record_gap
-from casewatch.cases.state import NOWHERE, Arrays
+from casewatch.cases.state import NEVER, NEWER, NOWHERE, OLDER, Arrays
 from casewatch.cases.traces import ENDED, HEADLESS, TAILLESS
 
 _CASE_BYTES = 150  # a slot, its id, and what scoring keeps for it
@@ -32,9 +33,9 @@ def emit(arrays: Arrays, slot: int, kind: int, time: int) -> None:
 
 
 @small
-def next_due(arrays: Arrays, case: Any) -> int:
+def _silence_due(arrays: Arrays, case: Any) -> int:
     if case["first_waiting"] != NOWHERE:
-        return _release_time(arrays, case)
+        return NEVER
     activity = wide(arrays.activities[case["tail"]])
     closing = closing_time(arrays.pace, arrays.gauges[0], arrays.rules[0], activity, case["seen"])
     stall_after = arrays.pace[activity]["stall_after"]
@@ -49,9 +50,18 @@ def _release_time(arrays: Arrays, case: Any) -> int:
 
 
 @small
-def schedule(arrays: Arrays, slot: int, due: int) -> None:
-    arrays.cases[slot]["due"] = due
-    heap.settle(arrays.timers, arrays.gauges[0]["open"], arrays.cases, slot, wide(arrays.cases[slot]["heap_at"]))
+def schedule(arrays: Arrays, slot: int) -> None:
+    """A case with waiting events keeps its old timer for silence, which is set again when they are released."""
+    case = arrays.cases[slot]
+    if case["first_waiting"] != NOWHERE:
+        heap.move(arrays.graces, GRACE, arrays.gauges[0]["waiting"], arrays.cases, slot, _release_time(arrays, case))
+    else:
+        time_silence(arrays, slot, _silence_due(arrays, case))
+
+
+@small
+def time_silence(arrays: Arrays, slot: int, due: int) -> None:
+    heap.move(arrays.timers, SILENCE, arrays.gauges[0]["open"], arrays.cases, slot, due)
 
 
 @small
@@ -59,27 +69,27 @@ def reschedule_all(arrays: Arrays) -> None:
     """After timeouts have changed. A timer that is too early corrects itself, but one that is too late cannot."""
     for at in range(arrays.gauges[0]["open"]):
         slot = wide(arrays.timers[at]["slot"])
-        arrays.cases[slot]["due"] = next_due(arrays, arrays.cases[slot])
-        heap.settle(arrays.timers, at + 1, arrays.cases, slot, at)
+        heap.settle(arrays.timers, SILENCE, at + 1, arrays.cases, slot, _silence_due(arrays, arrays.cases[slot]), at)
 
 
 @small
-def fire(arrays: Arrays, slot: int, forced_by: int) -> None:
+def fire(arrays: Arrays, slot: int, now: int, forced_by: int) -> None:
     """Act on a case's timer, or close the case now if `forced_by` gives a cause."""
     case, gauges = arrays.cases[slot], arrays.gauges[0]
     forced = forced_by != NOWHERE
-    now = gauges["clock"] if forced else case["due"]
     if case["first_waiting"] != NOWHERE:
         closed_by = _release(arrays, slot, now, forced)
         cut_off = False
+        if case["first_waiting"] == NOWHERE:
+            gauges["waiting"] = heap.remove(arrays.graces, GRACE, gauges["waiting"], arrays.cases, slot)
     else:
         activity = wide(arrays.activities[case["tail"]])
         closing = closing_time(arrays.pace, gauges, arrays.rules[0], activity, case["seen"])
         closed_by = state.BY_TIMEOUT if now >= closing else NOWHERE
         cut_off = input_is_silent(gauges, now)
-        if closed_by == NOWHERE and not forced and now >= next_due(arrays, case):
+        if closed_by == NOWHERE and not forced and now >= _silence_due(arrays, case):
             if cut_off:
-                schedule(arrays, slot, min(closing, now + 1 + arrays.pace[activity]["stall_after"] // 8))
+                time_silence(arrays, slot, min(closing, now + 1 + arrays.pace[activity]["stall_after"] // 8))
                 return
             emit(arrays, slot, wide(state.STALL), now)
             case["stalled"] = 1
@@ -96,7 +106,7 @@ def fire(arrays: Arrays, slot: int, forced_by: int) -> None:
         if case["first_waiting"] == NOWHERE:
             _put_to_sleep(arrays, slot)
             return
-    schedule(arrays, slot, next_due(arrays, case))
+    schedule(arrays, slot)
 
 
 @small
@@ -178,10 +188,10 @@ def _copy_row(arrays: Arrays, case: Any, row: int) -> int:
 @small
 def _put_to_sleep(arrays: Arrays, slot: int) -> None:
     case, gauges = arrays.cases[slot], arrays.gauges[0]
-    gauges["open"] = heap.remove(arrays.timers, gauges["open"], arrays.cases, slot)
-    case["status"], case["heap_at"], case["due"] = state.DORMANT, gauges["newest_dormant"], NOWHERE
+    gauges["open"] = heap.remove(arrays.timers, SILENCE, gauges["open"], arrays.cases, slot)
+    case["status"], case["heap_at"][OLDER], case["heap_at"][NEWER] = state.DORMANT, gauges["newest_dormant"], NOWHERE
     if gauges["dormant"]:
-        arrays.cases[gauges["newest_dormant"]]["due"] = slot
+        arrays.cases[gauges["newest_dormant"]]["heap_at"][NEWER] = slot
     else:
         gauges["oldest_dormant"] = slot
     gauges["newest_dormant"] = slot
@@ -194,15 +204,15 @@ def _put_to_sleep(arrays: Arrays, slot: int) -> None:
 @small
 def leave_dormancy(arrays: Arrays, slot: int) -> None:
     gauges = arrays.gauges[0]
-    older, newer = wide(arrays.cases[slot]["heap_at"]), arrays.cases[slot]["due"]
+    older, newer = arrays.cases[slot]["heap_at"][OLDER], arrays.cases[slot]["heap_at"][NEWER]
     if older == NOWHERE:
         gauges["oldest_dormant"] = newer
     else:
-        arrays.cases[older]["due"] = newer
+        arrays.cases[older]["heap_at"][NEWER] = newer
     if newer == NOWHERE:
         gauges["newest_dormant"] = older
     else:
-        arrays.cases[newer]["heap_at"] = older
+        arrays.cases[newer]["heap_at"][OLDER] = older
     gauges["dormant"] -= 1
     gauges["dormant_rows"] -= arrays.cases[slot]["events"]
 
@@ -228,7 +238,7 @@ def forget_oldest(arrays: Arrays) -> None:
     leave_dormancy(arrays, slot)
     at, fingerprint = ghost_of(arrays.ghosts, case["key"])
     arrays.ghosts[at] = fingerprint
-    row = case["tail"] if len(arrays.identities) else NOWHERE
+    row = case["tail"] if len(arrays.identities) and case["events"] > SEARCHED_EVENTS else NOWHERE  # indexed
     while row != NOWHERE:
         arrays.identities[row] = 0
         row = arrays.links[row]

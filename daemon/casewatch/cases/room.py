@@ -31,6 +31,7 @@ def empty_arrays(settings: Settings, partitions: int) -> Arrays:
         witnesses=witnesses,
         cases=np.zeros(1, state.CASE),
         timers=np.zeros(1, state.TIMER),
+        graces=np.zeros(1, state.TIMER),
         times=np.zeros(0, np.int64),
         activities=np.zeros(0, np.int32),
         links=np.zeros(0, np.int32),
@@ -54,6 +55,11 @@ def with_slots(arrays: Arrays, slots: int) -> None:
     if slots > len(arrays.cases):
         for array in (arrays.cases, arrays.timers):
             resize(array, slots + slots // 16 + 64)
+
+
+def with_graces(arrays: Arrays, more: int) -> None:
+    if (needed := arrays.gauges[0]["waiting"] + more) > len(arrays.graces):
+        resize(arrays.graces, needed + needed // 16)
 
 
 def with_moves(arrays: Arrays, moves: int) -> Arrays:

@@ -4,12 +4,14 @@ A Python dictionary would take 170 bytes a case. This takes 45: ids are found by
 linear probing.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import xxhash
 
-from casewatch.arrays import Codes, Ints, grown, lean_kernel, small
+from casewatch.arrays import Bools, Codes, Ints, grown, kernel, lean_kernel
+from casewatch.events.hashing import place_of, seat
+from casewatch.events.packed import Texts
 
 
 class Slots:
@@ -23,7 +25,7 @@ class Slots:
     def names(self, slots: Codes) -> list[str]:
         return list(map(self._names.item, slots.tolist()))  # quicker than indexing, which copies each text twice
 
-    def find(self, case_ids: list[str]) -> tuple[Codes, list[str], Codes]:
+    def find(self, case_ids: Sequence[str]) -> tuple[Codes, list[str], Codes]:
         """The slot of each, then the ids that were new and the slots that they took."""
         if self._free is None:
             self._free = np.flatnonzero(self.keys[: self.used, 1] == 0).astype(np.int32)
@@ -34,7 +36,11 @@ class Slots:
         self._free = self._free[len(firsts) :]
         return slots, firsts, offered[: len(firsts)]
 
-    def put(self, case_ids: list[str], slots: Codes) -> None:
+    def lacking(self, case_ids: Texts) -> Ints:
+        """The rows whose case has no slot."""
+        return np.flatnonzero(_lacking(self._table, self.keys, case_ids.hashes()))
+
+    def put(self, case_ids: Sequence[str], slots: Codes) -> None:
         """New ids, in the slots that they took before."""
         self._free = None
         self._seat(case_ids, slots)
@@ -48,12 +54,12 @@ class Slots:
     def taken(self) -> Codes:
         return np.flatnonzero(self.keys[: self.used, 1]).astype(np.int32)
 
-    def _seat(self, case_ids: list[str], offered: Codes) -> tuple[Codes, list[str]]:
+    def _seat(self, case_ids: Sequence[str], offered: Codes) -> tuple[Codes, list[str]]:
         self._make_room(int(offered.max(initial=-1)) + 1)
-        digests = bytearray().join(map(xxhash.xxh3_128_digest, map(str.encode, case_ids)))
+        texts = Texts.of(case_ids)
         slots, firsts = np.empty(len(case_ids), np.int32), np.empty(len(case_ids), np.int32)
-        count = _find(self._table, self.keys, np.frombuffer(digests, "<i8").reshape(-1, 2), offered, slots, firsts)
-        new_ids = list(map(case_ids.__getitem__, firsts[:count].tolist()))
+        count = seat(self._table, self.keys, texts.hashes(), offered, slots, firsts)
+        new_ids = texts.at(firsts[:count])
         if count:
             self._names[offered[:count]] = new_ids
             self.used = max(self.used, int(offered[:count].max()) + 1)
@@ -64,37 +70,22 @@ class Slots:
             self.keys, self._names = grown(self.keys, slots), grown(self._names, slots)
             self._table = np.zeros(1 << (len(self.keys) * 3 // 2).bit_length(), np.int32)
             taken = self.taken()
-            _find(self._table, self.keys, self.keys[taken], taken, np.empty_like(taken), np.empty_like(taken))
+            seat(self._table, self.keys, self.keys[taken], taken, np.empty_like(taken), np.empty_like(taken))
 
 
-@small
-def _place(table: Codes, keys: Ints, first: int, second: int) -> int:
-    """Where the key is, or else the gap where it belongs."""
-    at = first & (len(table) - 1)
-    while table[at] and (keys[table[at] - 1, 0] != first or keys[table[at] - 1, 1] != second):
-        at = (at + 1) & (len(table) - 1)
-    return at
-
-
-@lean_kernel
-def _find(table: Codes, keys: Ints, wanted: Ints, offered: Codes, slots: Codes, firsts: Codes) -> int:
-    count = 0
+@kernel
+def _lacking(table: Codes, keys: Ints, wanted: Ints) -> Bools:
+    lacking = np.empty(len(wanted), np.bool_)
     for row in range(len(wanted)):
-        first, second = wanted[row, 0], wanted[row, 1] | 1
-        at = _place(table, keys, first, second)
-        if not table[at]:
-            keys[offered[count], 0], keys[offered[count], 1] = first, second
-            table[at], firsts[count] = offered[count] + 1, row
-            count += 1
-        slots[row] = table[at] - 1
-    return count
+        lacking[row] = not table[place_of(table, keys, wanted[row, 0], wanted[row, 1])]
+    return lacking
 
 
 @lean_kernel
 def _remove(table: Codes, keys: Ints, slots: Codes) -> None:
     mask = len(table) - 1
     for slot in slots:
-        gap = _place(table, keys, keys[slot, 0], keys[slot, 1])
+        gap = place_of(table, keys, keys[slot, 0], keys[slot, 1])
         at = (gap + 1) & mask
         while table[at]:  # later entries close the gap, unless that would put them before their home
             if (at - keys[table[at] - 1, 0]) & mask >= (at - gap) & mask:

@@ -23,6 +23,9 @@ FREE, OPEN, DORMANT = 0, 1, 2
 # A case and a move have the flags of `Traces`, of which HEADLESS and TAILLESS are only suspicions so far, and:
 RESUMED = 16  # the next step is its first since it stalled or closed
 
+# The neighbours of a dormant case.
+OLDER, NEWER = 0, 1
+
 # Kinds of move.
 STEP, REVISE, STALL, CLOSE, WAKE, FORGET = range(6)
 
@@ -36,7 +39,7 @@ CASE = np.dtype(
     [
         ("key", "i8"),  # a hash of the case id
         ("seen", "i8"),  # the clock at its latest event
-        ("due", "i8"),  # open: when its timer fires. Dormant: the slot that closed next
+        ("ids", "i8"),  # two bits set for each of its event ids
         ("begun", "f4"),  # how long the stream had run when it first appeared
         ("tail", "i4"),
         ("first_waiting", "i4"),
@@ -44,7 +47,7 @@ CASE = np.dtype(
         ("length", "i4"),  # released events
         ("events", "i4"),  # released and waiting
         ("revision", "i4"),  # of its next verdict
-        ("heap_at", "i4"),  # dormant: the slot that closed before it
+        ("heap_at", "i4", 2),  # in each heap. Dormant: the slots that closed just before and just after it
         ("status", "u1"),
         ("flags", "u1"),
         ("closed_by", "u1"),
@@ -98,6 +101,7 @@ GAUGES = np.dtype(
             "rows",
             "live_rows",
             "open",
+            "waiting",  # open cases with events inside the reorder grace
             "dormant",
             "oldest_dormant",
             "newest_dormant",
@@ -122,6 +126,7 @@ class Arrays(NamedTuple):
     witnesses: Records
     cases: Records
     timers: Records  # a heap of the open slots
+    graces: Records  # a heap of those with waiting events
     times: Ints
     activities: Codes
     links: Codes

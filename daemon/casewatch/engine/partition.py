@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from casewatch.alerts.episodes import DEVIATING, Episodes
+from casewatch.arrays import Ints
 from casewatch.cases import inputs, state
 from casewatch.cases.assembler import Assembler
 from casewatch.detection.forests import Forests
@@ -14,6 +15,7 @@ from casewatch.engine.output import Output
 from casewatch.engine.survey import Survey
 from casewatch.engine.watch import Watch
 from casewatch.events.batch import EventBatch, Refusal
+from casewatch.events.packed import Texts
 from casewatch.model.reference import Model
 from casewatch.settings import Settings
 
@@ -73,6 +75,10 @@ class Engine:
     def finish(self) -> Output:
         """The log is over: closes every open case, without blaming it for what has not come."""
         return self._take(inputs.Finish())
+
+    def strangers(self, case_ids: Texts) -> Ints:
+        """The rows whose case is neither open nor dormant here."""
+        return self._assembler.slots.lacking(case_ids)
 
     def changes(self) -> bytes | None:
         """A block of all that has changed since the last block or snapshot."""

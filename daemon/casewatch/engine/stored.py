@@ -20,7 +20,7 @@ _PIECE_BYTES = 4_000_000
 _IDS_A_PIECE = 100_000
 _BYTES_AN_ID = 20
 _ROW_ARRAYS = ("times", "activities", "links", "marks", "cells", "identities")
-_ARRAYS = ("gauges", "witnesses", "cases", "timers", "pace", "gaps", "ghosts", *_ROW_ARRAYS)
+_ARRAYS = ("gauges", "witnesses", "cases", "timers", "graces", "pace", "gaps", "ghosts", *_ROW_ARRAYS)
 
 
 class Standing(msgspec.Struct):

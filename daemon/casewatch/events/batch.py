@@ -1,5 +1,6 @@
 """Events as columns: what every source hands to the engine."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,14 +13,14 @@ Value = str | int | float | None
 
 @dataclass(frozen=True, slots=True)
 class EventBatch:
-    """Usable events in arrival order. Every column has one entry an event."""
+    """Usable events in arrival order. Every column has one entry an event, and is a list or a packed one."""
 
-    case_ids: list[str]
-    activities: list[str]  # with the lifecycle, unless that is "complete"
+    case_ids: Sequence[str]
+    activities: Sequence[str]  # with the lifecycle, unless that is "complete"
     times: Ints  # microseconds since 1970, UTC
     ends: Bools  # the event closes its case
-    attributes: dict[str, list[Value]] = field(default_factory=dict)
-    event_ids: list[str | None] | None = None
+    attributes: dict[str, Sequence[Value]] = field(default_factory=dict)
+    event_ids: Sequence[str | None] | None = None
 
     def __len__(self) -> int:
         return len(self.case_ids)

@@ -1,7 +1,8 @@
 """The rules that turn named columns of plain values into events. Every source ends up here."""
 
-from collections.abc import Collection
-from dataclasses import replace
+from collections import abc
+from collections.abc import Collection, Sequence
+from functools import partial
 from operator import add
 from typing import Any
 
@@ -11,12 +12,14 @@ from casewatch.arrays import Bools, Ints
 from casewatch.events.batch import EventBatch, Refusal, Value
 from casewatch.events.labels import START, end_flags, joined, lifecycle_suffixes, texts_of
 from casewatch.events.mapping import ROLES, Mapping
+from casewatch.events.packed import all_filled, converted, longest, values_of
 from casewatch.events.rows import Decoded, take, without
 from casewatch.events.times import MISSING, TimeReader
 from casewatch.events.values import ValueReader
 from casewatch.settings import Settings
 
 Columns = dict[str, list[Any]]  # of equal length, holding str, int, float, bool and None
+AnyColumns = abc.Mapping[str, Sequence[Any]]  # the same, though some may be packed
 Problems = dict[int, tuple[str, str]]  # row -> the cause and the reason of its first fault
 
 
@@ -28,7 +31,7 @@ class ColumnReader:
         self._times = TimeReader(settings, whole_log)
         self._values = ValueReader(settings, whole_log)
 
-    def read(self, columns: Columns, mapping: Mapping, skipped: Collection[int] = ()) -> Decoded:
+    def read(self, columns: AnyColumns, mapping: Mapping, skipped: Collection[int] = ()) -> Decoded:
         """`skipped` rows give neither an event nor a refusal."""
         roles = mapping.roles
         problems: Problems = {}
@@ -63,25 +66,25 @@ class ColumnReader:
             rows = rows[sources]
         return Decoded(events, rows, refusals)
 
-    def _labels(self, columns: Columns, mapping: Mapping, role: str, problems: Problems) -> list[str]:
+    def _labels(self, columns: AnyColumns, mapping: Mapping, role: str, problems: Problems) -> Sequence[str]:
         fields = mapping.roles[role]
         texts = _texts(columns, mapping, role)
-        if not all(texts):
+        if not all_filled(texts):
             fault = ("missing-field", f"the {ROLES[role]} ({' + '.join(fields)}) is missing")
             for row in [row for row, text in enumerate(texts) if not text]:
                 problems.setdefault(row, fault)
         self._check_lengths(texts, role, problems)
         return texts
 
-    def _check_lengths(self, texts: list[str], role: str, problems: Problems) -> None:
+    def _check_lengths(self, texts: Sequence[str], role: str, problems: Problems) -> None:
         limit = self._limits.text_length
-        if max(map(len, texts), default=0) > limit:
+        if longest(texts) > limit:
             fault = ("text-length", f"the {ROLES[role]} is longer than {limit} characters (limits.text_length)")
             for row in [row for row, text in enumerate(texts) if len(text) > limit]:
                 problems.setdefault(row, fault)
 
     def _read_times(
-        self, columns: Columns, mapping: Mapping, problems: Problems
+        self, columns: AnyColumns, mapping: Mapping, problems: Problems
     ) -> tuple[Ints, tuple[Ints, Bools, Bools] | None]:
         """Each row's time and, where rows have two, the start times and which of the two each row has."""
         name, written = _time_column(columns, mapping.roles["timestamp"])
@@ -102,7 +105,7 @@ class ColumnReader:
         _note_time_faults(problems, f"the timestamp ({name})", faults)
         return times, (starts, has_start, has_end)
 
-    def _ends(self, columns: Columns, mapping: Mapping, problems: Problems) -> Bools:
+    def _ends(self, columns: AnyColumns, mapping: Mapping, problems: Problems) -> Bools:
         name = mapping.roles["end"][0]
         flags, others = end_flags(columns[name])
         for row in others:
@@ -110,21 +113,21 @@ class ColumnReader:
             problems.setdefault(row, ("end-flag", reason))
         return flags
 
-    def _event_ids(self, columns: Columns, mapping: Mapping) -> list[str | None] | None:
-        texts: Any = _texts(columns, mapping, "event_id")
-        return texts if all(texts) else [text or None for text in texts] if any(texts) else None
+    def _event_ids(self, columns: AnyColumns, mapping: Mapping) -> Sequence[str | None] | None:
+        texts = _texts(columns, mapping, "event_id")
+        return texts if all_filled(texts) else [text or None for text in texts] if any(texts) else None
 
-    def _attributes(self, columns: Columns, mapping: Mapping, problems: Problems) -> dict[str, list[Value]]:
-        attributes: dict[str, list[Value]] = {}
+    def _attributes(self, columns: AnyColumns, mapping: Mapping, problems: Problems) -> dict[str, Sequence[Value]]:
+        attributes: dict[str, Sequence[Value]] = {}
         for field, name in mapping.attributes.items():
-            values = self._values.read(field, columns[field])
+            values = converted(columns[field], partial(self._values.read, field))
             if name in attributes:  # two spellings of one name
                 values = [new if old is None else old for old, new in zip(attributes[name], values, strict=True)]
-            if any(values) or values.count(None) < len(values):
+            if any(held := values_of(values)) or held.count(None) < len(held):
                 attributes[name] = values
         limit = self._limits.attributes
         if len(attributes) > limit:
-            counts = sum(np.not_equal(np.array(values, object), np.array(None)) for values in attributes.values())
+            counts = sum(np.not_equal(np.array([*values], object), np.array(None)) for values in attributes.values())
             for row in np.flatnonzero(counts > limit).tolist():
                 problems.setdefault(row, too_many_attributes(limit))
         return attributes
@@ -139,12 +142,14 @@ def too_many_attributes(limit: int) -> tuple[str, str]:
     return "attributes", f"it has more than {limit} attributes; narrow them with fields.include (limits.attributes)"
 
 
-def _texts(columns: Columns, mapping: Mapping, role: str) -> list[str]:
+def _texts(columns: AnyColumns, mapping: Mapping, role: str) -> Sequence[str]:
     parts = [columns[name] for name in mapping.roles[role]]
-    return texts_of(parts[0]) if len(parts) == 1 else joined(parts, "+", needs_all=role != "activity")
+    if len(parts) > 1:
+        return joined(parts, "+", needs_all=role != "activity")
+    return converted(parts[0], texts_of) if role == "activity" else texts_of(parts[0])
 
 
-def _time_column(columns: Columns, fields: tuple[str, ...]) -> tuple[str, list[Any]]:
+def _time_column(columns: AnyColumns, fields: tuple[str, ...]) -> tuple[str, Sequence[Any]]:
     if len(fields) == 1:
         return fields[0], columns[fields[0]]
     dates, *clocks = (texts_of(columns[name]) for name in fields)
@@ -176,9 +181,11 @@ def _with_starts(events: EventBatch, starts: Ints, has_start: Bools, has_end: Bo
     sources, is_start = halves // 2, halves % 2 == 0
     events = take(events, sources)
     labels = {name: name if name.endswith(START) else name + START for name in set(events.activities)}
+    activities, event_ids = list(events.activities), list(events.event_ids or ())
     for row in np.flatnonzero(is_start).tolist():
-        events.activities[row] = labels[events.activities[row]]
-        if events.event_ids and (event_id := events.event_ids[row]):
-            events.event_ids[row] = event_id + START
+        activities[row] = labels[activities[row]]
+        if event_ids and (event_id := event_ids[row]):
+            event_ids[row] = event_id + START
     times = np.where(is_start, starts[sources], events.times)
-    return replace(events, times=times, ends=events.ends & ~(is_start & has_end[sources])), sources
+    ends = events.ends & ~(is_start & has_end[sources])
+    return EventBatch(events.case_ids, activities, times, ends, events.attributes, event_ids or None), sources

@@ -52,8 +52,7 @@ class Decoder:
         record_times_ms: Sequence[int | None] | None = None,
     ) -> Decoded:
         """Raises RegistryUnavailable, having changed nothing, if a schema cannot be fetched just now."""
-        plain = not self.needs_metadata and not self._avro and self._all_fit(values)
-        if plain and values and (decoded := self._records.read_known(values)):
+        if values and not self.needs_metadata and not self._avro and (decoded := self._records.read_known(values)):
             return decoded
         problems: Problems = {}
         records = self.parse(values, problems)
@@ -70,7 +69,7 @@ class Decoder:
 
     def parse(self, values: Sequence[Any], problems: Problems) -> list[Any]:
         """What each message holds. One that cannot be parsed gives None, and an entry in `problems`."""
-        if not self._all_fit(values):
+        if not all(values) or max(map(len, values), default=0) > self._largest:
             values = list(values)
             for row in [row for row, value in enumerate(values) if not value or len(value) > self._largest]:
                 too_large = ("message-size", f"it is larger than {self._largest} bytes (limits.message_bytes)")
@@ -84,9 +83,6 @@ class Decoder:
             except orjson.JSONDecodeError as error:
                 records.append(self._not_json(values[len(records)], error, len(records), problems))
         return records
-
-    def _all_fit(self, values: Sequence[Any]) -> bool:
-        return all(values) and max(map(len, values), default=0) <= self._largest
 
     def _not_json(self, value: bytes, error: orjson.JSONDecodeError, row: int, problems: Problems) -> object:
         if value[0] == 0 and self._avro:

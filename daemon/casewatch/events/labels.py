@@ -2,13 +2,15 @@
 
 import math
 import unicodedata
-from contextlib import suppress
+from collections.abc import Sequence
+from operator import truth
 from types import NoneType
 from typing import Any
 
 import numpy as np
 
 from casewatch.arrays import Bools
+from casewatch.events.packed import Texts
 from casewatch.settings.base import clean_text
 
 START = "+start"
@@ -22,8 +24,10 @@ _FLAGS = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromk
 _PLAIN_FLAGS = frozenset((None, False, True))
 
 
-def texts_of(values: list[Any]) -> list[str]:
+def texts_of(values: Sequence[Any]) -> Sequence[str]:
     """Each value as clean text, which is empty where there is none."""
+    if isinstance(values, Texts) and values.is_plain:
+        return values
     try:
         texts = list(map(str.strip, values))
     except TypeError:
@@ -42,13 +46,13 @@ def _text_of(value: object) -> str:
     return "" if value is None else str(value).lower()
 
 
-def joined(columns: list[list[Any]], separator: str, needs_all: bool = False) -> list[str]:
+def joined(columns: Sequence[Sequence[Any]], separator: str, needs_all: bool = False) -> list[str]:
     """Several fields as one text. An empty part is left out or, with `needs_all`, makes the whole text empty."""
     rows = zip(*map(texts_of, columns), strict=True)
     return [separator.join(row) if all(row) else "" if needs_all else separator.join(filter(None, row)) for row in rows]
 
 
-def lifecycle_suffixes(values: list[Any]) -> list[str]:
+def lifecycle_suffixes(values: Sequence[Any]) -> list[str]:
     """What each lifecycle adds to its activity's name."""
     texts = texts_of(values)
     suffixes = {text: _suffix(text) for text in set(texts)}
@@ -60,11 +64,10 @@ def _suffix(lifecycle: str) -> str:
     return "" if lower in ("", "complete") else "+" + (lower if lower in _STANDARD else lifecycle)
 
 
-def end_flags(values: list[Any]) -> tuple[Bools, list[int]]:
+def end_flags(values: Sequence[Any]) -> tuple[Bools, list[int]]:
     """The flags, and the rows that hold something else."""
-    with suppress(TypeError):
-        if _PLAIN_FLAGS.issuperset(values):
-            return np.array(values, np.bool_), []
+    if _PLAIN_FLAGS.issuperset(values):
+        return np.frombuffer(bytearray(map(truth, values)), np.bool_), []
     meanings = {value: _FLAGS.get(str(value).strip().lower()) for value in set(values)}
     flags = list(map(meanings.__getitem__, values))
     return np.array(flags, np.bool_), [row for row, flag in enumerate(flags) if flag is None]

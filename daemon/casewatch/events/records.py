@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import chain, islice, repeat
+from operator import ior
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from casewatch.events.layout import Layout
 from casewatch.events.mapping import ROLES, Mapping, MappingError, choose_mapping, configured, why_ignored
 from casewatch.events.names import folded
 from casewatch.events.nesting import CONTAINERS, TooDeepError, flattened
+from casewatch.events.packed import all_filled
 from casewatch.events.rows import Decoded, concatenate, no_events, picked, take, without
 from casewatch.settings import Settings
 
@@ -42,8 +44,8 @@ class RecordReader:
         """JSON that has only the fields of the last large flat batch, and every one that decides their mapping."""
         if self._layout is None or (columns := self._layout.columns(messages)) is None:
             return None
-        mapping = self._mapping(self._layout.names)
-        if isinstance(mapping, MappingError) or not all(all(columns[name]) for name in mapping.deciding):
+        mapping = self._mapping(tuple(sorted(columns)))
+        if isinstance(mapping, MappingError) or not all(all_filled(columns[name]) for name in mapping.deciding):
             return None
         self.mapping = mapping
         return self._columns.read(columns, mapping)
@@ -61,13 +63,14 @@ class RecordReader:
         if not CONTAINERS.isdisjoint(map(type, values)):
             records = self._flattened(records, problems)
         elif len(records) >= _LARGE_BATCH and not (problems or self._unwrap or metadata):
-            self._learn_layout(tuple(sorted(set().union(*records))))
+            self._learn_layout(reduce(ior, records, {}))
         return self._read_others(records, problems) if problems else self._read_flat(records)
 
-    def _learn_layout(self, names: tuple[str, ...]) -> None:
-        if len(names) <= self._limits.attributes and (self._layout is None or self._layout.names != names):
+    def _learn_layout(self, example: Record) -> None:
+        is_new = self._layout is None or example.keys() != set(self._layout.names)
+        if is_new and 0 < len(example) <= self._limits.attributes:
             with suppress(ValueError):
-                self._layout = Layout(names)
+                self._layout = Layout(example, self._limits.message_bytes)
 
     def _read_others(self, records: list[Any], problems: Problems) -> Decoded:
         refused = sorted(problems)

@@ -1,44 +1,39 @@
 """RFC 3339 and its nearest kin, read a column at once: `datetime` would cost as much as parsing the message."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from casewatch.arrays import Flags, Ints, inline, kernel
+from casewatch.arrays import Flags, Ints, lean_kernel, small
+from casewatch.events.packed import Texts
 
 UNREAD, ABSOLUTE, LOCAL = 0, 1, 2
-_LINE_END, _SPACE, _PLUS, _MINUS, _POINT, _SLASH, _ZERO, _COLON, _T, _Z = b"\n +-./0:TZ"
+_SPACE, _PLUS, _MINUS, _POINT, _SLASH, _ZERO, _COLON, _T, _Z = b" +-./0:TZ"
 _NOT_DIGITS = 1000
 
 
-def read_rfc3339(texts: list[str]) -> tuple[Ints, Flags, int]:
+def read_rfc3339(texts: Sequence[str]) -> tuple[Ints, Flags, int]:
     """Microseconds since 1970, how each was read, and the number that are not ABSOLUTE."""
-    times, states = np.zeros(len(texts), np.int64), np.zeros(len(texts), np.uint8)
-    lines = "\n".join(texts).encode(errors="replace") + b"\n"
-    others = _read_lines(lines, times, states)
-    if others < 0:  # a text holds a line end of its own
-        return read_rfc3339([text.replace("\n", "?") for text in texts])
-    return times, states, others
+    packed, times, states = Texts.of(texts), np.zeros(len(texts), np.int64), np.zeros(len(texts), np.uint8)
+    return times, states, _read_all(packed.content, packed.starts, times, states)
 
 
-@kernel
-def _read_lines(text: bytes, times: Ints, states: Flags) -> int:
-    start = others = 0
+@lean_kernel
+def _read_all(text: bytes, starts: Ints, times: Ints, states: Flags) -> int:
+    others = 0
     for row in range(len(times)):
-        stop = start
-        while text[stop] != _LINE_END:
-            stop += 1
-        times[row], states[row] = _read(text, start, stop)
+        times[row], states[row] = _read(text, starts[row], starts[row + 1] - 1)
         others += states[row] != ABSOLUTE
-        start = stop + 1
-    return others if start == len(text) or not len(times) else -1
+    return others
 
 
-@inline
+@small
 def _pair(text: bytes, at: int) -> int:
     tens, ones = text[at] - _ZERO, text[at + 1] - _ZERO
     return tens * 10 + ones if min(tens, ones) >= 0 and max(tens, ones) <= 9 else _NOT_DIGITS
 
 
-@inline
+@small
 def _read(text: bytes, at: int, stop: int) -> tuple[int, int]:
     if stop - at < 19 or (text[at + 4] != _MINUS and text[at + 4] != _SLASH) or text[at + 7] != text[at + 4]:
         return 0, UNREAD

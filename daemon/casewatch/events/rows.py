@@ -27,12 +27,14 @@ def no_events() -> EventBatch:
     return EventBatch([], [], np.zeros(0, np.int64), np.zeros(0, np.bool_))
 
 
-def picked(column: list[Item], rows: Sequence[int]) -> list[Item]:
+def picked(column: Sequence[Item], rows: Sequence[int]) -> list[Item]:
+    column = column if type(column) is list else list(column)
     return list(itemgetter(*rows)(column)) if len(rows) > 1 else [column[row] for row in rows]
 
 
-def without(column: list[Item], rows: Sequence[int]) -> list[Item]:
+def without(column: Sequence[Item], rows: Sequence[int]) -> list[Item]:
     """The column less the given ascending rows, at the speed of a copy when they are few."""
+    column = list(column)
     kept: list[Item] = []
     start = 0
     for row in rows:
@@ -64,7 +66,7 @@ def concatenate(batches: Sequence[EventBatch]) -> EventBatch:
     if len(batches) < 2:
         return batches[0] if batches else no_events()
 
-    def padded(columns: list[list[Any] | None]) -> list[Any]:
+    def padded(columns: list[Sequence[Any] | None]) -> list[Any]:
         pairs = zip(columns, batches, strict=True)
         return list(chain.from_iterable(column or [None] * len(batch) for column, batch in pairs))
 

@@ -1,6 +1,7 @@
 """A column of written times, as microseconds since 1970."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
@@ -36,7 +37,9 @@ class TimeReader:
         self._whole_log = whole_log
         self._offset_in = lru_cache(65_536)(self._offset_of_quarter_hour)
 
-    def read(self, field: str, values: list[Any], related: list[Any] | None = None) -> tuple[Ints, dict[int, str]]:
+    def read(
+        self, field: str, values: Sequence[Any], related: Sequence[Any] | None = None
+    ) -> tuple[Ints, dict[int, str]]:
         """The times, and what is wrong with each row that has none. `related` dates help to settle the day order."""
         times, states, others = self._read_usual(values)
         if not others:
@@ -45,6 +48,7 @@ class TimeReader:
             local = np.flatnonzero(states == LOCAL)
             times[local] -= np.fromiter(map(self._offset_in, (times[local] // _QUARTER_HOUR).tolist()), np.int64)
         rows = np.flatnonzero(states == UNREAD).tolist()
+        values = list(values) if rows else values
         written = {values[row] for row in rows}
         day_first = self._day_first
         if self._whole_log and written and not self._format:
@@ -61,7 +65,7 @@ class TimeReader:
                 times[row] = outcome
         return times, problems
 
-    def _read_usual(self, values: list[Any]) -> tuple[Ints, Flags, int]:
+    def _read_usual(self, values: Sequence[Any]) -> tuple[Ints, Flags, int]:
         if not self._has_pattern:
             with suppress(TypeError):
                 return read_rfc3339(values)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from itertools import filterfalse
 from types import NoneType
@@ -50,7 +50,7 @@ class ValueReader:
         self._unchanged: set[str | None] = {None}
         self._changed: dict[str, Value] = {}
 
-    def read(self, field: str, values: list[Any]) -> list[Value]:
+    def read(self, field: str, values: Sequence[Any]) -> Sequence[Value]:
         """The column in canonical form. It may be the list that was given."""
         if self._unchanged.issuperset(values):
             return values

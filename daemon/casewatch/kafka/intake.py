@@ -10,10 +10,11 @@ from confluent_kafka.admin import AdminClient
 
 from casewatch.arrays import Ints
 from casewatch.events.decoding import Decoded, Decoder, RegistryUnavailable
+from casewatch.events.rows import take
 from casewatch.kafka.feed import Feed, Record, runs
 from casewatch.kafka.input_ends import InputEnds
 from casewatch.kafka.outbox import Origin, Outbox
-from casewatch.kafka.parcels import Load, taken
+from casewatch.kafka.parcels import Load
 from casewatch.kafka.placement import Placement
 from casewatch.kafka.repartition import Repartition
 from casewatch.kafka.shard import Shard
@@ -167,7 +168,7 @@ class Intake:
             first, last = np.searchsorted(decoded.indexes, (start, stop)).tolist()
             if first < last:
                 events = decoded.events if last - first == len(decoded.events) else decoded.events.slice(first, last)
-                spans.append((source, np.s_[first:last], events, self._placement.owners(events.case_ids, shard.number)))
+                spans.append((source, np.s_[first:last], events, self._placement.owners(events.case_ids, shard)))
         repartition, merges = self._repartition_if_needed(), self._placement.merges
         destinations, turns = np.full(len(decoded.events), _STAYS), decoded.events.times.copy()
         for source, span, events, owners in spans:
@@ -180,7 +181,7 @@ class Intake:
             else:
                 destinations[span] = np.where(owners == shard.number, _STAYS, owners)
                 own = np.flatnonzero(owners == shard.number)
-                shard.process(taken(events, own), self._origins(records, indexes[own]))
+                shard.process(take(events, own), self._origins(records, indexes[own]))
         if repartition and (destinations != _STAYS).any():
             sources, offsets = (np.array(list(map(part, records))) for part in (Message.partition, Message.offset))
             load = Load(decoded.events, sources[decoded.indexes], offsets[decoded.indexes], turns)

@@ -1,14 +1,16 @@
 """Which shard owns a case, and whether the input is already laid out that way."""
 
 import logging
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from itertools import repeat
 
 import numpy as np
 from confluent_kafka import consistent, murmur2
 
 from casewatch.arrays import Ints
+from casewatch.events.packed import Texts
 from casewatch.kafka.catalogue import LiveCatalogue
+from casewatch.kafka.shard import Shard
 from casewatch.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -45,20 +47,22 @@ class Placement:
             log.info("%s, so events now go through the repartition topic", why)
             self._catalogue.agree(merges=why, forwards=why)
 
-    def owners(self, case_ids: list[str], shard: int) -> Ints | None:
-        """The owner of each event that `shard` has read, or None if that is `shard` for them all."""
-        name = self._catalogue.facts.get("partitioner")
+    def owners(self, case_ids: Sequence[str], reader: Shard) -> Ints | None:
+        """The owner of each event that `reader` has read, or None if it owns them all."""
+        name, shard = self._catalogue.facts.get("partitioner"), reader.number
         if self.shards == 1 or name == "trusted":
             return None
+        # A case that the shard holds was placed there, so only the others need a look.
+        texts = Texts.of(case_ids)
+        distinct = set(texts.at(reader.engine.strangers(texts)))
         if name is None:
             # The choice can wait for as long as every partitioner agrees with the input.
-            fits = {name: self._places(name, set(case_ids)).count(shard) for name in PARTITIONERS}
-            if min(fits.values()) == len(set(case_ids)):
+            fits = {name: self._places(name, distinct).count(shard) for name in PARTITIONERS}
+            if min(fits.values()) == len(distinct):
                 return None
             self._catalogue.agree(partitioner=max(fits, key=fits.__getitem__))
             name = self._catalogue.facts["partitioner"]
-        distinct = set(case_ids)
-        places = [shard] if name == "trusted" else self._places(name, distinct)
+        places = [shard] * len(distinct) if name == "trusted" else self._places(name, distinct)
         misplaced = len(places) - places.count(shard)
         fading = min(_REMEMBERED_CASES / (self._cases + 1), 1)
         self._cases, self._misplaced = fading * self._cases + len(places), fading * self._misplaced + misplaced
@@ -68,7 +72,7 @@ class Placement:
             self.merge("the input is not keyed by case id")
         self._catalogue.agree(forwards="some events are not keyed by their case id")
         place_of = dict(zip(distinct, places, strict=True))
-        return np.fromiter(map(place_of.__getitem__, case_ids), np.int64, len(case_ids))
+        return np.fromiter(map(place_of.get, case_ids, repeat(shard)), np.int64, len(case_ids))
 
     def _places(self, partitioner: str, case_ids: Collection[str]) -> list[int]:
         return list(map(PARTITIONERS[partitioner], map(str.encode, case_ids), repeat(self.shards)))

@@ -1,6 +1,6 @@
 """How events are read: their fields, the first few, and what becomes of each attribute."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import numpy as np
@@ -79,7 +79,7 @@ def _attributes(events: EventBatch, mapping: Mapping, settings: Settings) -> Ite
             yield Finding("attributes", "ignored", name, f"ignored: {reason}")
 
 
-def _summary(column: list[Value]) -> str:
+def _summary(column: Sequence[Value]) -> str:
     values = set(column) - {None}
     texts = sum(isinstance(value, str) for value in values)
     counts = [(len(values) - texts, "number"), (texts, "text")]

@@ -6,8 +6,9 @@ values (or HIDDEN) and its activity. Only the rows near it are scored again.
 
 from typing import Any
 
-from casewatch.arrays import Ints, part, small, wide
-from casewatch.scoring.evidence.mixture import chance
+from casewatch.arrays import Ints, part, small
+from casewatch.scoring.evidence.memo import step_chance
+from casewatch.scoring.evidence.mixture import chance, quick_chance
 from casewatch.scoring.evidence.sheet import ABSENT, END, ONCE, PAD, PLACE, TWICE, UNKNOWN, after
 
 HIDDEN = -1  # a step that was skipped, whose values nobody knows
@@ -16,16 +17,17 @@ HORIZON = 6  # rows after a repair whose step is scored again
 
 
 @small
-def step_chance(mixture: Any, sheet: Ints, row: int, cut: float) -> float:
-    """`cut` is the chance that the case was closed before its end."""
-    return chance(mixture, sheet, row, wide(0)) + (cut if sheet[row, 0] == END else 0.0)
+def step_or_cut(mixture: Any, desk: Any, sheet: Ints, row: int) -> float:
+    """An end may also be a case that was closed before its end."""
+    cut: float = desk[4][0].cut
+    return step_chance(mixture, desk[5], sheet, row) + (cut if sheet[row, 0] == END else 0.0)
 
 
-@part
+@small
 def steps_gain(mixture: Any, desk: Any, start: int, stop: int, size: int, floor: float) -> float:
     """The factor by which the plan's first `size` rows raise the chance of the steps, or 0 if below `floor`."""
     variables = mixture[0]
-    sheet, chances, trial, plan, state = desk
+    sheet, chances, trial, plan, state, _ = desk
     width, last = len(variables), min(stop + HORIZON, state[0].stop + 1)
     for row in range(start, min(stop + 1, state[0].stop)):
         if sheet[row, width + PLACE] == sheet[row + 1, width + PLACE]:
@@ -45,7 +47,7 @@ def steps_gain(mixture: Any, desk: Any, start: int, stop: int, size: int, floor:
             break
         activity = plan[at, 1] if at < size else sheet[row, 0]
         trial[PAD + at, 0], trial[PAD + at, width + ONCE], trial[PAD + at, width + TWICE] = activity, once, twice
-        gain *= step_chance(mixture, trial, PAD + at, state[0].cut)
+        gain *= step_or_cut(mixture, desk, trial, PAD + at)
         if gain < floor:
             return 0.0
         once, twice = after(activity, variables[0].known, once, twice)
@@ -55,7 +57,7 @@ def steps_gain(mixture: Any, desk: Any, start: int, stop: int, size: int, floor:
 @part
 def values_gain(mixture: Any, desk: Any, start: int, stop: int, size: int) -> float:
     """The factor by which the plan raises the chance of the values of the events that it keeps."""
-    sheet, chances, trial, plan, state = desk
+    sheet, chances, trial, plan, state, _ = desk
     width = len(mixture[0])
     for back in range(1, PAD + 1):
         for column in range(width):
@@ -70,7 +72,7 @@ def values_gain(mixture: Any, desk: Any, start: int, stop: int, size: int) -> fl
             unsettled = 2
         if row != HIDDEN and unsettled > 0:
             for column in range(1, width):
-                ratio = chance(mixture, trial, PAD + at, column) / chances[row, column]
+                ratio = quick_chance(mixture, trial, PAD + at, column) / chances[row, column]
                 # A hidden step may be where the value changed, so a loss here is no argument against it.
                 gain *= max(ratio, 0.7) if before == HIDDEN else ratio
         before, unsettled = row, unsettled - 1
@@ -80,7 +82,7 @@ def values_gain(mixture: Any, desk: Any, start: int, stop: int, size: int) -> fl
 @small
 def _reach(mixture: Any, desk: Any, row: int, column: int, dependants: int) -> float:
     """The factor by which the sheet's present symbol in this cell has changed the cells that depend on it."""
-    sheet, chances, _, _, state = desk
+    sheet, chances, _, _, state, _ = desk
     gain = 1.0
     for other in range(column, len(mixture[0])):
         if other == column or dependants >> other % 63 & 1:
@@ -96,7 +98,7 @@ def cell_gain(mixture: Any, desk: Any, row: int, column: int) -> tuple[float, in
     The values of the neighbouring events are tried one by one, and all others together as UNKNOWN.
     """
     variables, experts, _, _ = mixture
-    sheet, chances, _, _, _ = desk
+    sheet, chances, _, _, _, _ = desk
     dependants = 0
     for other in range(column + 1, len(variables)):
         for at in range(variables[other].first_expert, variables[other].expert_stop):

@@ -37,10 +37,15 @@ def _place(entries: Records, table: Records) -> None:
 
 
 @small
+def scattered(key: Any) -> Any:
+    return key * _ODD[0] >> np.uint64(36)
+
+
+@small
 def find(table: Records, key: Any) -> Any:
     """The key's slot, or the empty one where it would go, whose counts are 0."""
     mask = np.uint64(len(table) - 1)
-    slot = (key * _ODD[0] >> np.uint64(36)) & mask
+    slot = scattered(key) & mask
     while table[slot].key != key and table[slot].key != NO_KEY:
         slot = (slot + np.uint64(1)) & mask
     return slot
@@ -68,6 +73,14 @@ def surroundings(variables: Records, sheet: Ints, row: int, column: int) -> Any:
 
 
 @small
+def seen_through(uses: int, around: Any) -> Any:
+    """One hash of those `surroundings` that are used."""
+    first, second, third, once, twice, _ = around
+    key = (first if uses & 1 else NO_KEY) + (second if uses & 2 else NO_KEY) + (third if uses & 4 else NO_KEY)
+    return key + (once if uses & 8 else NO_KEY) + (twice if uses & 16 else NO_KEY)
+
+
+@small
 def _held(sheet: Ints, row: int, column: int) -> int:
     """The value before this row. A step whose value is unknown, such as a skipped one, is taken to have kept it."""
     back = 1
@@ -80,12 +93,10 @@ def _held(sheet: Ints, row: int, column: int) -> int:
 @small
 def context_of(variables: Records, expert: Any, around: Any, sheet: Ints, row: int) -> Any:
     """The key of the expert's context, or NO_KEY if part of it is unknown."""
-    first, second, third, once, twice, unknown = around
     uses = expert.uses
-    if uses & unknown:
+    if uses & around[5]:
         return NO_KEY
-    key = expert.seed + (first if uses & 1 else NO_KEY) + (second if uses & 2 else NO_KEY)
-    key += (third if uses & 4 else NO_KEY) + (once if uses & 8 else NO_KEY) + (twice if uses & 16 else NO_KEY)
+    key = expert.seed + seen_through(uses, around)
     if uses & (SIBLING | SIBLING_KEPT):
         sibling, before = sheet[row, expert.sibling], _held(sheet, row, expert.sibling)
         if sibling == UNKNOWN or (uses & SIBLING_KEPT and before == UNKNOWN):
@@ -158,6 +169,12 @@ def opinion(mixture: Any, expert: Any, around: Any, sheet: Ints, row: int, colum
 
 @part
 def chance(mixture: Any, sheet: Ints, row: int, column: int) -> float:
+    return quick_chance(mixture, sheet, row, column)
+
+
+@small
+def quick_chance(mixture: Any, sheet: Ints, row: int, column: int) -> float:
+    """For the loops over every event. A call would cost a third as much again, and each copy costs time to compile."""
     variables, experts, _, settled = mixture
     symbol, variable, activity = sheet[row, column], variables[column], sheet[row, 0]
     if symbol == UNKNOWN or (0 <= activity < len(settled) and symbol == settled[activity, column]):

@@ -45,7 +45,7 @@ class Evidence:
             self._done = grown(self._done, int(steps.slots.max()) + 1)
             arrays = steps.slots, steps.positions, steps.headless, steps.activities, steps.values
             columns = tuple(map(np.ascontiguousarray, (*arrays, steps.numbers, steps.previous_numbers)))
-            watch(self._scales.mixture, self._tables.edges, columns, self._done, self._sheet, marks)
+            watch(self._scales.mixture, self._scales.memo, self._tables.edges, columns, self._done, self._sheet, marks)
         return marks
 
     def examine(self, traces: Traces) -> EvidenceFindings:

@@ -8,6 +8,7 @@ from casewatch.arrays import Floats, Ints, Records
 from casewatch.cases.traces import Traces
 from casewatch.model.evidence import FAULTS, EvidenceTables
 from casewatch.scoring.evidence.edits import HORIZON
+from casewatch.scoring.evidence.memo import new_memo
 from casewatch.scoring.evidence.search import LONGEST_PLAN, REPAIR, STATE
 from casewatch.scoring.evidence.shapes import BLOCK
 from casewatch.scoring.evidence.sheet import new_sheet
@@ -25,6 +26,7 @@ class Scales:
     def __init__(self, tables: EvidenceTables, table: Records) -> None:
         priors = tables.priors
         self.mixture = tables.variables, tables.experts, table, tables.settled
+        self.memo = new_memo(tables.variables, tables.experts)
         self._model = tables.edges, tables.successors, priors.faults, float(priors.cut), float(priors.length)
         self._make_room(64)
 
@@ -42,7 +44,8 @@ class Scales:
     def _make_room(self, events: int) -> None:
         width = len(self.mixture[0])
         sheet, trial = new_sheet(events + ROUNDS * BLOCK, width), new_sheet(LONGEST_PLAN + HORIZON, width)
-        desk = sheet, np.ones((len(sheet), width)), trial, np.zeros((LONGEST_PLAN, 2), np.int64), np.zeros(1, STATE)
+        plan = np.zeros((LONGEST_PLAN, 2), np.int64)
+        desk = sheet, np.ones((len(sheet), width)), trial, plan, np.zeros(1, STATE), self.memo
         rows = np.zeros(len(sheet)), np.zeros(len(sheet))
         self._room = events
         self._work = desk, *rows, np.zeros(FAULTS, REPAIR), np.zeros(FAULTS), np.zeros(1, WEIGHING)

@@ -11,7 +11,7 @@ import numpy as np
 from casewatch.arrays import part, small, wide
 from casewatch.model.evidence import CHOICES, FAULTS, INSERT, MOVE, REPLACE, REWORK, SKIP, SWAP, VALUE
 from casewatch.scoring.evidence.edits import HIDDEN, HUGE, cell_gain, steps_gain, values_gain
-from casewatch.scoring.evidence.mixture import chance
+from casewatch.scoring.evidence.memo import step_chance
 from casewatch.scoring.evidence.shapes import BLOCK, CROWDING, DISTANCE, INSERTED_SIZES, LONG_GAP, MOVES, PASSED, SIZES
 from casewatch.scoring.evidence.sheet import ABSENT, ONCE, PAD, TWICE, UNKNOWN, after, is_far_out
 
@@ -50,7 +50,7 @@ def _attempt(mixture: Any, desk: Any, found: Any, prior: float, start: int, midd
 @part
 def _skips(mixture: Any, desk: Any, successors: Any, found: Any, prior: float, row: int) -> None:
     """Every short run of likely steps that could stand before `row`, depth first."""
-    sheet, _, trial, plan, _ = desk
+    sheet, _, trial, plan, _, _ = desk
     width, known = len(mixture[0]), mixture[0][0].known
     if sheet[row - 1, 0] == UNKNOWN or sheet[row, 0] == UNKNOWN:
         return
@@ -74,7 +74,7 @@ def _skips(mixture: Any, desk: Any, successors: Any, found: Any, prior: float, r
             if 0 <= at < depth:
                 once, twice = after(plan[at, 1], known, once, twice)
         trial[PAD + depth, width + ONCE], trial[PAD + depth, width + TWICE] = once, twice
-        run = wide(plan[BLOCK + depth, 1] * chance(mixture, trial, PAD + depth, wide(0)))
+        run = wide(plan[BLOCK + depth, 1] * step_chance(mixture, desk[5], trial, PAD + depth))
         if run < (2_000, 10_000, 50_000)[depth]:
             continue
         _attempt(mixture, desk, found, prior * SIZES[depth + 1], row, depth + 1, row, depth + 1)
@@ -87,7 +87,7 @@ def _skips(mixture: Any, desk: Any, successors: Any, found: Any, prior: float, r
 def _extras(mixture: Any, desk: Any, found: Any, priors: Any, start: int, stop: int) -> None:
     """The rows `start:stop` as steps that do not belong: foreign ones, or repeats of earlier ones."""
     variables = mixture[0]
-    sheet, chances, _, plan, state = desk
+    sheet, chances, _, plan, state, _ = desk
     size, blind, seen = stop - start, 1.0, 1.0
     for row in range(start, stop):
         for column in range(1, len(variables)):
@@ -136,7 +136,7 @@ def _may_follow(successors: Any, before: int, activity: int) -> bool:
 @part
 def _reorderings(mixture: Any, desk: Any, successors: Any, found: Any, priors: Any, heat: Any, row: int) -> None:
     """Two neighbouring blocks, or two distant steps, that changed places with one of their seams at `row`."""
-    sheet, _, _, plan, state = desk
+    sheet, _, _, plan, state, _ = desk
     crowding = CROWDING[min(wide(state[0].places) - 1, len(CROWDING) - 1)]
     for front in range(1, DISTANCE + 1):
         for back in range(1, (DISTANCE if front <= BLOCK else BLOCK) + 1):
@@ -173,7 +173,7 @@ def search(mixture: Any, desk: Any, successors: Any, priors: Any, heat: Any, fou
     `heat` is, for each row, the most that its values may gain from a new neighbour, negated at the rows to search.
     """
     variables = mixture[0]
-    sheet, chances, _, plan, state = desk
+    sheet, chances, _, plan, state, _ = desk
     last, width = state[0].stop, len(variables)
     for fault in range(FAULTS):
         found[fault].fault, found[fault].mass, found[fault].best = fault, 0.0, 0.0

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from casewatch.arrays import Bools, Floats, Ints, lean_kernel, wide
-from casewatch.scoring.evidence.mixture import chance
+from casewatch.arrays import Bools, Floats, Ints, lean_kernel
+from casewatch.scoring.evidence.memo import step_chance
+from casewatch.scoring.evidence.mixture import quick_chance
 from casewatch.scoring.evidence.sheet import ONCE, PAD, START, TWICE, UNKNOWN, after, symbol_of
 
 
 @lean_kernel
-def watch(mixture: Any, edges: Floats, steps: Any, done: Ints, sheet: Ints, marks: Bools) -> None:
+def watch(mixture: Any, memo: Any, edges: Floats, steps: Any, done: Ints, sheet: Ints, marks: Bools) -> None:
     """`done` holds each slot's two bit sets. The sheet's values before the previous event must be UNKNOWN."""
     variables = mixture[0]
     slots, positions, headless, activities, values, numbers, previous_numbers = steps
@@ -34,5 +35,6 @@ def watch(mixture: Any, edges: Floats, steps: Any, done: Ints, sheet: Ints, mark
         for column in range(width):
             variable = variables[column]
             marked |= variable.closed and sheet[PAD, column] >= variable.known
-            marked |= chance(mixture, sheet, wide(PAD), column) < variable.gate
+            found = quick_chance(mixture, sheet, PAD, column) if column else step_chance(mixture, memo, sheet, PAD)
+            marked |= found < variable.gate
         marks[step] = marked

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from casewatch.arrays import Ints, lean_kernel, part, small, wide
+from casewatch.arrays import Ints, lean_kernel, part, small
 from casewatch.cases.traces import ENDED, TAILLESS
 from casewatch.model.evidence import FAULTS, FEATURES, INSERT, MOVE, REPLACE, REWORK, SKIP, SWAP, VALUE
 from casewatch.scoring.evidence.counting import tally
-from casewatch.scoring.evidence.edits import HUGE, step_chance
-from casewatch.scoring.evidence.mixture import chance, rough_log2
+from casewatch.scoring.evidence.edits import HUGE, step_or_cut
+from casewatch.scoring.evidence.memo import forget, step_chance
+from casewatch.scoring.evidence.mixture import quick_chance, rough_log2
 from casewatch.scoring.evidence.search import search
 from casewatch.scoring.evidence.sheet import PAD, PLACE, UNKNOWN, load, mark_done
 
@@ -44,14 +45,14 @@ WEIGHING = np.dtype(
 def _survey(mixture: Any, desk: Any, heat: Any, ranks: Any, out: Any) -> float:
     """Score every cell and rank the rows. Returns the highest rank, which passes 1 if the case has a surprise."""
     variables = mixture[0]
-    sheet, chances, _, _, state = desk
+    sheet, chances, _, _, state, _ = desk
     worst_step, worst_value, highest, surprise, likelihood = 1.0, 0.0, 0.0, 0.0, 1.0
     out.novel_place = -1
     for row in range(PAD, state[0].stop + 1):
-        step = chances[row, 0] = step_chance(mixture, sheet, row, state[0].cut)
+        step = chances[row, 0] = step_or_cut(mixture, desk, sheet, row)
         slack, rank = 1.0, 0.0
         for column in range(1, len(variables)):
-            value = chances[row, column] = chance(mixture, sheet, row, column)
+            value = chances[row, column] = quick_chance(mixture, sheet, row, column)
             slack *= max(variables[column].usual / value, 1.0)
             rank = max(rank, variables[column].gate / value)
         for column in range(len(variables) if sheet[row, 0] < variables[0].known else 1):
@@ -73,7 +74,7 @@ def _survey(mixture: Any, desk: Any, heat: Any, ranks: Any, out: Any) -> float:
 @part
 def _apply(variables: Any, desk: Any, repair: Any) -> None:
     """Make the repair on the sheet."""
-    sheet, _, trial, _, state = desk
+    sheet, _, trial, _, state, _ = desk
     fault, start, middle, stop = repair.fault, repair.start, repair.middle, repair.stop
     width = len(variables)
     if fault == VALUE:
@@ -129,13 +130,14 @@ def weigh(
     variables = mixture[0]
     edges, successors, fault_priors, cut, length = model
     desk, heat, ranks, found, priors, spare = work
-    sheet, _, _, _, state = desk
+    sheet, _, _, _, state, _ = desk
     flags, width = cases[0], len(variables)
     for at in range(len(chosen)):
         case, out = chosen[at], results[at]
         stop = state[0].stop = load(variables, edges, cases, case, sheet)
         if len(own):
             tally(mixture, sheet, stop, -own[case, 0], -own[case, 1])
+            forget(desk[5])
         state[0].cut = 0.0 if flags[case] & ENDED else cut
         state[0].places = max(stop - PAD, length if flags[case] & TAILLESS else 0.0) + 1.0
         lead = 1.0
@@ -174,7 +176,7 @@ def weigh(
             _apply(variables, desk, repair)
             if best != VALUE:
                 noted.due = sheet[repair.start, 0]
-                noted.share = chance(mixture, sheet, repair.start, wide(0))
+                noted.share = step_chance(mixture, desk[5], sheet, repair.start)
             for fault in range(FAULTS):
                 again = _AGAIN if fault == best and fault in (INSERT, VALUE, REPLACE) else 0.0
                 priors[fault] = _ANOTHER * fault_priors[fault] + again
@@ -182,3 +184,4 @@ def weigh(
         if len(own):
             load(variables, edges, cases, case, sheet)
             tally(mixture, sheet, stop, own[case, 0], own[case, 1])
+            forget(desk[5])

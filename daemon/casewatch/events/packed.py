@@ -1,0 +1,162 @@
+"""Columns that read like lists, but hold no Python object for each row.
+
+A pass over a batch of strings costs more in cache misses than parsing them did.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar, overload
+
+import numpy as np
+
+from casewatch.arrays import Codes, Ints
+from casewatch.events.hashing import hashes_of, numbered
+
+Item = TypeVar("Item")
+
+SEPARATOR = "\0"
+_PADDING = SEPARATOR * 8  # ends the last text, and lets any text be read eight bytes at a time
+
+
+class _Column(Sequence[Item]):
+    """It equals the list of its items."""
+
+    @overload
+    def __getitem__(self, at: int) -> Item: ...
+    @overload
+    def __getitem__(self, at: slice) -> Sequence[Item]: ...
+    def __getitem__(self, at: int | slice) -> Item | Sequence[Item]:
+        rows = range(len(self))[at]
+        if isinstance(rows, int):
+            return self._item(rows)
+        return self._part(rows.start, max(rows.start, rows.stop)) if rows.step == 1 else list(self)[at]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, list | _Column) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return repr(list(self))
+
+    def _item(self, row: int) -> Item:
+        raise NotImplementedError
+
+    def _part(self, start: int, stop: int) -> Sequence[Item]:
+        raise NotImplementedError
+
+
+class Texts(_Column[str]):
+    """Text i is the UTF-8 from `starts[i]` up to the separator before `starts[i + 1]`."""
+
+    def __init__(self, content: bytes, starts: Ints) -> None:
+        self.content, self.starts = content, starts
+
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> "Texts":
+        """Raises TypeError if one is not text."""
+        if isinstance(texts, Texts):
+            return texts
+        packed = cls.split(SEPARATOR.join(texts))
+        if len(packed) != len(texts):  # some hold a separator of their own
+            packed.starts = np.cumsum([0, *(len(_encoded(text)) + 1 for text in texts)])
+        return packed
+
+    @classmethod
+    def split(cls, joined: str) -> "Texts":
+        content = _encoded(joined + _PADDING)
+        separators = np.flatnonzero(np.frombuffer(content, np.uint8)[: 1 - len(_PADDING)] == 0)
+        return cls(content, np.concatenate(([0], separators + 1)))
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __iter__(self) -> Iterator[str]:
+        texts = _decoded(self.content[self.starts[0] : self.starts[-1]]).split(SEPARATOR)[:-1]
+        return iter(texts if len(texts) == len(self) else self.at(np.arange(len(self))))
+
+    def at(self, rows: Ints | Codes) -> list[str]:
+        spans = map(slice, self.starts[rows].tolist(), (self.starts[rows + 1] - 1).tolist())
+        if self.content.isascii():
+            return list(map(self.content.decode().__getitem__, spans))
+        return list(map(_decoded, map(self.content.__getitem__, spans)))
+
+    @property
+    def sizes(self) -> Ints:
+        return self.starts[1:] - self.starts[:-1] - 1
+
+    @property
+    def is_plain(self) -> bool:
+        """All are ASCII, and begin and end with a visible character."""
+        content = np.frombuffer(self.content, np.uint8)
+        edges = np.minimum(content[self.starts[:-1]], content[self.starts[1:] - 2])
+        return self.content.isascii() and bool(edges.min(initial=255) > ord(" "))
+
+    def hashes(self) -> Ints:
+        """[text, 2]: 128 bits for each, the same in every release and on every machine."""
+        return hashes_of(self.content, self.starts)
+
+    def coded(self) -> "Coded[str]":
+        """The values are distinct."""
+        codes, firsts = numbered(self.hashes())
+        return Coded(self.at(firsts), codes)
+
+    def _item(self, row: int) -> str:
+        return _decoded(self.content[self.starts[row] : self.starts[row + 1] - 1])
+
+    def _part(self, start: int, stop: int) -> "Texts":
+        first, starts = self.starts[start], self.starts[start : stop + 1]
+        return Texts(self.content[first : starts[-1] + len(_PADDING) - 1], starts - first)
+
+
+class Coded(_Column[Item]):
+    """Row i is `values[codes[i]]`. A value may be listed twice, or be unused."""
+
+    def __init__(self, values: Sequence[Item], codes: Codes) -> None:
+        self.values, self.codes = values, codes
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __iter__(self) -> Iterator[Item]:
+        return map(self.values.__getitem__, self.codes.tolist())
+
+    def _item(self, row: int) -> Item:
+        return self.values[int(self.codes[row])]
+
+    def _part(self, start: int, stop: int) -> "Coded[Item]":
+        return Coded(self.values, self.codes[start:stop])
+
+
+def converted(column: Sequence[Any], convert: Callable[[Sequence[Any]], Sequence[Item]]) -> Sequence[Item]:
+    """`convert(column)`, which for packed text is given each distinct value only once."""
+    if not isinstance(column, Texts):
+        return convert(column)
+    coded = column.coded()
+    return Coded(convert(coded.values), coded.codes)
+
+
+def coded_by(column: Sequence[Any], code: Callable[[Sequence[Any]], Codes]) -> Codes:
+    """`code(column)`, which for a coded column is given only its values."""
+    if isinstance(column, Coded) and len(column.values) <= len(column):
+        return code(column.values).take(column.codes)
+    return code(column)
+
+
+def values_of(column: Sequence[Item]) -> Sequence[Item]:
+    """All that the column holds, though perhaps not once for each row."""
+    return column.values if isinstance(column, Coded) else column
+
+
+def all_filled(column: Sequence[Any]) -> bool:
+    return bool(column.sizes.all()) if isinstance(column, Texts) else all(values_of(column))
+
+
+def longest(texts: Sequence[str]) -> int:
+    """None of the texts has more characters."""
+    return int(texts.sizes.max(initial=0)) if isinstance(texts, Texts) else max(map(len, values_of(texts)), default=0)
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
+
+
+def _decoded(content: bytes) -> str:
+    return content.decode(errors="surrogatepass")
