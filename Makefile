@@ -42,7 +42,7 @@ pins: $(BIN)/uv
 
 # uv installs in seconds what takes pip a minute. It trusts the certificates that the system does.
 UV = UV_SYSTEM_CERTS=1 $(BIN)/uv
-INSTALL = $(UV) pip install --quiet --python $(BIN)/python --constraints constraints.txt --editable
+INSTALL = $(UV) pip install --quiet --compile-bytecode --python $(BIN)/python --constraints constraints.txt --editable
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
@@ -56,4 +56,4 @@ $(READY): pyproject.toml constraints.txt | $(BIN)/uv
 
 .venv/peers/ready: $(READY)
 	$(UV) venv --quiet --allow-existing --python $(BIN)/python .venv/peers
-	$(UV) pip install --quiet --python .venv/peers/bin/python --group peers && touch $@
+	$(UV) pip install --quiet --compile-bytecode --python .venv/peers/bin/python --group peers && touch $@

@@ -84,12 +84,18 @@ def pm4py_stream(bootstrap, topic, count, pnml):
     watch.report(seen)
 
 
-def pm4py_replay(log, pnml):
-    """The net is given, so discovery costs it nothing."""
+def _read_xes(log):
+    """With the reader that pm4py comes with. It would switch to another that happens to be installed."""
     import pm4py
 
+    return pm4py.read_xes(log, variant=pm4py.util.constants.DEFAULT_XES_PARSER)
+
+
+def pm4py_replay(log, pnml):
+    """The net is given, so discovery costs it nothing."""
+
     replayer, watch = _token_replayer(pnml), Stopwatch()
-    frame = pm4py.read_xes(log).sort_values("time:timestamp", kind="stable")
+    frame = _read_xes(log).sort_values("time:timestamp", kind="stable")
     for case, activity in zip(frame["case:concept:name"], frame["concept:name"], strict=True):
         replayer.receive({"case:concept:name": case, "concept:name": activity})
     watch.report(len(frame))
@@ -99,7 +105,7 @@ def pm4py_score(log):
     import pm4py
 
     watch = Stopwatch()
-    frame = pm4py.read_xes(log)
+    frame = _read_xes(log)
     net = pm4py.convert_to_petri_net(pm4py.discover_bpmn_split_miner(frame))
     pm4py.conformance_diagnostics_token_based_replay(frame, *net)
     watch.report(len(frame))

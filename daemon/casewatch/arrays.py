@@ -2,13 +2,16 @@
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 import xxhash
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 Bools = NDArray[np.bool_]
@@ -68,6 +71,33 @@ def part(function: Function, forceinline: bool = False) -> Function:
 def small(function: Function) -> Function:
     """A `part` that LLVM copies into its callers, which spares passing arrays. It compiles faster than `inline`."""
     return part(function, forceinline=True)
+
+
+def _prefetch(_typing: Any, array: Any, row: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        held = context.make_array(array)(context, builder, arguments[0])
+        index = context.cast(builder, arguments[1], row, numba.intp)
+        offset = builder.mul(index, builder.extract_value(held.strides, 0))
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        for_reading, to_keep, as_data = map(cgutils.int32_t, (0, 3, 1))
+        address = cgutils.pointer_add(builder, held.data, offset, cgutils.voidptr_t)
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, for_reading, to_keep, as_data])
+
+    return numba.void(array, row), generate
+
+
+# Inside a kernel, starts loading a row into the processor's cache. Any row number is harmless. A case's state has left
+# the cache by its next event, and waiting for it takes longer than the work.
+prefetch = cast(Callable[[Any, Any], None], intrinsic(_prefetch))
+AHEAD = 8  # events between a prefetch and the use of its row
+
+
+def among(numbers: NDArray[Any], chosen: Collection[int]) -> Bools:
+    """`np.isin` for a few chosen numbers, without its fixed cost."""
+    ordered = np.array([*sorted(chosen), 2**62])
+    found: Bools = ordered[ordered.searchsorted(numbers)] == numbers if chosen else np.zeros(len(numbers), np.bool_)
+    return found
 
 
 def grown(array: NDArray[Any], length: int, fill: int = 0) -> NDArray[Any]:

@@ -199,6 +199,6 @@ def test_incremental_scores_equal_the_formulas_after_every_event(seed):
     steps = replace(steps, slots=steps.slots % 10)
     followed = np.empty_like(expected)
     for rows in np.split(order, sorted(chance.sample(range(len(order)), 6))):
-        followed[:, rows] = scorer.follow(part_of(steps, rows))
+        followed[:, rows] = scorer.follow(part := part_of(steps, rows), np.arange(len(part)))
     assert followed == pytest.approx(expected, abs=1e-6)
     assert np.array_equal(scorer.measure(traces), followed[:, traces.offsets[1:] - 1])

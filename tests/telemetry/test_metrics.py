@@ -1,7 +1,6 @@
 import re
 import urllib.error
 import urllib.request
-from collections import Counter
 
 import pytest
 from prometheus_client import generate_latest
@@ -15,6 +14,7 @@ from casewatch.telemetry.endpoint import endpoint
 from casewatch.telemetry.metrics import Metrics
 from casewatch.telemetry.series import COUNTERS, GAUGES, HISTOGRAMS
 from casewatch.telemetry.summary import Summaries
+from casewatch.telemetry.tally import Tally
 from tests.support.cases import settings_with
 from tests.support.data import ROOT
 
@@ -25,6 +25,13 @@ def verdict(score, activity=None):
     return Verdict("c", 0, ["a"], "end", False, 0, 90_000, "m", None, score, bool(activity), 1, 1, 1, deviations)
 
 
+def tally(verdicts, events=0):
+    counted = Tally()
+    counted.counts["events",] += events
+    counted.verdicts(verdicts)
+    return counted
+
+
 def exposed(metrics, name, label):
     families = text_string_to_metric_families(generate_latest(metrics).decode())
     return {each.labels[label]: each.value for family in families for each in family.samples if each.name == name}
@@ -32,7 +39,7 @@ def exposed(metrics, name, label):
 
 def test_buckets_include_their_upper_bound_and_leave_out_cases_without_a_score():
     metrics = Metrics(settings_with(name="p"))
-    metrics.committed(Counter(), [verdict(score) for score in (0.1, 0.11, 1.0, None)], [])
+    metrics.committed(tally([verdict(score) for score in (0.1, 0.11, 1.0, None)]))
     buckets = exposed(metrics, "casewatch_case_score_bucket", "le")
     assert [buckets[bound] for bound in ("0.1", "0.2", "0.99", "1.0", "+Inf")] == [1, 2, 2, 3, 3]
     assert exposed(metrics, "casewatch_cases_scored_total", "pipeline") == {"p": 3}
@@ -41,16 +48,16 @@ def test_buckets_include_their_upper_bound_and_leave_out_cases_without_a_score()
 
 def test_activity_labels_are_capped_and_stay_text():
     metrics, odd = Metrics(settings_with(metrics__activities=2)), 'say "hi"\n\\'
-    metrics.committed(Counter(), [verdict(1, activity) for activity in (odd, "b", "c", "d", odd)], [])
+    metrics.committed(tally([verdict(1, activity) for activity in (odd, "b", "c", "d", odd)]))
     assert exposed(metrics, "casewatch_deviations_total", "activity") == {odd: 2, "b": 1, "(other)": 2}
 
 
 def test_a_summary_covers_only_the_time_since_the_last():
     metrics = Metrics(settings_with())
     summaries = Summaries(metrics, "p", "r")
-    metrics.committed(Counter({("events",): 5}), [verdict(0.2)], [])
+    metrics.committed(tally([verdict(0.2)], events=5))
     first = summaries.next("m")
-    metrics.committed(Counter({("events",): 2}), [verdict(0.6), verdict(1.0, "a")], [])
+    metrics.committed(tally([verdict(0.6), verdict(1.0, "a")], events=2))
     second, third = summaries.next("m"), summaries.next("m")
     assert (second.since, second.events, second.cases_anomalous, second.means["score"]) == (first.time, 2, 1, 0.8)
     assert (third.events, third.means["score"]) == (0, None)

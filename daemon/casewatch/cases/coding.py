@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from casewatch.arrays import Codes, Floats, Ints, kernel
+from casewatch.arrays import AHEAD, Codes, Floats, Ints, lean_kernel, prefetch
 from casewatch.cases.inputs import Names
 from casewatch.cases.vocabulary import MISSING, UNTRACKED, Label, Translation, Vocabulary
 from casewatch.events.batch import EventBatch, Value
@@ -156,10 +156,7 @@ def _looked_up(index: dict[Any, int], names: Sequence[Value]) -> Codes:
 
 
 def _uncoded(column: Sequence[Value]) -> Codes:
-    kinds = set(map(type, column))
-    if kinds == {str}:
-        return np.full(len(column), _UNCODED_CELL, np.int32)
-    if str in kinds:
+    if str in set(map(type, column)):
         column = [np.inf if isinstance(value, str) else value for value in column]
     numbers = np.array(column, np.float64)  # None becomes NaN
     bits = np.clip(numbers, -_LARGEST_SINGLE, _LARGEST_SINGLE).astype(np.float32).view(np.uint32)
@@ -212,12 +209,15 @@ class CellReader:
         return named, values, numbers
 
 
-@kernel
+@lean_kernel
 def _read(
     activities: Codes, cells: Codes, rows: Codes, tables: Any, named: Codes, values: Codes, numbers: Floats
 ) -> None:
     activity_codes, columns, starts, codes, known_numbers = tables
     for at, row in enumerate(rows):
+        soon = rows[min(at + 2 * AHEAD, len(rows) - 1)]
+        prefetch(cells, soon)
+        prefetch(activities, soon)
         if row < 0:
             named[at] = -1
             continue

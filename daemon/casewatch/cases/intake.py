@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from casewatch.arrays import Codes, Flags, Ints, lean_kernel, small, wide
+from casewatch.arrays import AHEAD, Codes, Flags, Ints, lean_kernel, prefetch, small, wide
 from casewatch.cases import clock, lifecycle, state
 from casewatch.cases.duplicates import SEARCHED_EVENTS, bits_of, index_case, index_row, is_repeat
 from casewatch.cases.heap import GRACE, SILENCE
@@ -69,8 +69,20 @@ def run(arrays: Arrays, arrivals: Arrivals, fates: Flags, start: int, task: int,
                 clock.end_lull(gauges)
             if at == len(fates):
                 return at, 0
+            _look_ahead(arrays, arrivals.slots, at)
             fates[at] = _take(arrays, arrivals, at)
             at += 1
+
+
+@small
+def _look_ahead(arrays: Arrays, slots: Codes, at: int) -> None:
+    if at + 2 * AHEAD < len(slots):
+        prefetch(arrays.cases, slots[at + 2 * AHEAD])
+        prefetch(arrays.cases, slots[at + 2 * AHEAD] + 1)  # a case may straddle two lines of the cache
+        case = arrays.cases[slots[at + AHEAD]]
+        prefetch(arrays.times, case["tail"])
+        prefetch(arrays.activities, case["tail"])
+        prefetch(arrays.timers, case["heap_at"][SILENCE])
 
 
 @small

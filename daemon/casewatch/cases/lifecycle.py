@@ -5,7 +5,7 @@ Each of these is written down as a move, which is all that the rest of the engin
 
 from typing import Any
 
-from casewatch.arrays import small, wide
+from casewatch.arrays import prefetch, small, wide
 from casewatch.cases import heap, state
 from casewatch.cases.clock import input_is_silent
 from casewatch.cases.duplicates import SEARCHED_EVENTS, index_row
@@ -236,6 +236,7 @@ def forget_oldest(arrays: Arrays) -> None:
     case, gauges = arrays.cases[slot], arrays.gauges[0]
     emit(arrays, slot, wide(state.FORGET), gauges["clock"])
     leave_dormancy(arrays, slot)
+    prefetch(arrays.cases, arrays.cases[gauges["oldest_dormant"]]["heap_at"][NEWER])
     at, fingerprint = ghost_of(arrays.ghosts, case["key"])
     arrays.ghosts[at] = fingerprint
     row = case["tail"] if len(arrays.identities) and case["events"] > SEARCHED_EVENTS else NOWHERE  # indexed

@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from casewatch.arrays import Codes, Flags, Ints, Records, grown, lean_kernel
+from casewatch.arrays import Codes, Flags, Ints, Records, grown, kernel, lean_kernel
 from casewatch.cases import state
 from casewatch.cases.assembler import Assembler
 from casewatch.cases.coding import CellReader
 from casewatch.cases.state import NOWHERE
 from casewatch.cases.traces import FORGOTTEN, HEADLESS, Steps, Traces, offsets_of
 from casewatch.cases.vocabulary import Vocabulary
+
+_SIDE_BY_SIDE = 16  # cases whose chains are walked together, so that the processor overlaps the waits
 
 
 class CaseReader:
@@ -82,11 +84,15 @@ class CaseReader:
 
 @lean_kernel
 def _walk_back(links: Codes, moves: Records, offsets: Ints, rows: Codes) -> None:
-    for move in range(len(moves)):
-        row = moves[move]["tail"]
-        for at in range(offsets[move + 1] - 1, offsets[move] - 1, -1):
-            rows[at] = row
-            row = links[row]
+    for first in range(0, len(moves), _SIDE_BY_SIDE):
+        stop, deepest = min(first + _SIDE_BY_SIDE, len(moves)), 0
+        for move in range(first, stop):
+            rows[offsets[move + 1] - 1] = moves[move]["tail"]
+            deepest = max(deepest, offsets[move + 1] - offsets[move])
+        for back in range(2, deepest + 1):
+            for move in range(first, stop):
+                if (offsets[move + 1] - offsets[move]) >= back:
+                    rows[offsets[move + 1] - back] = links[rows[offsets[move + 1] - back + 1]]
 
 
 @lean_kernel
@@ -98,7 +104,7 @@ def _count_steps(fed: Codes, moves: Records, counts: Codes) -> None:
         fed[move["slot"]] = move["length"]
 
 
-@lean_kernel
+@kernel
 def _look_back(
     links: Codes,
     stored: Codes,
@@ -109,11 +115,15 @@ def _look_back(
     activities: Codes,
     times: Ints,
 ) -> None:
+    cursors = rows.copy()
     for at in range(len(rows)):
         row = rows[at]
         before = links[row]
         pairs[at, 0], pairs[at, 1] = row, before
         times[at, 0], times[at, 1] = stored_times[row], stored_times[row if before == NOWHERE else before]
-        for back in range(activities.shape[1]):
-            activities[at, back] = NOWHERE if row == NOWHERE else codes[stored[row]]
-            row = NOWHERE if row == NOWHERE else links[row]
+        activities[at, 0], cursors[at] = codes[stored[row]], before
+    for back in range(1, activities.shape[1]):  # outermost, so that the processor overlaps the walks
+        for at in range(len(rows)):
+            row = max(cursors[at], 0)
+            activity, before, is_there = codes[stored[row]], links[row], cursors[at] != NOWHERE
+            activities[at, back], cursors[at] = activity if is_there else NOWHERE, before if is_there else NOWHERE

@@ -120,10 +120,13 @@ def _compact(arrays: Arrays, moved: Codes) -> None:
     for slot in range(len(arrays.cases)):
         case = arrays.cases[slot]
         if case["status"] != state.FREE:
-            for row in (case["tail"], case["first_waiting"]):
-                while row != NOWHERE:
-                    moved[row] = 1
-                    row = arrays.links[row]
+            moved[case["tail"]] = moved[case["first_waiting"]] = 1
+    # Nearly all links point back, so one sweep finds the rest without chasing each chain through memory.
+    for start in range(len(moved) - 2, -1, -1):
+        row = start
+        while moved[row] and row >= start and not moved[arrays.links[row]] and arrays.links[row] != NOWHERE:
+            row = arrays.links[row]
+            moved[row] = 1
     kept = 0
     for row in range(len(moved) - 1):
         if moved[row]:

@@ -146,7 +146,7 @@ def _looked_up(codes: Codes, table: Codes) -> Codes:
 
 
 def _renumbered(codes: Codes, names: Sequence[Name]) -> tuple[Codes, list[Name]]:
-    used = sorted(np.unique(codes[codes >= 0]).tolist(), key=lambda code: repr(names[code]))
+    used = sorted(np.flatnonzero(np.bincount(codes[codes >= 0])).tolist(), key=lambda code: repr(names[code]))
     table = np.zeros(len(names), np.int32)
     table[used] = np.arange(len(used))
     return _looked_up(codes, table), [names[code] for code in used]

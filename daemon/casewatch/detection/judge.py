@@ -63,10 +63,12 @@ class Judge:
             suspect = suspect | perspective.suspect(steps)
         return suspect, self._declared.first_breaches if self._declared else np.zeros_like(suspect)
 
-    def closed(self, traces: Traces, held_out: EvidenceFindings | None = None) -> Judgement:
+    def closed(
+        self, traces: Traces, held_out: EvidenceFindings | None = None, consistency: tuple[Floats, Floats] | None = None
+    ) -> Judgement:
         """In closing order, since the forests learn as they go. `held_out` serves cases that the model learned from."""
         evidence = held_out or self._evidence.examine(traces)
-        measures = measures_of(traces, evidence, *self.consistency.measure(traces), self._settings)
+        measures = measures_of(traces, evidence, *(consistency or self.consistency.measure(traces)), self._settings)
         log_odds, explain = self._combine(traces, evidence)
         decided = self._forests.decide(measures, log_odds)
         return Judgement(

@@ -10,19 +10,19 @@ from casewatch.alerts.records import Verdict
 from casewatch.alerts.storms import Storms
 from casewatch.alerts.suppression import unaccepted
 from casewatch.alerts.verdicts import verdicts_of
-from casewatch.arrays import Bools, Ints, Records
+from casewatch.arrays import Bools, Ints, Records, among
 from casewatch.cases import state
 from casewatch.cases.assembler import Assembler
 from casewatch.cases.reading import CaseReader
 from casewatch.cases.traces import FORGOTTEN, HEADLESS, TAILLESS, Traces
 from casewatch.cases.vocabulary import Vocabulary
 from casewatch.detection.judge import Judge, Judgement
+from casewatch.engine.marks import Marks, mark
 from casewatch.engine.output import Output
 from casewatch.settings import Settings
 
 _CLOSED_BY = np.array(state.CLOSED_BY, object)
 _LOOK_BACK = 64  # steps of an open case that are screened after a suspect one, so that the cost has a bound
-_SHALLOWEST_STEPS = 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,12 +45,13 @@ class Watch:
 
     def follow(self, moves: Records, output: Output) -> None:
         """Scores everything in arrays first. Then the few moves that may alert are taken one by one, in order."""
-        closed = self._close(moves, output)
+        marks = mark(moves, self.reader, self._judge)
+        closed = self._close(moves, marks, output)
         if self._judge is None:
             return
         watched = set(closed.moves["slot"][closed.judgement.anomalous].tolist()) if closed else set()
         turns: list[tuple[int, int, _Judged | None]] = []
-        if still_open := self._examine_open(self._judge, moves, watched):
+        if still_open := self._examine_open(self._judge, moves, marks, watched):
             turns += zip(still_open.at.tolist(), range(len(still_open.at)), repeat(still_open))
         if closed:
             cases = np.flatnonzero(self._concerned(closed.moves["slot"], watched))
@@ -72,43 +73,37 @@ class Watch:
 
     def _concerned(self, slots: Records, watched: set[int]) -> Bools:
         """Which cases have an alert standing, or may get one from the moves in hand."""
-        standing = self._episodes.by_slot
-        return np.array([slot in watched or slot in standing for slot in slots.tolist()], np.bool_)
+        listed = slots.tolist()
+        return among(slots, self._episodes.by_slot.keys() & listed | watched.intersection(listed))
 
-    def _close(self, moves: Records, output: Output) -> _Judged | None:
+    def _close(self, moves: Records, marks: Marks, output: Output) -> _Judged | None:
         at = np.flatnonzero(moves["kind"] == state.CLOSE)
         if not len(at):
             return None
         closings = moves.take(at)
         traces = self.reader.traces(closings)
         output.closed.append(traces)
-        if self._judge:
-            traces = self._judge.model.boundaries.settle(traces)
+        judgement = None
+        if judge := self._judge:
+            traces = judge.model.boundaries.settle(traces)
+            judgement = judge.closed(traces, consistency=marks.consistency(judge, at, traces))
         else:
             traces = replace(traces, flags=(traces.flags & FORGOTTEN != 0) * np.uint8(HEADLESS))
-        judgement = self._judge.closed(traces) if self._judge else None
         closed_by = _CLOSED_BY[closings["closed_by"]].tolist()
         verdicts = verdicts_of(traces, closings["revision"].tolist(), closed_by, judgement)
         output.verdicts += verdicts
         return _Judged(at, closings, traces, verdicts, judgement) if judgement else None
 
-    def _examine_open(self, judge: Judge, moves: Records, watched: set[int]) -> _Judged | None:
+    def _examine_open(self, judge: Judge, moves: Records, marks: Marks, watched: set[int]) -> _Judged | None:
         """Adds the slots of the cases that it returns to `watched`."""
-        kinds = moves["kind"]
-        stepping = np.flatnonzero(kinds <= state.REVISE)
-        running = np.zeros((2, len(moves)))
-        certain = (kinds == state.REVISE) | (kinds == state.STALL)
-        suspect, unscreened = certain.copy(), certain.copy()
-        if len(stepping):
-            steps, own = self.reader.steps(moves.take(stepping), max(judge.consistency.depth, _SHALLOWEST_STEPS))
-            running[:, stepping] = [scores[own] for scores in judge.consistency.follow(steps)]
-            for marks, found in zip((suspect, unscreened), judge.suspect(steps), strict=True):
-                marks[stepping] |= found[own]
+        suspect, running, unscreened = marks.suspect.copy(), marks.running, marks.unscreened
+        suspect[self._needless(moves, marks)] = False
         watched.update(moves["slot"][suspect].tolist())
         # A case that moves again may have an alert to take back.
-        resumed = np.flatnonzero((kinds == state.STEP) & (moves["flags"] & state.RESUMED != 0))
-        answering = resumed[self._concerned(moves["slot"][resumed], watched)]
-        certain[answering] = True
+        resumed = np.flatnonzero(marks.resumed)
+        certain = marks.certain.copy()
+        certain[resumed[self._concerned(moves["slot"][resumed], watched)]] = True
+
         long = np.flatnonzero(suspect & ~unscreened & (moves["length"] > _LOOK_BACK))
         if len(long):
             suspect[long] = judge.open(
@@ -119,11 +114,17 @@ class Watch:
             return None
         chosen = moves.take(at)
         traces = self._open_traces(judge, chosen)
-        if (stalled := chosen["kind"] == state.STALL).any():
-            running[:, at[stalled]] = judge.consistency.measure(traces.take(stalled))
-        judgement = judge.open(traces, running[0, at], running[1, at], suspect[at])
+        judgement = judge.open(traces, *marks.consistency(judge, at, traces), suspect[at])
         verdicts = verdicts_of(traces, chosen["revision"].tolist(), repeat(None), judgement)
         return _Judged(at, chosen, traces, verdicts, judgement)
+
+    def _needless(self, moves: Records, marks: Marks) -> Ints:
+        """Further steps of a case that has raised its early alert, when nothing in hand could change that."""
+        slots, suspects = moves["slot"], np.flatnonzero(marks.suspect)
+        alerted = {slot for slot in slots[suspects].tolist() if not self._episodes.may_deviate(slot)}
+        if alerted:
+            alerted.difference_update(slots[(moves["kind"] != state.STEP) | marks.resumed].tolist())
+        return suspects[among(slots[suspects], alerted)]
 
     def _open_traces(self, judge: Judge, moves: Records, longest: int | None = None) -> Traces:
         traces = judge.model.boundaries.settle(self.reader.traces(moves, longest))

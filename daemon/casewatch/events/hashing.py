@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from casewatch.arrays import Codes, Ints, lean_kernel, small
+from casewatch.arrays import AHEAD, Codes, Ints, lean_kernel, prefetch, small
 
+_CACHED_PLACES = 1 << 14
 # The multipliers of SplitMix64's and MurmurHash3's finalisers.
 _FIRST = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 _SECOND = np.uint64(0xFF51AFD7ED558CCD), np.uint64(0xC4CEB9FE1A85EC53)
@@ -56,11 +57,19 @@ def place_of(table: Codes, keys: Ints, first: int, second: int) -> int:
     return at
 
 
+@small
+def look_ahead(table: Codes, keys: Ints, wanted: Ints, row: int) -> None:
+    if len(table) > _CACHED_PLACES and row + 2 * AHEAD < len(wanted):
+        prefetch(table, wanted[row + 2 * AHEAD, 0] & (len(table) - 1))
+        prefetch(keys, table[wanted[row + AHEAD, 0] & (len(table) - 1)] - 1)
+
+
 @lean_kernel
 def seat(table: Codes, keys: Ints, wanted: Ints, offered: Codes, seats: Codes, firsts: Codes) -> int:
     """Gives each wanted hash its row of `keys`. New ones take those `offered` in turn; returns how many did."""
     count = 0
     for row in range(len(wanted)):
+        look_ahead(table, keys, wanted, row)
         first, second = wanted[row, 0], wanted[row, 1]
         at = place_of(table, keys, first, second)
         if not table[at]:

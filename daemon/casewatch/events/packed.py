@@ -8,7 +8,7 @@ from typing import Any, TypeVar, overload
 
 import numpy as np
 
-from casewatch.arrays import Codes, Ints
+from casewatch.arrays import AHEAD, Codes, Flags, Ints, lean_kernel, prefetch
 from casewatch.events.hashing import hashes_of, numbered
 
 Item = TypeVar("Item")
@@ -65,18 +65,23 @@ class Texts(_Column[str]):
         separators = np.flatnonzero(np.frombuffer(content, np.uint8)[: 1 - len(_PADDING)] == 0)
         return cls(content, np.concatenate(([0], separators + 1)))
 
+    @classmethod
+    def gathered(cls, content: Flags, starts: Ints, sizes: Ints | Codes) -> "Texts":
+        places = np.concatenate(([0], np.cumsum(sizes + 1)))
+        copy = np.zeros(places[-1] + len(_PADDING), np.uint8)
+        _copy(content, starts, copy, places)
+        return cls(copy.tobytes(), places)
+
     def __len__(self) -> int:
         return len(self.starts) - 1
 
     def __iter__(self) -> Iterator[str]:
         texts = _decoded(self.content[self.starts[0] : self.starts[-1]]).split(SEPARATOR)[:-1]
-        return iter(texts if len(texts) == len(self) else self.at(np.arange(len(self))))
+        return iter(texts) if len(texts) == len(self) else map(self._item, range(len(self)))
 
-    def at(self, rows: Ints | Codes) -> list[str]:
-        spans = map(slice, self.starts[rows].tolist(), (self.starts[rows + 1] - 1).tolist())
-        if self.content.isascii():
-            return list(map(self.content.decode().__getitem__, spans))
-        return list(map(_decoded, map(self.content.__getitem__, spans)))
+    def take(self, rows: Ints | Codes) -> "Texts":
+        starts = self.starts.take(rows)
+        return self.gathered(np.frombuffer(self.content, np.uint8), starts, self.starts.take(rows + 1) - starts - 1)
 
     @property
     def sizes(self) -> Ints:
@@ -96,7 +101,7 @@ class Texts(_Column[str]):
     def coded(self) -> "Coded[str]":
         """The values are distinct."""
         codes, firsts = numbered(self.hashes())
-        return Coded(self.at(firsts), codes)
+        return Coded(list(self.take(firsts)), codes)
 
     def _item(self, row: int) -> str:
         return _decoded(self.content[self.starts[row] : self.starts[row + 1] - 1])
@@ -152,6 +157,14 @@ def all_filled(column: Sequence[Any]) -> bool:
 def longest(texts: Sequence[str]) -> int:
     """None of the texts has more characters."""
     return int(texts.sizes.max(initial=0)) if isinstance(texts, Texts) else max(map(len, values_of(texts)), default=0)
+
+
+@lean_kernel
+def _copy(content: Flags, starts: Ints, copy: Flags, places: Ints) -> None:
+    for text in range(len(starts)):
+        prefetch(content, starts[min(text + AHEAD, len(starts) - 1)])
+        for at in range(places[text + 1] - places[text] - 1):
+            copy[places[text] + at] = content[starts[text] + at]
 
 
 def _encoded(text: str) -> bytes:

@@ -87,11 +87,15 @@ def _write(columns: Columns, path: Path, time_column: str | None = None) -> None
 
 
 def _columns(events: EventBatch) -> Columns:
-    columns: Columns = {"case_id": events.case_ids, "activity": events.activities, "timestamp": iso_texts(events.times)}
+    columns: Columns = {
+        "case_id": list(events.case_ids),
+        "activity": list(events.activities),
+        "timestamp": iso_texts(events.times),
+    }
     for name, column in events.attributes.items():
-        columns[f"attribute:{name}" if folded(name) in RESERVED_NAMES else name] = column
+        columns[f"attribute:{name}" if folded(name) in RESERVED_NAMES else name] = list(column)
     if events.event_ids:
-        columns["event_id"] = events.event_ids
+        columns["event_id"] = list(events.event_ids)
     if events.ends.any():
         columns["end"] = [flag or None for flag in events.ends.tolist()]
     return columns

@@ -9,7 +9,8 @@ from casewatch.kafka.catalogue import LiveCatalogue, choice
 from casewatch.kafka.shard import Shard
 from casewatch.model.reference import Model
 from casewatch.settings import Settings
-from casewatch.telemetry.metrics import Key, Metrics
+from casewatch.telemetry.metrics import Metrics
+from casewatch.telemetry.tally import Key
 
 log = logging.getLogger(__name__)
 

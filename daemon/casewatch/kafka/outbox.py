@@ -1,14 +1,14 @@
 """Everything that the next transaction will write, and what is to be counted once it has."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from typing import NamedTuple
 
-from casewatch.alerts.records import Alert, Verdict, encode_record
+from casewatch.alerts.records import Alert, encode_record
 from casewatch.engine.output import Output
 from casewatch.events.batch import Refusal
 from casewatch.kafka.clients import RECORD_BYTES
 from casewatch.kafka.topics import Topics
-from casewatch.telemetry.metrics import Key, short_type
+from casewatch.telemetry.tally import Tally, short_type
 
 BY_KEY = -1  # in place of a partition
 
@@ -37,9 +37,8 @@ class Outbox:
     def clear(self) -> None:
         self.records: defaultdict[tuple[str, int], list[Keyed]] = defaultdict(list)  # by topic and partition
         self.dead_letters: list[tuple[bytes | None, bytes | None, dict[str, str | bytes | None]]] = []
-        self.verdicts: list[Verdict] = []
-        self.alerts: list[Alert] = []
-        self.counts: Counter[Key] = Counter()
+        self.tally = Tally()
+        self.counts = self.tally.counts
         self.first_message_ms: int | None = None
 
     def __bool__(self) -> bool:
@@ -50,7 +49,7 @@ class Outbox:
 
     def publish(self, output: Output) -> None:
         if output.verdicts:
-            self.verdicts += output.verdicts
+            self.tally.verdicts(output.verdicts)
             keyed = [(verdict.case_id, encode_record(verdict)) for verdict in output.verdicts]
             self.records[self.topics.cases, BY_KEY] += keyed
         for alert in output.alerts:
@@ -61,7 +60,7 @@ class Outbox:
         self.counts["late_events",] += output.late_events
 
     def alert(self, alert: Alert) -> None:
-        self.alerts.append(alert)
+        self.tally.alert(alert)
         key = alert.subject if isinstance(alert.subject, str) else alert.type
         self.add(self.topics.alerts, BY_KEY, key, encode_record(alert))
 

@@ -54,7 +54,7 @@ class Placement:
             return None
         # A case that the shard holds was placed there, so only the others need a look.
         texts = Texts.of(case_ids)
-        distinct = set(texts.at(reader.engine.strangers(texts)))
+        distinct = set(texts.take(reader.engine.strangers(texts)))
         if name is None:
             # The choice can wait for as long as every partitioner agrees with the input.
             fits = {name: self._places(name, distinct).count(shard) for name in PARTITIONERS}

@@ -33,8 +33,9 @@ from casewatch.kafka.state_log import Progress
 from casewatch.kafka.topics import Topics, input_topic
 from casewatch.kafka.transactions import Transactions
 from casewatch.settings import Settings
-from casewatch.telemetry.metrics import Key, Metrics
+from casewatch.telemetry.metrics import Metrics
 from casewatch.telemetry.summary import Summaries
+from casewatch.telemetry.tally import Key
 
 log = logging.getLogger(__name__)
 
@@ -249,7 +250,7 @@ class Replica:
             shard.save()
         witnesses = saved or list(self._shards.values())[:1]  # some offset must go, to have the group's check
         self._transactions.commit(outbox, [offset for shard in witnesses for offset in self._intake.offsets(shard)])
-        self._metrics.committed(outbox.counts, outbox.verdicts, outbox.alerts)
+        self._metrics.committed(outbox.tally)
         self._metrics.observe("commit_duration_seconds", time.monotonic() - began)
         if (outbox.first_message_ms or -1) > 0:
             self._metrics.observe("latency_seconds", max(time.time() - (outbox.first_message_ms or 0) / 1000, 0))

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from casewatch.arrays import Bools, Codes, Floats, Ints, Singles, grown, inline, kernel
+from casewatch.arrays import AHEAD, Bools, Codes, Floats, Ints, Singles, grown, inline, kernel, prefetch
 from casewatch.cases.traces import HEADLESS, Steps, Traces
 from casewatch.cases.vocabulary import MISSING
 from casewatch.model.calendar import off_day, off_hours, week_minutes
@@ -53,15 +53,14 @@ class Consistency:
         self._attributes = (profile.fields, prices, profile.free, profile.ranges, _hashed(profile.allowed)[0])
         self._calendar = (calendar.days, calendar.minutes)
 
-    def follow(self, steps: Steps) -> tuple[Floats, Floats]:
-        """The BCD and ACD of each step's case, up to and including that step."""
+    def follow(self, steps: Steps, wanted: Ints) -> tuple[Floats, Floats]:
+        """Takes in every step, and gives the BCD and ACD of a case so far at each of the ascending `wanted` ones."""
         slots = int(steps.slots.max(initial=-1)) + 1
         self._settled, self._costs = grown(self._settled, slots), grown(self._costs, slots)
-        rows = np.arange(len(steps))
         values = steps.values.reshape(2 * len(steps), steps.values.shape[2])
         layout = (steps.activities.shape[1], 1, 2)
         cases = (steps.slots, steps.positions, steps.headless, self._settled, self._costs)
-        return self._score(cases, steps.activities.ravel(), values, steps.numbers, steps.times[:, 0], layout, rows)
+        return self._score(cases, steps.activities.ravel(), values, steps.numbers, steps.times[:, 0], layout, wanted)
 
     def measure(self, traces: Traces) -> tuple[Floats, Floats]:
         """The BCD and ACD of each whole case. It keeps no state."""
@@ -126,6 +125,9 @@ def _advance(cases: Any, events: Any, layout: tuple[int, int, int], wanted: Ints
     bcd, acd = np.empty(len(wanted)), np.empty(len(wanted))
     given = 0
     for event in range(len(slots)):
+        soon = slots[min(event + AHEAD, len(slots) - 1)]
+        prefetch(settled, soon)
+        prefetch(costs, soon)
         slot, position, here = slots[event], positions[event], event * stride
         activity = activities[here]
         if position == 0:

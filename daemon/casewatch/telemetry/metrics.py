@@ -5,7 +5,6 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
-from operator import attrgetter
 from typing import get_args
 
 import msgspec
@@ -15,12 +14,11 @@ from prometheus_client import Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.utils import floatToGoString
 
-from casewatch.alerts.records import Alert, AlertType, CaseAlertData, ClosedBy, Verdict
+from casewatch.alerts.records import AlertType, ClosedBy
 from casewatch.settings import Settings
 from casewatch.settings.alerts import Kind
 from casewatch.telemetry.series import COUNTERS, GAUGES, HISTOGRAMS
-
-Key = tuple[str, ...]  # a metric's name, then the values of its labels
+from casewatch.telemetry.tally import Key, Tally, short_type
 
 _OTHER = "(other)"
 _CAUSES = (
@@ -36,7 +34,7 @@ class Histogram:
         self.sum = 0.0
 
     def add(self, values: ArrayLike) -> None:
-        """Values that are None are left out."""
+        """Values that are NaN are left out."""
         numbers = np.array(values, np.float64, ndmin=1)
         numbers = numbers[~np.isnan(numbers)]
         self.counts += np.bincount(np.searchsorted(self.bounds, numbers), minlength=len(self.counts))
@@ -80,28 +78,15 @@ class Metrics:
         with self._lock:
             self.histograms[name].add(value)
 
-    def committed(self, counts: Counter[Key], verdicts: list[Verdict], alerts: list[Alert]) -> None:
+    def committed(self, tally: Tally) -> None:
         """Only what has been committed is counted, so that the counts agree with the topics."""
         with self._lock:
-            self.counts.update(counts)
-            for alert in alerts:
-                deviations = alert.data.deviations if isinstance(alert.data, CaseAlertData) else []
-                self.counts["alerts", short_type(alert.type), deviations[0].kind if deviations else "none"] += 1
-            if verdicts:
-                self._count_verdicts(verdicts)
-
-    def _count_verdicts(self, verdicts: list[Verdict]) -> None:
-        for closed_by, count in Counter(map(attrgetter("closed_by"), verdicts)).items():
-            self.counts["cases_closed", closed_by] += count
-        for name in ("score", "bcd", "acd", "icd"):
-            self.histograms[f"case_{name}"].add(list(map(attrgetter(name), verdicts)))
-        self.counts["cases_scored",] = self.histograms["case_score"].count
-        milliseconds = np.array([verdict.ended - verdict.started for verdict in verdicts])
-        self.histograms["case_duration_seconds"].add(milliseconds / 1000)
-        for verdict in filter(attrgetter("anomalous"), verdicts):
-            self.counts["cases_anomalous",] += 1
-            for deviation in verdict.deviations[:1]:
-                self.counts["deviations", self._label(deviation.activity), deviation.kind] += 1
+            self.counts.update(tally.counts)
+            for (activity, kind), count in tally.deviations.items():
+                self.counts["deviations", self._label(activity), kind] += count
+            for name, samples in tally.samples.items():
+                self.histograms[name].add(np.concatenate(samples))
+            self.counts["cases_scored",] = self.histograms["case_score"].count
 
     def _label(self, activity: str) -> str:
         if len(self._activities) < self._settings.metrics.activities:
@@ -133,10 +118,6 @@ def labelled(families: list[Metric], **labels: str) -> list[Metric]:
     for family in families:
         family.samples = [sample._replace(labels=labels | sample.labels) for sample in family.samples]
     return families
-
-
-def short_type(alert_type: str) -> str:
-    return alert_type.rpartition(".")[2]
 
 
 def _starting_at_zero() -> Iterator[Key]:

@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from casewatch.telemetry.metrics import Key, Metrics
+from casewatch.telemetry.metrics import Metrics
+from casewatch.telemetry.tally import Key
 
 _MEANS = ("score", "bcd", "acd", "icd")
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from casewatch.arrays import Bools, Floats, Ints, lean_kernel
+from casewatch.arrays import AHEAD, Bools, Floats, Ints, lean_kernel, prefetch
 from casewatch.scoring.evidence.memo import step_chance
 from casewatch.scoring.evidence.mixture import quick_chance
 from casewatch.scoring.evidence.sheet import ONCE, PAD, START, TWICE, UNKNOWN, after, symbol_of
@@ -15,6 +15,7 @@ def watch(mixture: Any, memo: Any, edges: Floats, steps: Any, done: Ints, sheet:
     slots, positions, headless, activities, values, numbers, previous_numbers = steps
     width = len(variables)
     for step in range(len(slots)):
+        prefetch(done, slots[min(step + AHEAD, len(slots) - 1)])
         slot, position = slots[step], positions[step]
         before = UNKNOWN if headless[step] else START
         if position == 0:
