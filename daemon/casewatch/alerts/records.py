@@ -67,4 +67,5 @@ class Alert(msgspec.Struct, kw_only=True):
     data: CaseAlertData | ProcessAlertData
 
 
-encode_record = msgspec.json.Encoder().encode
+_encoder = msgspec.json.Encoder()
+encode_record, encode_lines = _encoder.encode, _encoder.encode_lines

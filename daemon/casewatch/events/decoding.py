@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from casewatch.events.columns import Problems
 from casewatch.events.envelopes import Record
 from casewatch.events.mapping import ROLES, Mapping, MappingError, configured
 from casewatch.events.names import KEY, RECORD_TIME
+from casewatch.events.payloads import PIECE, Payloads
 from casewatch.events.records import RecordReader
 from casewatch.events.rows import Decoded as Decoded
 from casewatch.settings import Settings
@@ -52,8 +54,18 @@ class Decoder:
         record_times_ms: Sequence[int | None] | None = None,
     ) -> Decoded:
         """Raises RegistryUnavailable, having changed nothing, if a schema cannot be fetched just now."""
-        if values and not self.needs_metadata and not self._avro and (decoded := self._records.read_known(values)):
+        pieces = [Payloads(values[start : start + PIECE]) for start in range(0, len(values), PIECE)]
+        return self.decode_pieces(pieces, keys, record_times_ms)
+
+    def decode_pieces(
+        self,
+        pieces: Sequence[Payloads],
+        keys: Sequence[bytes | None] | None = None,
+        record_times_ms: Sequence[int | None] | None = None,
+    ) -> Decoded:
+        if pieces and not self.needs_metadata and not self._avro and (decoded := self._records.read_known(pieces)):
             return decoded
+        values = list(chain.from_iterable(pieces))
         problems: Problems = {}
         records = self.parse(values, problems)
         if not self.needs_metadata:

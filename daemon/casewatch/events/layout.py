@@ -13,12 +13,9 @@ import msgspec
 from casewatch.events.columns import AnyColumns
 from casewatch.events.envelopes import Record
 from casewatch.events.packed import SEPARATOR, Texts
+from casewatch.events.payloads import Payloads
 
 _Scalar: Any = str | Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] | float | bool | None
-_VALUES_A_PIECE = 2_500  # few enough to be made, packed and freed within the processor's cache
-# No string or flat object can hold this, so a broken message cannot join its neighbour and go unnoticed.
-_BETWEEN = b"\n,null,"
-
 _Piece = str | list[Any]  # of a column: texts with separators between them, or any values
 
 
@@ -33,20 +30,19 @@ class Layout:
         row: Any = msgspec.defstruct("Row", fields, rename=slots, forbid_unknown_fields=True, gc=False)
         self._decode = msgspec.json.Decoder(list[row | None]).decode
 
-    def columns(self, messages: Sequence[Any]) -> AnyColumns | None:
-        step = 1 + _VALUES_A_PIECE // len(self.names)
+    def columns(self, messages: Sequence[Payloads]) -> AnyColumns | None:
         try:
-            pieces = [self._pieces(messages[start : start + step]) for start in range(0, len(messages), step)]
+            pieces = list(map(self._pieces, messages))
         except (ValueError, TypeError, msgspec.DecodeError):
             return None
-        columns = dict(zip(self.names, map(_column, zip(*pieces, strict=True)), strict=True))
-        return columns if all(len(column) == len(messages) for column in columns.values()) else None
+        columns, count = map(_column, zip(*pieces, strict=True)), sum(map(len, messages))
+        named = dict(zip(self.names, columns, strict=True))
+        return named if all(len(column) == count for column in named.values()) else None
 
-    def _pieces(self, messages: Sequence[Any]) -> list[_Piece]:
-        listed = b"[%b]" % _BETWEEN.join(messages)
-        if len(listed) > self._largest and max(map(len, messages)) > self._largest:
+    def _pieces(self, messages: Payloads) -> list[_Piece]:
+        if len(messages.listed) > self._largest and max(messages.sizes) > self._largest:
             raise ValueError("a message is too large")
-        rows: list[Any] = self._decode(listed)
+        rows: list[Any] = self._decode(messages.listed)
         if len(rows) != 2 * len(messages) - 1:
             raise ValueError("a message holds several objects")
         values: list[Any] = reduce(iadd, map(msgspec.structs.astuple, rows[::2]), [])

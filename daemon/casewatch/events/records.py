@@ -19,6 +19,7 @@ from casewatch.events.mapping import ROLES, Mapping, MappingError, choose_mappin
 from casewatch.events.names import folded
 from casewatch.events.nesting import CONTAINERS, TooDeepError, flattened
 from casewatch.events.packed import all_filled
+from casewatch.events.payloads import Payloads
 from casewatch.events.rows import Decoded, concatenate, no_events, picked, take, without
 from casewatch.settings import Settings
 
@@ -40,7 +41,7 @@ class RecordReader:
         self.mapping: Mapping | None = None  # of most records in the last call that had any
         self.mapping_error: MappingError | None = None  # the last one
 
-    def read_known(self, messages: Sequence[Any]) -> Decoded | None:
+    def read_known(self, messages: Sequence[Payloads]) -> Decoded | None:
         """JSON that has only the fields of the last large flat batch, and every one that decides their mapping."""
         if self._layout is None or (columns := self._layout.columns(messages)) is None:
             return None

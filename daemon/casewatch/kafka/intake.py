@@ -5,13 +5,15 @@ import time
 from collections.abc import Callable, Mapping
 
 import numpy as np
-from confluent_kafka import OFFSET_BEGINNING, Message, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from casewatch.arrays import Ints
 from casewatch.events.decoding import Decoded, Decoder, RegistryUnavailable
+from casewatch.events.payloads import PIECE
 from casewatch.events.rows import take
-from casewatch.kafka.feed import Feed, Record, runs
+from casewatch.kafka.feed import Feed
+from casewatch.kafka.inbox import Inbox, Run, taken_apart
 from casewatch.kafka.input_ends import InputEnds
 from casewatch.kafka.outbox import Origin, Outbox
 from casewatch.kafka.parcels import Load
@@ -24,9 +26,10 @@ from casewatch.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)
 
-_BATCH = 5_000
+_BATCH = 16_000
 _BACKLOG_SECONDS = 0.25  # of work in one transaction, when there is no end of it
 _SHORTEST_WAIT = 0.005
+_TIMER_GRAIN = 0.002  # the client rounds a timeout to milliseconds
 _REGISTRY_PAUSE = 2.0
 _STAYS = -1
 
@@ -88,10 +91,10 @@ class Intake:
         began = time.monotonic()
         # Events have been gathering since the last read, through its scoring and its commit.
         wait = max(self._gathered_at + self._settings.kafka.commit_interval - began, _SHORTEST_WAIT)
-        while records := self._gather(wait):
-            if not self._take(records):
+        while inbox := self._gather(wait):
+            if not self._take(inbox):
                 return
-            if len(records) < _BATCH * 0.9 or time.monotonic() - began > _BACKLOG_SECONDS:
+            if len(inbox) < _BATCH or time.monotonic() - began > _BACKLOG_SECONDS:
                 break
             wait = _SHORTEST_WAIT
         for source, position in self._feed.positions.items():
@@ -138,33 +141,43 @@ class Intake:
             self._repartition.follow(self._shards)
         return self._repartition
 
-    def _gather(self, wait: float) -> list[Record]:
-        records = self._feed.read(_BATCH, wait)
+    def _gather(self, wait: float) -> Inbox:
+        deadline, count = time.monotonic() + wait, 0
+        gathered: list[Run] = []
+        while count < _BATCH:
+            runs = taken_apart(
+                self._feed.read(PIECE, max(deadline - time.monotonic(), 0)), self._decoder.needs_metadata
+            )
+            gathered += runs
+            count += (read := sum(len(run.offsets) for run in runs))
+            if read < PIECE and time.monotonic() > deadline - _TIMER_GRAIN:
+                break
         self._gathered_at = time.monotonic()
-        return records
+        return Inbox(self._feed.topic, gathered)
 
-    def _take(self, records: list[Record]) -> bool:
+    def _take(self, inbox: Inbox) -> bool:
         began = time.monotonic()
         try:
-            decoded = self._decode(records)
+            metadata = (inbox.keys, inbox.times) if self._decoder.needs_metadata else ()
+            decoded = self._decoder.decode_pieces(inbox.payloads, *metadata)
         except RegistryUnavailable as error:
             log.warning("%s; trying again in %g s", error, _REGISTRY_PAUSE)
             self.pause(_REGISTRY_PAUSE)
             self.follow()  # which forgets how far the feed had come
             return False
         for refusal in decoded.refusals:
-            self._outbox.refuse(self._origin(records[refusal.index]), refusal)
-        self._route(records, decoded)
+            self._outbox.refuse(inbox.origin(refusal.index), refusal)
+        self._route(inbox, decoded)
         if self._outbox.first_message_ms is None:
-            self._outbox.first_message_ms = records[0].timestamp()[1]
+            self._outbox.first_message_ms = inbox.first_time
         self._metrics.observe("batch_duration_seconds", time.monotonic() - began)
         return True
 
-    def _route(self, records: list[Record], decoded: Decoded) -> None:
+    def _route(self, inbox: Inbox, decoded: Decoded) -> None:
         spans = []
-        for source, start, stop in runs(records):
+        for source, (start, stop, following) in inbox.stretches().items():
             shard = self._reader_of(source)
-            shard.progress.inputs[source], shard.changed = records[stop - 1].offset() + 1, True
+            shard.progress.inputs[source], shard.changed = following, True
             first, last = np.searchsorted(decoded.indexes, (start, stop)).tolist()
             if first < last:
                 events = decoded.events if last - first == len(decoded.events) else decoded.events.slice(first, last)
@@ -177,29 +190,15 @@ class Intake:
                 destinations[span] = shard.number if owners is None else owners
                 turns[span] = repartition.turns(source, events.times)
             elif owners is None:
-                shard.process(events, self._origins(records, indexes))
+                shard.process(events, _origins(inbox, indexes))
             else:
                 destinations[span] = np.where(owners == shard.number, _STAYS, owners)
                 own = np.flatnonzero(owners == shard.number)
-                shard.process(take(events, own), self._origins(records, indexes[own]))
+                shard.process(take(events, own), _origins(inbox, indexes[own]))
         if repartition and (destinations != _STAYS).any():
-            sources, offsets = (np.array(list(map(part, records))) for part in (Message.partition, Message.offset))
-            load = Load(decoded.events, sources[decoded.indexes], offsets[decoded.indexes], turns)
+            load = Load(decoded.events, inbox.partitions[decoded.indexes], inbox.offsets[decoded.indexes], turns)
             for owner in np.unique(destinations[destinations != _STAYS]).tolist():
                 repartition.forward(load.take(np.flatnonzero(destinations == owner)), owner, stray=not merges)
-
-    def _decode(self, records: list[Record]) -> Decoded:
-        values = list(map(Message.value, records))
-        if not self._decoder.needs_metadata:
-            return self._decoder.decode(values)
-        times = [record.timestamp()[1] for record in records]
-        return self._decoder.decode(values, list(map(Message.key, records)), times)
-
-    def _origins(self, records: list[Record], indexes: Ints) -> Callable[[int], Origin]:
-        return lambda row: self._origin(records[indexes[row]])
-
-    def _origin(self, record: Record) -> Origin:
-        return Origin(self._feed.topic, record.partition(), record.offset(), record.key(), record.value())
 
     def _expired(self, source: int, wanted: int, found: int) -> None:
         where = f"partition {source} of {self._feed.topic}"
@@ -212,3 +211,7 @@ class Intake:
             )
         shard = self._reader_of(source)
         shard.progress.inputs[source], shard.changed = found, True
+
+
+def _origins(inbox: Inbox, indexes: Ints) -> Callable[[int], Origin]:
+    return lambda row: inbox.origin(indexes[row])

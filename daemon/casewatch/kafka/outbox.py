@@ -1,11 +1,13 @@
 """Everything that the next transaction will write, and what is to be counted once it has."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from casewatch.alerts.records import Alert, encode_record
+from casewatch.alerts.records import Alert, encode_lines, encode_record
 from casewatch.engine.output import Output
 from casewatch.events.batch import Refusal
+from casewatch.events.packed import Texts
 from casewatch.kafka.clients import RECORD_BYTES
 from casewatch.kafka.topics import Topics
 from casewatch.telemetry.tally import Tally, short_type
@@ -37,12 +39,19 @@ class Outbox:
     def clear(self) -> None:
         self.records: defaultdict[tuple[str, int], list[Keyed]] = defaultdict(list)  # by topic and partition
         self.dead_letters: list[tuple[bytes | None, bytes | None, dict[str, str | bytes | None]]] = []
+        self._verdicts: list[tuple[Texts, bytes]] = []  # packed, since they are most of the records
         self.tally = Tally()
         self.counts = self.tally.counts
         self.first_message_ms: int | None = None
 
     def __bool__(self) -> bool:
-        return bool(self.records or self.dead_letters)
+        return bool(self.records or self._verdicts or self.dead_letters)
+
+    def by_destination(self) -> Iterator[tuple[str, int, Iterable[Keyed]]]:
+        for keys, lines in self._verdicts:
+            yield self.topics.cases, BY_KEY, zip(keys, lines.split(b"\n"), strict=False)
+        for (topic, partition), records in self.records.items():
+            yield topic, partition, records
 
     def add(self, topic: str, partition: int, key: str | bytes | None, value: bytes | None) -> None:
         self.records[topic, partition].append((key, value))
@@ -50,8 +59,8 @@ class Outbox:
     def publish(self, output: Output) -> None:
         if output.verdicts:
             self.tally.verdicts(output.verdicts)
-            keyed = [(verdict.case_id, encode_record(verdict)) for verdict in output.verdicts]
-            self.records[self.topics.cases, BY_KEY] += keyed
+            keys = Texts.of([verdict.case_id for verdict in output.verdicts])
+            self._verdicts.append((keys, encode_lines(output.verdicts)))
         for alert in output.alerts:
             self.alert(alert)
         for alert in output.suppressed:

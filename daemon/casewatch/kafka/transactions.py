@@ -95,7 +95,7 @@ class Transactions:
 
     def _write(self, producer: Producer, outbox: Outbox) -> None:
         produce = producer.produce
-        for (topic, partition), records in outbox.records.items():
+        for topic, partition, records in outbox.by_destination():
             for key, value in records:
                 try:
                     produce(topic, value, key, partition)
