@@ -8,6 +8,8 @@ from casewatch.cases.traces import HEADLESS, TAILLESS
 from casewatch.cases.whole_log import traces_of
 from casewatch.discovery import evidence
 from casewatch.discovery.evidence import learn_evidence
+from casewatch.discovery.evidence_copies import Copies
+from casewatch.discovery.evidence_fields import plan_fields
 from casewatch.model.evidence import EvidenceTables
 from casewatch.settings import Settings
 from casewatch.simulation.simulator import simulate
@@ -39,6 +41,17 @@ def test_anomalies_in_the_training_cases_are_not_learned_as_normal(rate, least):
     anomalous = np.array([kinds[case] != "normal" for case in traces.case_ids])
     flagged = learn_evidence(traces)[1].log_odds > 0
     assert 2 * (flagged & anomalous).sum() / (flagged.sum() + anomalous.sum()) > least
+
+
+def test_cases_are_copies_only_if_steps_flags_weights_and_the_chosen_fields_agree():
+    ann, bob = ("a", {"user": "ann"}), ("a", {"user": "bob"})
+    traces = traces_from([[ann, bob], [ann, bob], [bob, ann], [ann, bob, "b"], [ann, "b", bob], [ann, bob], [ann, bob]])
+    traces.flags[5] = HEADLESS
+    weights = np.ones((7, 2))
+    weights[6, 1] = 0.5
+    copies = Copies(traces, plan_fields(traces).variables)
+    assert copies.among([0], weights).tolist() == [3, 0, 0, 1, 1, 1, 1]
+    assert copies.among([0, 1], weights).tolist() == [2, 0, 1, 1, 1, 1, 1]
 
 
 @pytest.mark.parametrize("cases", [100, 2000])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from casewatch.arrays import Ints
-from casewatch.discovery.samples import by_group
+from casewatch.discovery.samples import by_group, run_starts
 from casewatch.model.calendar import Calendar, always_open, local_minutes, weekdays
 from casewatch.model.timing import History
 from casewatch.settings.rules import DAY_MINUTES
@@ -56,7 +56,7 @@ class _Seen:
             by_minute.reshape(_SLOTS, _SLOT).sum(axis=1),
             np.bincount(weekdays(dates), minlength=7),
             len(minutes),
-            len(np.unique(dates)),
+            int(np.count_nonzero(run_starts(dates))),
             dates[-1 - stragglers] - dates[stragglers],
             by_minute.max(),
         )

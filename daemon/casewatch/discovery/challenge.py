@@ -48,7 +48,7 @@ def decide(challenge: Challenge) -> Decision:
     if not len(held_out):
         return Decision(None, "there are no new cases to try a model on")
     trial = window.take(held_out)
-    model, learned, findings = learn(window.take(np.setdiff1d(np.arange(total), held_out)), settings, incumbent)
+    model, learned, findings = learn(window.take(np.delete(np.arange(total), held_out)), settings, incumbent)
     if _is_worse(_examined(model, trial).surprise - _examined(incumbent, trial).surprise):
         return Decision(None, f"the new model did worse than {incumbent.id} on {len(trial)} recent cases")
     detail = f"learned from {model.cases} cases, and did no worse on {len(trial)} others"

@@ -5,21 +5,25 @@ the counts of the others.
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from casewatch.arrays import Floats, Ints, Records
 from casewatch.cases.traces import Traces, offsets_of
 from casewatch.discovery import evidence_calibration as calibration
+from casewatch.discovery.evidence_copies import Copies
 from casewatch.discovery.evidence_counts import count
 from casewatch.discovery.evidence_experts import candidates, fit
 from casewatch.discovery.evidence_fields import Fields, plan_fields
-from casewatch.discovery.evidence_usual import successors, usual_values
-from casewatch.model.evidence import EvidenceTables, empty_tables
+from casewatch.discovery.evidence_usual import Usual
+from casewatch.discovery.samples import distinct
+from casewatch.model.evidence import EvidenceTables, Priors, empty_tables
 from casewatch.scoring.evidence.perspective import Evidence, EvidenceFindings
 from casewatch.scoring.evidence.scales import Scales, arrays_of
 
-_ROUNDS = 4
+_ROUNDS = 4  # at most
+_SETTLED = 0.002  # after a smaller mean change in the cases' weights, another round would learn the same
 # A larger log is learned from an even sample of its cases.
 _MOST_EVENTS, _MOST_CELLS, _FEWEST_CASES = 60_000, 600_000, 200
 _MOST_ENTRIES = 200_000  # of 20 bytes
@@ -48,7 +52,7 @@ def learn_evidence(traces: Traces) -> tuple[EvidenceTables, EvidenceFindings]:
 
 
 def _evenly(cases: int, share: float) -> Ints:
-    return np.unique(np.linspace(0, cases - 1, max(int(cases * min(share, 1)), 1)).round().astype(np.int64))
+    return distinct(np.linspace(0, cases - 1, max(int(cases * min(share, 1)), 1)).round().astype(np.int64))
 
 
 def _learn(traces: Traces) -> tuple[EvidenceTables, Records, Records] | float:
@@ -56,46 +60,56 @@ def _learn(traces: Traces) -> tuple[EvidenceTables, Records, Records] | float:
     fields, cases = plan_fields(traces), arrays_of(traces)
     variables, priors = fields.variables, calibration.first_priors(traces)
     experts = [candidates(fields, traces.offsets, column) for column in range(len(variables))]
+    usual, alike = Usual(traces, fields), Copies(traces, variables)
     weights = np.ones((len(traces), 2))
     for turn in range(_ROUNDS):
-        for column in range(len(variables)):
-            experts[column], variables["usual"][column] = fit(fields, cases, weights, column, experts[column], not turn)
-        tables, table = _tabulate(traces, fields, experts, weights)
-        if len(tables.entries) > _MOST_ENTRIES and len(traces) > 1:
-            return 0.8 * _MOST_ENTRIES / len(tables.entries)
-        tables = replace(tables, priors=priors)
+        # The first round prunes the experts, so it can count for all of them together only afterwards.
+        counts = _count(fields, experts, cases, weights) if turn else None
+        for column, own in enumerate(experts):
+            experts[column], variables["usual"][column] = fit(fields, cases, alike, weights, column, own, counts)
+        table = _count(fields, experts, cases, weights) if counts is None else counts
+        if (entries := np.count_nonzero(table["count"] > 0)) > _MOST_ENTRIES and len(traces) > 1:
+            return 0.8 * _MOST_ENTRIES / int(entries)
+        by_event = np.repeat(weights[:, 0], traces.lengths)
+        tables = _tabulate(fields, experts, priors, usual, by_event)
         weighings, repairs = Scales(tables, table).weigh(cases, np.arange(len(traces)), weights)
-        if unstructured := not turn and calibration.is_unstructured(weighings, traces.lengths):
-            break  # nothing sets a normal core apart, and more rounds would only wear the counts thin
-        priors, weights = calibration.reweigh(traces, priors, weighings, all_counted=not turn)
+        # Where nothing sets a normal core apart, more rounds would only wear the counts thin.
+        unstructured = not turn and calibration.is_unstructured(weighings, traces.lengths)
+        if unstructured or turn == _ROUNDS - 1:
+            break
+        before, (priors, weights) = weights, calibration.reweigh(traces, priors, weighings, all_counted=not turn)
+        if turn and np.abs(weights - before).mean() < _SETTLED:
+            break
+    counted, (keys, values) = table[table["count"] > 0], usual.keys_and_values(by_event)
+    tables = replace(tables, entries=counted[np.argsort(counted["key"])], usual_keys=keys, usual_values=values)
     return calibration.calibrated(tables, weighings, unstructured), weighings, repairs
 
 
-def _tabulate(
-    traces: Traces, fields: Fields, experts: list[Records], weights: Floats
-) -> tuple[EvidenceTables, Records]:
-    """The tables, not yet calibrated, and their entries as a hash table that still has room for every case."""
-    variables, all_experts = fields.variables, np.concatenate(experts)
-    offsets = offsets_of(np.array([len(own) for own in experts]))
+def _joined(variables: Records, experts: list[Records]) -> tuple[Records, Records]:
+    """All the experts in one array, and the variables with their places in it."""
+    variables, offsets = variables.copy(), offsets_of(np.array([len(own) for own in experts]))
     variables["first_expert"], variables["expert_stop"] = offsets[:-1], offsets[1:]
+    return variables, np.concatenate(experts)
+
+
+def _count(fields: Fields, experts: list[Records], cases: Any, weights: Floats) -> Records:
+    return count(*_joined(fields.variables, experts), fields.edges, cases, weights)
+
+
+def _tabulate(fields: Fields, experts: list[Records], priors: Priors, usual: Usual, weights: Floats) -> EvidenceTables:
+    """As much of the tables as weighing needs. `weights` has one entry an event."""
+    variables, all_experts = _joined(fields.variables, experts)
     variables["gate"] = calibration.gates(variables, experts)
-    table = count(variables, all_experts, fields.edges, arrays_of(traces), weights)
-    entries = table[table["count"] > 0]
-    by_event = np.repeat(weights[:, 0], traces.lengths)
-    settled, usual_keys, usual = usual_values(traces, fields, by_event)
-    tables = replace(
+    return replace(
         empty_tables(),
-        variables=variables.copy(),
+        variables=variables,
         experts=all_experts,
-        entries=entries[np.argsort(entries["key"])],
         edges=fields.edges,
-        successors=successors(traces, by_event),
-        settled=settled,
-        usual_keys=usual_keys,
-        usual_values=usual,
+        successors=usual.successors(weights),
+        settled=usual.settled(weights),
+        priors=priors,
         attribute_notes=fields.notes,
     )
-    return tables, table
 
 
 def _mark_novelties(traces: Traces, variables: Records, weighings: Records) -> None:
@@ -106,7 +120,7 @@ def _mark_novelties(traces: Traces, variables: Records, weighings: Records) -> N
         events = np.flatnonzero(codes >= 0)
         first, last = np.zeros((2, codes.max(initial=0) + 1), np.int64)
         first[codes[events[::-1]]], last[codes[events]] = events[::-1], events
-        lone = first[np.unique(codes[events])]
+        lone = first[distinct(codes[events])]
         lone = np.sort(lone[cases[lone] == cases[last[codes[lone]]]])[::-1]
         weighings["novel_place"][cases[lone]] = lone - traces.offsets[cases[lone]]
         weighings["novel_column"][cases[lone]] = column

@@ -12,6 +12,9 @@ from casewatch.scoring.evidence.sheet import PAD, UNKNOWN, load, new_sheet
 
 NONE_SETTLED = np.zeros((0, 0), np.int32)
 OPINION = 5  # the numbers that `opinion` returns
+# A cell's doubt is the log count of the surest expert that gave it a chance below _WRONG.
+CELL = np.dtype([("weight", "f4"), ("copies", "f4"), ("doubt", "f4")])
+_WRONG = 0.02
 
 
 def count(variables: Records, experts: Records, edges: Floats, cases: Any, weights: Floats) -> Records:
@@ -31,6 +34,8 @@ def _count(mixture: Any, edges: Floats, cases: Any, weights: Floats, first: int,
     """Returns the first case for which the table may have no room."""
     variables, experts, table, _ = mixture
     for case in range(first, len(weights)):
+        if weights[case, 0] == 0:
+            continue
         stop = load(variables, edges, cases, case, sheet)
         if used + 2 * (stop - PAD + 1) * len(experts) > len(table) // 2:
             return case
@@ -38,37 +43,49 @@ def _count(mixture: Any, edges: Floats, cases: Any, weights: Floats, first: int,
     return len(weights)
 
 
-def left_out(mixture: Any, edges: Floats, cases: Any, weights: Floats, column: int) -> tuple[Singles, Singles]:
-    """For one variable: its experts' opinions of each cell, as [cell, expert, OPINION], and each cell's weight."""
-    variable, offsets = mixture[0][column], cases[1]
-    cells = offsets[-1] + len(weights)
-    opinions = np.empty((cells, variable["expert_stop"] - variable["first_expert"], OPINION), np.float32)
-    cell_weights = np.empty(cells, np.float32)
-    sheet = new_sheet(int(np.diff(offsets).max()), len(mixture[0]))
-    cells = _left_out(mixture, edges, cases, weights, column, sheet, opinions, cell_weights)
-    return opinions[:cells], cell_weights[:cells]
+def narrowed(variables: Records, experts: Records, columns: list[int]) -> tuple[Records, Records]:
+    """Only these variables, since a narrow sheet is quicker to fill. The experts are those of the last."""
+    variables, experts = variables[columns], experts.copy()
+    variables["first_expert"] = variables["expert_stop"] = 0
+    variables["expert_stop"][-1] = len(experts)
+    experts["sibling"] = np.searchsorted(columns, experts["sibling"])
+    return variables, experts
+
+
+def left_out(
+    variables: Records, experts: Records, table: Records, edges: Floats, cases: Any, weights: Floats, copies: Ints
+) -> tuple[Singles, Records]:
+    """For a `narrowed` variable, in the cases that have copies: opinions as [cell, expert, OPINION], and each CELL."""
+    lengths = np.diff(cases[1])[copies > 0]
+    most = int(lengths.sum()) + len(lengths)
+    opinions, cells = np.empty((most, len(experts), OPINION), np.float32), np.empty(most, CELL)
+    mixture, sheet = (variables, experts, table, NONE_SETTLED), new_sheet(int(lengths.max()), len(variables))
+    filled = _left_out(mixture, edges, cases, weights, copies, sheet, opinions, cells)
+    return opinions[:filled], cells[:filled]
 
 
 @lean_kernel
 def _left_out(
-    mixture: Any, edges: Floats, cases: Any, weights: Floats, column: int, sheet: Ints, out: Singles, shares: Singles
+    mixture: Any, edges: Floats, cases: Any, weights: Floats, copies: Ints, sheet: Ints, out: Singles, cells: Records
 ) -> int:
     variables, experts, _, _ = mixture
-    first, cell = variables[column].first_expert, 0
+    column, cell = len(variables) - 1, 0
     for case in range(len(weights)):
-        if weights[case, 0] == 0:
+        if weights[case, 0] == 0 or copies[case] == 0:
             continue
         stop = load(variables, edges, cases, case, sheet)
         tally(mixture, sheet, stop, -weights[case, 0], -weights[case, 1])
         for row in range(PAD, stop + 1):
             if sheet[row, column] == UNKNOWN:
                 continue
-            around = surroundings(variables, sheet, row, column)
-            for at in range(out.shape[1]):
-                said = opinion(mixture, experts[first + at], around, sheet, row, column)
+            around, doubt = surroundings(variables, sheet, row, column), np.float32(0)
+            for at in range(len(experts)):
+                said = opinion(mixture, experts[at], around, sheet, row, column)
+                doubt = max(doubt, said[2] * np.float32(said[0] < np.float32(_WRONG)))
                 for part in range(OPINION):
                     out[cell, at, part] = said[part]
-            shares[cell] = weights[case, 0 if row < stop else 1]
+            noted = cells[cell]
+            noted.weight, noted.copies, noted.doubt = weights[case, 0 if row < stop else 1], copies[case], doubt
             cell += 1
         tally(mixture, sheet, stop, weights[case, 0], weights[case, 1])
     return cell

@@ -7,9 +7,11 @@ import xxhash
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from casewatch.arrays import Floats, Ints, Records
-from casewatch.discovery.evidence_counts import NONE_SETTLED, count, left_out
+from casewatch.discovery.evidence_copies import Copies
+from casewatch.discovery.evidence_counts import count, left_out, narrowed
 from casewatch.discovery.evidence_fields import Fields
 from casewatch.discovery.evidence_mixing import START, Panel
+from casewatch.discovery.samples import numbered
 from casewatch.model.evidence import (
     ACTIVITY,
     CHANGES,
@@ -77,18 +79,20 @@ def candidates(fields: Fields, offsets: Ints, column: int) -> Records:
 
 
 def fit(
-    fields: Fields, cases: Any, weights: Floats, column: int, experts: Records, prune: bool
+    fields: Fields, cases: Any, alike: Copies, weights: Floats, column: int, experts: Records, table: Records | None
 ) -> tuple[Records, float]:
-    """The experts with new weights, and the geometric mean of the chance that they give the variable."""
-    variables = fields.variables.copy()
-    variables["first_expert"] = variables["expert_stop"] = 0
-    variables["expert_stop"][column] = len(experts)
-    mixture = variables, experts, count(variables, experts, fields.edges, cases, weights), NONE_SETTLED
+    """The experts with new weights, and the geometric mean of the chance that they give the variable.
+
+    `table` holds their counts. Without one they are candidates, of which only the useful are returned.
+    """
+    columns, prune = sorted({0, *experts["sibling"].tolist(), column}), table is None
+    narrow, copies = narrowed(fields.variables, experts, columns), alike.among(columns, weights)
+    table = count(*narrow, fields.edges, cases, weights * copies[:, None]) if table is None else table
     sturdy = np.isin(experts["uses"], _STURDY_FOR_VALUES) if column else experts["uses"] < DONE
-    opinions, cell_weights = left_out(mixture, fields.edges, cases, weights, column)
-    if not cell_weights.any():
+    opinions, cells = left_out(*narrow, table, fields.edges, cases, weights, copies)
+    if not cells["weight"].any():
         return experts[:2], 1.0
-    panel = Panel(opinions, cell_weights, variables["uniform"][column], ~sturdy)
+    panel = Panel(opinions, cells, fields.variables["uniform"][column], ~sturdy)
     slopes = panel.fit(structured_to_unstructured(experts[_SLOPES], np.float64), 8 if prune else 4)
     # Each expert costs look-ups for every event, so it must earn more than chance would give it.
     price = 3 + _PRICE * panel.weights.sum()
@@ -129,7 +133,7 @@ def _siblings(fields: Fields, offsets: Ints, column: int) -> list[int]:
 
 def _predicted(contexts: Ints, values: Ints, otherwise: Floats | float) -> Floats:
     """Each value's chance in its context, without itself."""
-    _, context, sizes = np.unique(contexts, return_inverse=True, return_counts=True)
-    _, pair, counts = np.unique(context << 32 | values, return_inverse=True, return_counts=True)
-    chances: Floats = (counts[pair] - 1 + 2 * otherwise) / (sizes[context] + 1)
+    context = numbered(contexts)[1]
+    pair = numbered(context << 32 | values)[1]
+    chances: Floats = (np.bincount(pair)[pair] - 1 + 2 * otherwise) / (np.bincount(context)[context] + 1)
     return chances

@@ -7,6 +7,7 @@ import numpy as np
 from casewatch.arrays import Bools, Floats, Ints, Records
 from casewatch.cases.traces import HEADLESS, Traces
 from casewatch.cases.vocabulary import MISSING, UNTRACKED
+from casewatch.discovery.samples import distinct, numbered, run_starts
 from casewatch.model.evidence import VARIABLE
 from casewatch.scoring.evidence.sheet import ABSENT, CODE_MASK, FIRST_INTERVAL, INTERVAL_MASK, NOT_A_NUMBER, UNKNOWN
 
@@ -83,7 +84,7 @@ def plan_fields(traces: Traces) -> Fields:
     limits = np.full(len(columns), min(_RARE, _RARE_IN_ALL / len(columns)))
     limits[0] = _RARE
     variables["closed"] = (rates <= limits) & ~numeric
-    symbols = np.column_stack([traces.activities, *(column.symbols for column in columns[1:])]).astype(np.int64)
+    symbols = np.array([traces.activities, *(column.symbols for column in columns[1:])], np.int64).T
     fleeting = np.array([column.novelty > _FLEETING for column in columns])
     return Fields(variables, np.concatenate([column.edges for column in columns]), symbols, fleeting, notes)
 
@@ -117,11 +118,11 @@ def _plan(traces: Traces, field: int, cases: Ints, later: Bools) -> tuple[_Colum
 def _column(field: int, symbols: Ints, edges: Floats, cases: Ints, later: Bools) -> _Column:
     filled = symbols > ABSENT
     size = int(symbols.max(initial=0)) + 1
-    in_cases = np.bincount(np.unique(cases[filled] * size + symbols[filled]) % size, minlength=size)
+    in_cases = np.bincount(distinct(cases[filled] * size + symbols[filled]) % size, minlength=size)
     earlier = np.bincount(symbols[filled & ~later], minlength=size) > 0
     tested = filled & later & earlier.any()
     new = tested & ~earlier[np.maximum(symbols, 0)]
-    novelty = len(np.unique(cases[new])) / max(len(np.unique(cases[tested])), 1)
+    novelty = int(run_starts(cases[new]).sum()) / max(int(run_starts(cases[tested]).sum()), 1)
     # Turnover is a newcomer that stays. One that shows in a single case may be the very fault that we look for.
     changed = _changes(symbols, cases)
     staying = new & changed & ((in_cases[np.maximum(symbols, 0)] > 2) | (novelty > _FLEETING))
@@ -131,17 +132,17 @@ def _column(field: int, symbols: Ints, edges: Floats, cases: Ints, later: Bools)
 
 
 def _changes(symbols: Ints, cases: Ints) -> Bools:
-    return np.append(True, (symbols[1:] != symbols[:-1]) | (cases[1:] != cases[:-1]))
+    return run_starts(symbols) | run_starts(cases)
 
 
 def _unrest(symbols: Ints, contexts: Ints, cases: Ints, periods: Ints) -> float:
     """Chi-squared a degree of freedom: whether, in each context, the symbols' shares differ between the periods."""
     filled = (symbols > ABSENT) & _changes(symbols, cases)
-    pairs, pair = np.unique(contexts[filled] << 32 | symbols[filled], return_inverse=True)
-    distinct = np.unique(cases[filled] << 32 | pair)  # a case that repeats itself is no trend
-    cells = (distinct & CODE_MASK) * _PERIODS + periods[distinct >> 32]
+    pairs, pair = numbered(contexts[filled] << 32 | symbols[filled])
+    once = distinct(cases[filled] << 32 | pair)  # a case that repeats itself is no trend
+    cells = (once & CODE_MASK) * _PERIODS + periods[once >> 32]
     seen = np.bincount(cells, minlength=len(pairs) * _PERIODS).reshape(-1, _PERIODS)
-    context = np.unique(pairs >> 32, return_inverse=True)[1]
+    context = numbered(pairs >> 32)[1]
     totals = np.zeros((len(pairs), _PERIODS))
     np.add.at(totals, context, seen)
     totals = totals[context]
@@ -163,4 +164,4 @@ def _edges(numbers: Floats) -> Floats:
     else:
         span = high - low or float(np.abs(numbers - low).clip(max=1e100).mean()) or 1.0
         tails = np.concatenate((low - span * 4 * _TAILS**2, high + span * 4 * _TAILS**2, [np.nextafter(low, -np.inf)]))
-    return np.unique(np.concatenate((inner, tails)))
+    return distinct(np.concatenate((inner, tails)))

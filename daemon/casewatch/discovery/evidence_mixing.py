@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from casewatch.arrays import Bools, Floats, Singles
+from casewatch.arrays import Bools, Floats, Ints, Records, Singles
 
 START = np.array([0.0, 1.0, -0.5, -1.0])  # bias and slopes: trust large counts with few and no rare symbols
 _PULL = np.array([0.05, 15.0, 15.0, 15.0])  # towards START, which decides where cases are few
@@ -11,20 +11,26 @@ _UNKNOWN_PAST = 0.02
 _LN2 = np.float32(np.log(2))
 
 
+def _sample(weights: Floats, rate: Floats) -> tuple[Ints, Floats]:
+    """Evenly spaced cells, each with its chance `rate`, and weights by which they stand for all."""
+    rate = np.minimum(rate, 1)
+    kept = np.flatnonzero(np.diff(np.ceil(np.cumsum(rate) - 1e-6), prepend=0))
+    return kept, weights[kept] / rate[kept]
+
+
 class Panel:
     """The opinions of several experts on many cells."""
 
-    def __init__(self, opinions: Singles, weights: Singles, uniform: float, fragile: Bools) -> None:
+    def __init__(self, opinions: Singles, cells: Records, uniform: float, fragile: Bools) -> None:
         """`fragile` experts are silent where the past is unknown, so some cells are also fitted without them."""
         # Cells that some confident expert got wrong decide the fit, so they are sampled last.
-        doubt = ((opinions[:, :, 0] < 0.02) * opinions[:, :, 2]).max(axis=1) + 0.3
-        rate = np.minimum(doubt * (_CELLS / doubt.sum()), 1) if len(weights) > _CELLS else np.ones(len(weights))
-        kept = np.flatnonzero(np.diff(np.floor(np.cumsum(rate) + 1e-6), prepend=0))
-        whole, kept = len(kept), np.concatenate((kept, kept[::4]))
-        opinions = np.ascontiguousarray(opinions[kept].transpose(1, 2, 0))
-        opinions[fragile, 1, whole:] = 0
-        self.weights = (weights[kept] / rate[kept]).astype(np.float32)
-        self.weights[whole:] *= _UNKNOWN_PAST * 4
+        doubt, copies = cells["doubt"] + 0.3, cells["copies"].astype(np.float64)
+        rate = copies * np.minimum(doubt * (_CELLS / (doubt @ copies)), 1) if copies.sum() > _CELLS else copies
+        weights = copies * cells["weight"]
+        (whole, of_whole), (blind, of_blind) = _sample(weights, rate), _sample(weights * _UNKNOWN_PAST, rate / 4)
+        opinions = np.ascontiguousarray(opinions[np.concatenate((whole, blind))].transpose(1, 2, 0))
+        opinions[fragile, 1, len(whole) :] = 0
+        self.weights = np.concatenate((of_whole, of_blind), dtype=np.float32)
         self.uniform = np.float32(uniform)
         self.shares, self.presence = opinions[:, 0].copy(), opinions[:, 1].copy()
         self.inputs = opinions[:, 1:]

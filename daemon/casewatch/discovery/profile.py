@@ -8,7 +8,7 @@ from casewatch.cases.vocabulary import MISSING, UNTRACKED
 from casewatch.discovery.calendar import learn_calendar
 from casewatch.discovery.history import recall
 from casewatch.discovery.overrides import profile_under_rules
-from casewatch.discovery.samples import by_group
+from casewatch.discovery.samples import by_group, distinct, numbered, run_starts
 from casewatch.model.profile import Profile, user_field, value_keys
 from casewatch.model.timing import TimingTables
 from casewatch.settings import Settings
@@ -41,13 +41,15 @@ def learn_profile(traces: Traces, settings: Settings, timing: TimingTables | Non
             ranges[activity, column] = _usual_range(sample)
         # The numbers count as one value, so that a rare gap or word among them is seen to be rare.
         keys = value_keys(activities, column, len(fields), np.where(measured, UNTRACKED, values))
-        distinct, firsts, kinds, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
-        owners = activities[firsts]
+        keys, kinds = numbered(keys)
+        examples, counts = np.empty(len(keys), np.int64), np.bincount(kinds)
+        examples[kinds] = np.arange(len(kinds))
+        owners = activities[examples]
         spread = _cases_with(kinds, cases)
         met = np.bincount(owners, spread, size)
         free[:, column] |= (met >= _FEWEST_CASES) & (np.bincount(owners, spread == 1, size) > _OPEN_SHARE * met)
-        listed = (values[firsts] != UNTRACKED) & ~measured[firsts] & ~free[owners, column]
-        allowed.append(distinct[listed & _is_usual(owners, counts)])
+        listed = (values[examples] != UNTRACKED) & ~measured[examples] & ~free[owners, column]
+        allowed.append(keys[listed & _is_usual(owners, counts)])
     may_lack, its_column = np.nonzero(free)
     allowed.append(value_keys(may_lack, its_column, len(fields), MISSING))
     if timing is None:
@@ -56,39 +58,38 @@ def learn_profile(traces: Traces, settings: Settings, timing: TimingTables | Non
     else:
         calendar = timing.calendar
     column = fields.index(user) if user in fields else -1
-    profile = Profile(np.array(fields, np.int32), column, free, ranges, np.unique(np.concatenate(allowed)), calendar)
+    profile = Profile(np.array(fields, np.int32), column, free, ranges, distinct(np.concatenate(allowed)), calendar)
     return profile_under_rules(profile, vocabulary, settings)
 
 
 def _is_measure(traces: Traces, field: int) -> bool:
     numbers = traces.numbers[traces.values[:, field] != MISSING, field]
     found = numbers[~np.isnan(numbers)]
-    distinct = len(np.unique(found))
-    return len(found) > 0.9 * len(numbers) and (distinct > _FEW_NUMBERS or distinct > 0.1 * len(found))
+    return len(found) > 0.9 * len(numbers) and len(distinct(found)) > min(_FEW_NUMBERS, 0.1 * len(found))
 
 
 def _is_identifier(traces: Traces, cases: Ints, field: int, measure: bool) -> bool:
     present = traces.values[:, field] != MISSING
     if not present.any():
         return True
-    if len(np.unique(cases[present])) < _FEWEST_CASES:
+    if np.count_nonzero(run_starts(cases[present])) < _FEWEST_CASES:
         return False
     if measure:  # a serial number or a time grows with the stream, and would leave any range
         present &= ~np.isnan(traces.numbers[:, field])
-        firsts = np.flatnonzero(present)[np.unique(cases[present], return_index=True)[1]]
+        firsts = np.flatnonzero(present)[run_starts(cases[present])]
         in_order = traces.numbers[firsts[np.argsort(traces.times[firsts], kind="stable")], field]
         lag = len(in_order) // 3
         return bool(lag and np.mean(in_order[lag:] > in_order[:-lag]) > 0.95)
-    values = traces.values[present, field]
+    values = traces.values[present, field].astype(np.int64)
     if np.mean(values == UNTRACKED) > _MOST_DROPPED:
         return True
-    spread = _cases_with(np.unique(values, return_inverse=True)[1], cases[present])
+    spread = _cases_with(values - UNTRACKED, cases[present])
     return bool((spread == 1).sum() > _IDENTIFIER_SHARE * spread.sum())
 
 
 def _cases_with(kinds: Ints, cases: Ints) -> Ints:
     """How many cases have each kind of value."""
-    return np.bincount(np.unique(kinds << 32 | cases) >> 32)
+    return np.bincount(distinct(kinds << 32 | cases) >> 32)
 
 
 def _is_usual(owners: Ints, counts: Ints) -> Bools:
@@ -97,7 +98,7 @@ def _is_usual(owners: Ints, counts: Ints) -> Bools:
     typical = np.bincount(owners, shares**2)[owners]
     order = np.lexsort((counts, owners))
     rarer = np.empty(len(shares))  # each activity's shares add up to 1
-    rarer[order] = np.cumsum(shares[order]) - np.unique(owners, return_inverse=True)[1]
+    rarer[order] = np.cumsum(shares[order]) - numbered(owners)[1]
     usual: Bools = (shares >= _RARE * typical) | (rarer > _MOST_DROPPED)
     return usual
 

@@ -1,17 +1,37 @@
-"""Observations split by what they were observed of."""
+"""Observations counted, and split by what they were observed of."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
-from casewatch.arrays import Ints, Records
+from casewatch.arrays import Bools, Ints, Records
+
+
+def distinct(keys: Records) -> Records:
+    """In ascending order. `np.unique` hashes, which takes up to thirty times as long as this sort."""
+    ascending = np.sort(keys)
+    found: Records = ascending[run_starts(ascending)]
+    return found
+
+
+def numbered(keys: Ints) -> tuple[Ints, Ints]:
+    """The distinct keys, and each key's place among them."""
+    found = distinct(keys)
+    return found, np.searchsorted(found, keys)
+
+
+def run_starts(keys: Records) -> Bools:
+    """Which keys differ from the one before."""
+    starts = np.ones(len(keys), np.bool_)
+    np.not_equal(keys[1:], keys[:-1], out=starts[1:])
+    return starts
 
 
 def by_group(groups: Ints, observations: Records, fewest: int = 1) -> Iterator[tuple[int, Records]]:
     """Each group that has enough observations, in ascending order, with those in ascending order."""
-    order = np.lexsort((observations, groups))
-    names, firsts, counts = np.unique(groups[order], return_index=True, return_counts=True)
-    observations = observations[order]
-    for name, first, count in zip(names.tolist(), firsts.tolist(), counts.tolist(), strict=True):
-        if count >= fewest:
-            yield name, observations[first : first + count]
+    order = np.argsort(groups)
+    groups, observations = groups[order], observations[order]
+    for first, stop in pairwise([*np.flatnonzero(run_starts(groups)).tolist(), len(groups)]):
+        if stop - first >= fewest:
+            yield int(groups[first]), np.sort(observations[first:stop])

@@ -16,7 +16,7 @@ from casewatch.discovery.calendar import learn_calendar
 from casewatch.discovery.durations import is_narrow, past_the_bulk, past_the_record, percentile, record_factor
 from casewatch.discovery.history import recall
 from casewatch.discovery.overrides import timing_under_rules
-from casewatch.discovery.samples import by_group
+from casewatch.discovery.samples import by_group, distinct
 from casewatch.model.calendar import BETWEEN, DAY, SUMMER, WINTER, seasons
 from casewatch.model.timing import LATEST, NEVER, TimingTables
 from casewatch.settings import Settings
@@ -54,7 +54,7 @@ class _Waits:
         quartiles = np.quantile(times, [0.25, 0.75])
         meanwhile = (ranks[earlier + 1] - ranks[earlier] - 1) / len(times) * 2 * (quartiles[1] - quartiles[0])
         pairs = activities[earlier] * len(traces.vocabulary.activities) + activities[earlier + 1]
-        dates_only = len(np.unique(times % DAY)) <= _MIDNIGHTS
+        dates_only = len(distinct(times % DAY)) <= _MIDNIGHTS
         return cls(
             activities[earlier], pairs, lengths, (meanwhile < lengths / 2) & (lengths < _LONG_WEEKEND), dates_only
         )
