@@ -2,6 +2,7 @@
 
 import hashlib
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 import msgspec
 
@@ -16,6 +17,16 @@ def moment(microseconds: int) -> datetime:
     return _EPOCH + timedelta(microseconds=min(max(microseconds, _EARLIEST), _LATEST))
 
 
+def _written(microseconds: int) -> str:
+    hours, milliseconds = divmod(min(max(microseconds, _EARLIEST), _LATEST) // 1000, 3_600_000)
+    return _hour(hours) % (milliseconds // 60_000, milliseconds // 1000 % 60, milliseconds % 1000)
+
+
+@lru_cache(1024)
+def _hour(hours: int) -> str:
+    return moment(hours * 3_600_000_000).isoformat()[:14] + "%02d:%02d.%03dZ"
+
+
 def envelope(
     name: str, kind: AlertType, time: int, data: CaseAlertData | ProcessAlertData, *occasion: str | int
 ) -> Alert:
@@ -25,6 +36,6 @@ def envelope(
         source=f"/casewatch/{name}",
         type=kind,
         subject=data.case_id if isinstance(data, CaseAlertData) else msgspec.UNSET,
-        time=moment(time).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+        time=_written(time),
         data=data,
     )

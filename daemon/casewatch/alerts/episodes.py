@@ -111,7 +111,7 @@ class Episodes:
 
     def _episode(self, slot: int) -> Episode:
         self._changed.add(slot)
-        return self.by_slot.setdefault(slot, Episode())
+        return self.by_slot.get(slot) or self.by_slot.setdefault(slot, Episode())
 
     def _drop_if_empty(self, slot: int) -> None:
         if self.by_slot[slot] == Episode():

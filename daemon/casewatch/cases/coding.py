@@ -15,7 +15,7 @@ from casewatch.arrays import AHEAD, Codes, Floats, Ints, lean_kernel, prefetch
 from casewatch.cases.inputs import Names
 from casewatch.cases.vocabulary import MISSING, UNTRACKED, Label, Translation, Vocabulary
 from casewatch.events.batch import EventBatch, Value
-from casewatch.events.packed import Texts, coded_by
+from casewatch.events.packed import Numbers, Texts, coded_by
 from casewatch.settings.cases import LimitSettings
 
 REFUSED_ACTIVITY = -1
@@ -156,9 +156,9 @@ def _looked_up(index: dict[Any, int], names: Sequence[Value]) -> Codes:
 
 
 def _uncoded(column: Sequence[Value]) -> Codes:
-    if str in set(map(type, column)):
+    if not isinstance(column, Numbers) and str in set(map(type, column)):
         column = [np.inf if isinstance(value, str) else value for value in column]
-    numbers = np.array(column, np.float64)  # None becomes NaN
+    numbers = column.array if isinstance(column, Numbers) else np.array(column, np.float64)  # None becomes NaN
     bits = np.clip(numbers, -_LARGEST_SINGLE, _LARGEST_SINGLE).astype(np.float32).view(np.uint32)
     cells: Codes = ((bits >> 1) | 0x8000_0000).view(np.int32)
     cells[np.isnan(numbers)] = _NO_CELL

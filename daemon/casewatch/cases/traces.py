@@ -40,7 +40,7 @@ class Traces:
 
     @property
     def lengths(self) -> Ints:
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
     def names(self, case: int) -> list[str]:
         activities = self.vocabulary.activities
@@ -48,17 +48,15 @@ class Traces:
 
     def take(self, cases: Ints | Bools) -> "Traces":
         cases = np.flatnonzero(cases) if cases.dtype == np.bool_ else cases.astype(np.int64)
-        lengths = self.offsets[cases + 1] - self.offsets[cases]
-        offsets = offsets_of(lengths)
-        events = np.repeat(self.offsets[cases] - offsets[:-1], lengths) + np.arange(offsets[-1])
+        offsets, events = events_of(self.offsets, cases)
         return Traces(
             [self.case_ids[case] for case in cases.tolist()],
             self.flags[cases],
             offsets,
             self.activities[events],
             self.times[events],
-            self.values[events],
-            self.numbers[events],
+            self.values.take(events, axis=0),
+            self.numbers.take(events, axis=0),
             self.vocabulary,
         )
 
@@ -111,8 +109,16 @@ def no_traces(vocabulary: Vocabulary | None = None) -> Traces:
 
 def offsets_of(lengths: Ints | Codes) -> Ints:
     offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
+    lengths.cumsum(out=offsets[1:])
     return offsets
+
+
+def events_of(offsets: Ints, cases: Ints) -> tuple[Ints, Ints]:
+    """The offsets that some cases have by themselves, and their events."""
+    firsts = offsets[cases]
+    lengths = offsets[cases + 1] - firsts
+    own = offsets_of(lengths)
+    return own, (firsts - own[:-1]).repeat(lengths) + np.arange(own[-1])
 
 
 def concatenate(parts: Sequence[Traces], target: Vocabulary | None = None) -> Traces:

@@ -100,7 +100,7 @@ class Judge:
         telling = min(self._forests.threshold, 0.0)
 
         def explain(case: int) -> list[Deviation]:
-            speakers = [found for found in findings if found.log_odds[case] > telling] or [evidence]
+            speakers = [found for found in findings if found.log_odds.item(case) > telling] or [evidence]
             deviations = [deviation for found in speakers for deviation in found.explain(case)]
             if len(speakers) > 1:
                 deviations = _without_repeats(deviations)

@@ -1,15 +1,17 @@
 """What the engine returns for one input."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from casewatch.alerts.records import Alert, Verdict
+from casewatch.alerts.verdicts import Verdicts
 from casewatch.cases.traces import Traces
 from casewatch.events.batch import Refusal
 
 
-@dataclass(slots=True)
+@dataclass
 class Output:
-    verdicts: list[Verdict] = field(default_factory=list)
+    closings: list[Verdicts] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
     suppressed: list[Alert] = field(default_factory=list)  # to count, not to publish
     refusals: list[Refusal] = field(default_factory=list)
@@ -17,3 +19,7 @@ class Output:
     late_events: int = 0  # put in their place after later ones had been scored
     closed: list[Traces] = field(default_factory=list)  # for discovery; now and then also open cases, flagged OPEN
     woken: list[str] = field(default_factory=list)  # closed earlier, and open again now
+
+    @cached_property
+    def verdicts(self) -> list[Verdict]:
+        return [verdict for verdicts in self.closings for verdict in verdicts]

@@ -6,10 +6,9 @@ from itertools import repeat
 import numpy as np
 
 from casewatch.alerts.episodes import Episodes, Occasion
-from casewatch.alerts.records import Verdict
 from casewatch.alerts.storms import Storms
 from casewatch.alerts.suppression import unaccepted
-from casewatch.alerts.verdicts import verdicts_of
+from casewatch.alerts.verdicts import Verdicts
 from casewatch.arrays import Bools, Ints, Records, among
 from casewatch.cases import state
 from casewatch.cases.assembler import Assembler
@@ -32,7 +31,7 @@ class _Judged:
     at: Ints
     moves: Records
     traces: Traces
-    verdicts: list[Verdict]
+    verdicts: Verdicts
     judgement: Judgement
 
 
@@ -55,12 +54,13 @@ class Watch:
             turns += zip(still_open.at.tolist(), range(len(still_open.at)), repeat(still_open))
         if closed:
             cases = np.flatnonzero(self._concerned(closed.moves["slot"], watched))
+            closed.verdicts.keep(cases)
             turns += zip(closed.at[cases].tolist(), cases.tolist(), repeat(closed))
         forgotten = np.flatnonzero(moves["kind"] == state.FORGET)
         turns += zip(forgotten[self._concerned(moves["slot"][forgotten], watched)].tolist(), repeat(0), repeat(None))
         turns.sort()
-        taken = moves[["slot", "kind", "silence"]][[at for at, _, _ in turns]].tolist() if turns else []
-        for (_, case, judged), (slot, kind, silence) in zip(turns, taken, strict=True):
+        taken = moves[["slot", "kind", "flags", "silence"]][[at for at, _, _ in turns]].tolist() if turns else []
+        for (_, case, judged), (slot, kind, flags, silence) in zip(turns, taken, strict=True):
             if judged is None:
                 self._episodes.forget(slot)
             elif kind == state.CLOSE:
@@ -68,7 +68,7 @@ class Watch:
             elif kind == state.STALL:
                 self._after_stall(self._judge, judged, case, slot, silence)
             else:
-                self._after_step(judged, case, slot)
+                self._after_step(judged, case, slot, kind == state.REVISE or bool(flags & state.RESUMED))
         self._moves += len(moves)
 
     def _concerned(self, slots: Records, watched: set[int]) -> Bools:
@@ -89,9 +89,8 @@ class Watch:
             judgement = judge.closed(traces, consistency=marks.consistency(judge, at, traces))
         else:
             traces = replace(traces, flags=(traces.flags & FORGOTTEN != 0) * np.uint8(HEADLESS))
-        closed_by = _CLOSED_BY[closings["closed_by"]].tolist()
-        verdicts = verdicts_of(traces, closings["revision"].tolist(), closed_by, judgement)
-        output.verdicts += verdicts
+        verdicts = Verdicts(traces, closings["revision"], _CLOSED_BY[closings["closed_by"]], judgement)
+        output.closings.append(verdicts)
         return _Judged(at, closings, traces, verdicts, judgement) if judgement else None
 
     def _examine_open(self, judge: Judge, moves: Records, marks: Marks, watched: set[int]) -> _Judged | None:
@@ -115,7 +114,8 @@ class Watch:
         chosen = moves.take(at)
         traces = self._open_traces(judge, chosen)
         judgement = judge.open(traces, *marks.consistency(judge, at, traces), suspect[at])
-        verdicts = verdicts_of(traces, chosen["revision"].tolist(), repeat(None), judgement)
+        verdicts = Verdicts(traces, chosen["revision"], None, judgement)
+        verdicts.keep(np.arange(len(at)))
         return _Judged(at, chosen, traces, verdicts, judgement)
 
     def _needless(self, moves: Records, marks: Marks) -> Ints:
@@ -143,16 +143,15 @@ class Watch:
             verdict.anomalous, verdict.deviations = True, [stall]
             self._episodes.stalled(self._occasion(judged, case, slot, silence))
 
-    def _after_step(self, judged: _Judged, case: int, slot: int) -> None:
-        episodes, move = self._episodes, judged.moves[case]
-        if not judged.verdicts[case].anomalous and slot not in episodes.by_slot:
+    def _after_step(self, judged: _Judged, case: int, slot: int, resumed: bool) -> None:
+        episodes, anomalous = self._episodes, judged.verdicts[case].anomalous
+        if not anomalous and slot not in episodes.by_slot:
             return
-        resumed = move["kind"] == state.REVISE or move["flags"] & state.RESUMED
         if was_stalled := resumed and episodes.is_stalled(slot):
             episodes.moving(self._occasion(judged, case, slot))
-        if judged.verdicts[case].anomalous:
+        if anomalous:
             if episodes.may_deviate(slot):
-                self._deviate(self._occasion(judged, case, slot), bool(was_stalled), int(judged.at[case]))
+                self._deviate(self._occasion(judged, case, slot), was_stalled, judged.at.item(case))
         elif resumed and judged.judgement.sound[case]:
             episodes.sound(self._occasion(judged, case, slot))
 
@@ -168,7 +167,7 @@ class Watch:
         verdict, traces = judged.verdicts[case], judged.traces
         if verdict.anomalous and not verdict.deviations:
             verdict.deviations = judged.judgement.explain(case)
-        times = traces.times[traces.offsets[case] : traces.offsets[case + 1]].tolist()
+        times = traces.times[traces.offsets.item(case) : traces.offsets.item(case + 1)].tolist()
         time = times[-1] + silence
         remaining = unaccepted(verdict.deviations, traces, case, time, self._settings)
         verdict.suppressed = bool(verdict.deviations) and not remaining

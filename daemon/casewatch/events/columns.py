@@ -12,7 +12,7 @@ from casewatch.arrays import Bools, Ints
 from casewatch.events.batch import EventBatch, Refusal, Value
 from casewatch.events.labels import START, end_flags, joined, lifecycle_suffixes, texts_of
 from casewatch.events.mapping import ROLES, Mapping
-from casewatch.events.packed import all_filled, converted, longest, values_of
+from casewatch.events.packed import all_filled, all_missing, converted, longest
 from casewatch.events.rows import Decoded, take, without
 from casewatch.events.times import MISSING, TimeReader
 from casewatch.events.values import ValueReader
@@ -123,7 +123,7 @@ class ColumnReader:
             values = converted(columns[field], partial(self._values.read, field))
             if name in attributes:  # two spellings of one name
                 values = [new if old is None else old for old, new in zip(attributes[name], values, strict=True)]
-            if any(held := values_of(values)) or held.count(None) < len(held):
+            if not all_missing(values):
                 attributes[name] = values
         limit = self._limits.attributes
         if len(attributes) > limit:

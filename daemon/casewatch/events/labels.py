@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from casewatch.arrays import Bools
-from casewatch.events.packed import Texts
+from casewatch.events.packed import Numbers, Texts
 from casewatch.settings.base import clean_text
 
 START = "+start"
@@ -28,6 +28,8 @@ def texts_of(values: Sequence[Any]) -> Sequence[str]:
     """Each value as clean text, which is empty where there is none."""
     if isinstance(values, Texts) and values.is_plain:
         return values
+    if isinstance(values, Numbers) and (values.array % 1 == 0).all():
+        return list(map(str, values.array.astype(np.int64).tolist()))
     try:
         texts = list(map(str.strip, values))
     except TypeError:

@@ -6,17 +6,22 @@ It builds no dictionaries, and keeps no string. Any other batch is left to the g
 from collections.abc import Sequence
 from functools import reduce
 from operator import iadd
+from types import NoneType
 from typing import Annotated, Any
 
 import msgspec
+import numpy as np
 
+from casewatch.arrays import Floats
 from casewatch.events.columns import AnyColumns
 from casewatch.events.envelopes import Record
-from casewatch.events.packed import SEPARATOR, Texts
+from casewatch.events.packed import SEPARATOR, Numbers, Texts
 from casewatch.events.payloads import Payloads
 
 _Scalar: Any = str | Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] | float | bool | None
-_Piece = str | list[Any]  # of a column: texts with separators between them, or any values
+_NUMBERS, _EXACT = frozenset((int, float, NoneType)), 2.0**53
+
+_Piece = str | Floats | list[Any]  # of a column: texts with separators between them, numbers, or any values
 
 
 class Layout:
@@ -24,6 +29,7 @@ class Layout:
         """`example` has every field. Raises ValueError for a name that JSON would have to escape."""
         self.names = tuple(example)
         self._largest = largest
+        self._numeric = [type(value) in (int, float) for value in example.values()]
         slots = {f"field_{at}": name for at, name in enumerate(example)}
         # Empty text means the same as null, and can be packed.
         fields = [(slot, _Scalar, "" if type(example[name]) is str else None) for slot, name in slots.items()]
@@ -46,10 +52,14 @@ class Layout:
         if len(rows) != 2 * len(messages) - 1:
             raise ValueError("a message holds several objects")
         values: list[Any] = reduce(iadd, map(msgspec.structs.astuple, rows[::2]), [])
-        return [_piece(values[at :: len(self.names)]) for at in range(len(self.names))]
+        return [_piece(values[at :: len(self.names)], numeric) for at, numeric in enumerate(self._numeric)]
 
 
-def _piece(values: list[Any]) -> _Piece:
+def _piece(values: list[Any], are_numbers: bool) -> _Piece:
+    if are_numbers and _NUMBERS.issuperset(map(type, values)):
+        numbers = np.array(values, np.float64)
+        if not (np.abs(numbers) >= _EXACT).any():
+            return numbers
     try:
         return SEPARATOR.join(values)
     except TypeError:
@@ -58,6 +68,13 @@ def _piece(values: list[Any]) -> _Piece:
 
 def _column(pieces: tuple[Any, ...]) -> Sequence[Any]:
     """Too long, if a text holds a separator of its own."""
-    if all(type(piece) is str for piece in pieces):
+    kinds = set(map(type, pieces))
+    if kinds == {str}:
         return Texts.split(SEPARATOR.join(pieces))
-    return reduce(iadd, (piece.split(SEPARATOR) if type(piece) is str else piece for piece in pieces), [])
+    if kinds == {np.ndarray}:
+        return Numbers(np.concatenate(pieces))
+    return reduce(iadd, map(_values, pieces), [])
+
+
+def _values(piece: _Piece) -> Sequence[Any]:
+    return piece.split(SEPARATOR) if isinstance(piece, str) else piece if isinstance(piece, list) else Numbers(piece)

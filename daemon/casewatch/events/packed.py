@@ -3,12 +3,13 @@
 A pass over a batch of strings costs more in cache misses than parsing them did.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar, overload
 
 import numpy as np
 
-from casewatch.arrays import AHEAD, Codes, Flags, Ints, lean_kernel, prefetch
+from casewatch.arrays import AHEAD, Codes, Flags, Floats, Ints, lean_kernel, prefetch
 from casewatch.events.hashing import hashes_of, numbered
 
 Item = TypeVar("Item")
@@ -130,6 +131,26 @@ class Coded(_Column[Item]):
         return Coded(self.values, self.codes[start:stop])
 
 
+class Numbers(_Column[float | None]):
+    """NaN stands for None. Whole numbers come back as floats, so only those that a float holds exactly belong here."""
+
+    def __init__(self, array: Floats) -> None:
+        self.array = array
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __iter__(self) -> Iterator[float | None]:
+        listed: list[float | None] = np.where(np.isnan(self.array), np.array(None), self.array).tolist()
+        return iter(listed)
+
+    def _item(self, row: int) -> float | None:
+        return None if math.isnan(number := self.array.item(row)) else number
+
+    def _part(self, start: int, stop: int) -> "Numbers":
+        return Numbers(self.array[start:stop])
+
+
 def converted(column: Sequence[Any], convert: Callable[[Sequence[Any]], Sequence[Item]]) -> Sequence[Item]:
     """`convert(column)`, which for packed text is given each distinct value only once."""
     if not isinstance(column, Texts):
@@ -151,7 +172,15 @@ def values_of(column: Sequence[Item]) -> Sequence[Item]:
 
 
 def all_filled(column: Sequence[Any]) -> bool:
+    if isinstance(column, Numbers):
+        return bool((np.abs(column.array) > 0).all())
     return bool(column.sizes.all()) if isinstance(column, Texts) else all(values_of(column))
+
+
+def all_missing(column: Sequence[Any]) -> bool:
+    if isinstance(column, Numbers):
+        return bool(np.isnan(column.array).all())
+    return not any(values := values_of(column)) and values.count(None) == len(values)
 
 
 def longest(texts: Sequence[str]) -> int:

@@ -14,9 +14,11 @@ class Payloads:
 
     def __init__(self, values: Sequence[Any]) -> None:
         self._nulls = [] if all(values) else [at for at, value in enumerate(values) if value is None]
-        values = [value or b"" for value in values] if self._nulls else values
-        self.listed = b"[%b]" % _BETWEEN.join(values)
+        values = [value or b"" for value in values] if self._nulls else list(values)
         self.sizes = list(map(len, values))
+        values[0] = b"[" + values[0]
+        values[-1] += b"]"
+        self.listed = _BETWEEN.join(values)
 
     def __len__(self) -> int:
         return len(self.sizes)

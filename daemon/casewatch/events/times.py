@@ -13,6 +13,7 @@ import numpy as np
 from casewatch.arrays import Flags, Floats, Ints
 from casewatch.errors import InputError
 from casewatch.events.dates import UNREADABLE, TimeError, day_comes_first, read_date
+from casewatch.events.packed import Numbers
 from casewatch.events.rfc3339 import ABSOLUTE, LOCAL, UNREAD, read_rfc3339
 from casewatch.settings import Settings
 
@@ -66,6 +67,10 @@ class TimeReader:
         return times, problems
 
     def _read_usual(self, values: Sequence[Any]) -> tuple[Ints, Flags, int]:
+        if isinstance(values, Numbers) and not self._format:
+            times, states = np.zeros(len(values), np.int64), np.zeros(len(values), np.uint8)
+            _read_epochs(values.array, times, states)
+            return times, states, int(np.count_nonzero(states != ABSOLUTE))
         if not self._has_pattern:
             with suppress(TypeError):
                 return read_rfc3339(values)

@@ -13,6 +13,7 @@ import orjson
 
 from casewatch.errors import InputError
 from casewatch.events.batch import Value
+from casewatch.events.packed import Numbers
 from casewatch.settings import Settings
 from casewatch.settings.base import clean_text
 
@@ -52,7 +53,7 @@ class ValueReader:
 
     def read(self, field: str, values: Sequence[Any]) -> Sequence[Value]:
         """The column in canonical form. It may be the list that was given."""
-        if self._unchanged.issuperset(values):
+        if isinstance(values, Numbers) or self._unchanged.issuperset(values):
             return values
         kinds = set(map(type, values))
         if kinds <= _NUMBERS and (float not in kinds or math.isfinite(sum(filter(None, values)))):

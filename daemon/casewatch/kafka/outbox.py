@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from casewatch.alerts.records import Alert, encode_lines, encode_record
+from casewatch.alerts.verdicts import Verdicts
 from casewatch.engine.output import Output
 from casewatch.events.batch import Refusal
 from casewatch.events.packed import Texts
@@ -57,10 +59,9 @@ class Outbox:
         self.records[topic, partition].append((key, value))
 
     def publish(self, output: Output) -> None:
-        if output.verdicts:
-            self.tally.verdicts(output.verdicts)
-            keys = Texts.of([verdict.case_id for verdict in output.verdicts])
-            self._verdicts.append((keys, encode_lines(output.verdicts)))
+        for verdicts in chain.from_iterable(map(Verdicts.pieces, output.closings)):
+            self.tally.verdicts(verdicts)
+            self._verdicts.append((Texts.of([verdict.case_id for verdict in verdicts]), encode_lines(verdicts)))
         for alert in output.alerts:
             self.alert(alert)
         for alert in output.suppressed:

@@ -81,4 +81,4 @@ class Shard:
     def _publish(self, output: Output) -> None:
         self._outbox.publish(output)
         self._sampler.offer(output.closed, output.woken)
-        self.changed |= bool(output.verdicts or output.alerts or output.suppressed or output.closed or output.woken)
+        self.changed |= bool(output.closings or output.alerts or output.suppressed or output.closed or output.woken)

@@ -1,13 +1,12 @@
 """Learns from a whole log, and gives a verdict for each of its cases."""
 
 from dataclasses import dataclass
-from itertools import repeat
 
 import numpy as np
 
 from casewatch.alerts.records import Verdict
 from casewatch.alerts.suppression import unaccepted
-from casewatch.alerts.verdicts import verdicts_of
+from casewatch.alerts.verdicts import Verdicts
 from casewatch.cases.traces import ENDED, Traces
 from casewatch.cases.whole_log import traces_of
 from casewatch.detection.forests import Forests
@@ -37,7 +36,7 @@ def score_log(events: EventBatch, settings: Settings, model: Model | None = None
     else:
         model, traces, held_out = learn(traces, settings, model)
     judgement = Judge(model, Forests(settings, online=False), settings).closed(traces, held_out)
-    verdicts = verdicts_of(traces, repeat(0), repeat("end-of-log"), judgement)
+    verdicts = list(Verdicts(traces, 0, "end-of-log", judgement))
     for case in np.flatnonzero(traces.flags & ENDED).tolist():
         verdicts[case].closed_by = (
             "end-activity" if verdicts[case].trace[-1] in settings.cases.end_activities else "end"

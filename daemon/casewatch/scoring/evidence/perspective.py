@@ -19,6 +19,7 @@ from casewatch.scoring.findings import Deviation, Findings
 
 _NOTHING_LEARNED = -20.0
 _FURTHER = 1.5  # a further repair is listed from about this far below even odds
+_TOLD = ["repairs", "log_ratio", "worst_place", "worst_step", "novel_place", "novel_column"]
 _NOVEL = 2.0  # the least log odds of a case with a novelty
 
 
@@ -64,18 +65,19 @@ class Evidence:
         log_odds = weighings["log_ratio"] - self._tables.threshold
         np.maximum(log_odds, _NOVEL, out=log_odds, where=novel)
         features = np.maximum(weighings["features"] - self._tables.feature_floors, 0)
-        explain = partial(self._explain, traces, weighings, repairs, log_odds)
+        explain = partial(self._explain, traces, weighings[_TOLD], repairs, log_odds)
         return EvidenceFindings(log_odds, explain, features, novel, weighings["surprise"].astype(np.float64))
 
     def _explain(
         self, traces: Traces, weighings: Records, repairs: Records, log_odds: Floats, case: int
     ) -> list[Deviation]:
-        weighing, made = weighings[case], repairs[case]
-        place, column = int(weighing["novel_place"]), int(weighing["novel_column"])
-        if not weighing["repairs"]:
-            (weighing,), (made,) = self._scales.weigh(arrays_of(traces), np.array([case]), eager=True)
-        narrator, score = Narrator(self._book, traces, case), _chance(float(log_odds[case]))
-        listed: list[Any] = made[: weighing["repairs"]].tolist()
+        count, log_ratio, worst_place, worst_step, place, column = weighings.item(case)
+        row = case
+        if not count:
+            (weighings, repairs), row = self._scales.weigh(arrays_of(traces), np.array([case]), eager=True), 0
+            count, log_ratio, worst_place, worst_step, _, _ = weighings[_TOLD].item(row)
+        narrator, score = Narrator(self._book, traces, case), _chance(log_odds.item(case))
+        listed = [repairs.item(row, turn) for turn in range(count)]
         deviations = []
         if place >= 0 and not any(_covers(repair, place, column) for repair in listed):
             deviations.append(
@@ -83,11 +85,11 @@ class Evidence:
                 if column
                 else narrator.foreign(place, place + 1, UNKNOWN, 0.0, score)
             )
-            listed = listed if weighing["log_ratio"] > self._tables.threshold else []
+            listed = listed if log_ratio > self._tables.threshold else []
         for turn, repair in enumerate(listed):
             score = min(score, _chance(math.log(repair[0]) + _FURTHER)) if turn else score
             deviations.append(narrator.describe(repair, score))
-        return deviations or [narrator.least_usual(int(weighing["worst_place"]), float(weighing["worst_step"]), score)]
+        return deviations or [narrator.least_usual(worst_place, worst_step, score)]
 
     def _require_fields(self, numbers: Floats) -> None:
         if numbers.shape[1] < self._fields:  # compiled code checks no bounds
@@ -106,4 +108,4 @@ def _covers(repair: tuple[Any, ...], place: int, column: int) -> bool:
 
 
 def _chance(log_odds: float) -> float:
-    return round(1 / (1 + math.exp(-max(log_odds, -30.0))), 6)
+    return round(1e6 / (1 + math.exp(-max(log_odds, -30.0)))) / 1e6

@@ -1,6 +1,7 @@
 """Puts a case's repairs into words."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 from casewatch.cases.traces import Traces
@@ -29,6 +30,7 @@ class Phrasebook:
 
     def __init__(self, tables: EvidenceTables) -> None:
         self.tables = tables
+        self.usual = lru_cache(4096)(self._usual)
         variables = tables.variables
         self.fields: list[int] = variables["field"].tolist()
         self.known: list[int] = variables["known"].tolist()
@@ -44,7 +46,7 @@ class Phrasebook:
             for first, stop in variables[["first_expert", "expert_stop"]].tolist()
         ]
 
-    def usual(self, activity: int, column: int) -> list[float]:
+    def _usual(self, activity: int, column: int) -> list[float]:
         keys, key = self.tables.usual_keys, activity * len(self.fields) + column
         at = keys.searchsorted(key)
         found = self.tables.usual_values[at].tolist() if at < len(keys) and keys[at] == key else []
@@ -61,8 +63,9 @@ class Narrator:
 
     def __init__(self, book: Phrasebook, traces: Traces, case: int) -> None:
         self._book, self._traces = book, traces
-        self._first = int(traces.offsets[case])
-        self._length = int(traces.offsets[case + 1]) - self._first
+        self._first = traces.offsets.item(case)
+        self._length = traces.offsets.item(case + 1) - self._first
+        self._codes: list[int] = traces.activities[self._first : self._first + self._length].tolist()
         self._activities = traces.vocabulary.activities
 
     def describe(self, repair: tuple[Any, ...], score: float) -> Deviation:
@@ -145,7 +148,7 @@ class Narrator:
             ordinary = observed in expected
             expected = [label for label in expected if label != observed]
             advice = f"it is usually {_joined(expected, 'or')}" if expected else ""
-            if self._traces.values[self._first + place, field] + 1 >= book.known[column]:
+            if self._traces.values.item(self._first + place, field) + 1 >= book.known[column]:
                 advice = "that value was never seen before" + (f", and {advice}" if advice else "")
         kept = self._neighbour(place, column, guess) if guess > ABSENT else None
         if kept is not None and (ordinary or kept not in expected):
@@ -172,16 +175,16 @@ class Narrator:
 
     def _value(self, place: int, column: int) -> Label | None:
         event, field = self._first + place, self._book.fields[column]
-        if (code := int(self._traces.values[event, field])) >= 0:
+        if (code := self._traces.values.item(event, field)) >= 0:
             return self._traces.vocabulary.values[field][code]
-        number = float(self._traces.numbers[event, field])
+        number = self._traces.numbers.item(event, field)
         return None if math.isnan(number) else float(f"{number:.6g}")
 
     def _code(self, place: int) -> int:
-        return int(self._traces.activities[self._first + place]) if place >= 0 else -1
+        return self._codes[place] if place >= 0 else -1
 
     def _name(self, place: int) -> str:
-        return self._activities[self._code(min(place, self._length - 1))]
+        return self._activities[self._codes[place if place < self._length else -1]]
 
     def _listed(self, start: int, stop: int) -> str:
         return _subject([self._name(place) for place in range(start, min(max(stop, start + 1), start + 4))])
@@ -205,7 +208,7 @@ class Narrator:
 
 
 def _joined(labels: list[Label], word: str) -> str:
-    quoted = [repr(label) for label in labels]
+    quoted = list(map(repr, labels))
     return f"{', '.join(quoted[:-1])} {word} {quoted[-1]}" if len(quoted) > 1 else quoted[0]
 
 
