@@ -50,8 +50,8 @@ def test_cases_are_copies_only_if_steps_flags_weights_and_the_chosen_fields_agre
     weights = np.ones((7, 2))
     weights[6, 1] = 0.5
     copies = Copies(traces, plan_fields(traces).variables)
-    assert copies.among([0], weights).tolist() == [3, 0, 0, 1, 1, 1, 1]
-    assert copies.among([0, 1], weights).tolist() == [2, 0, 1, 1, 1, 1, 1]
+    assert copies.among([0], weights).tolist() == [0, 0, 3, 1, 1, 1, 1]
+    assert copies.among([0, 1], weights).tolist() == [0, 2, 1, 1, 1, 1, 1]
 
 
 @pytest.mark.parametrize("cases", [100, 2000])

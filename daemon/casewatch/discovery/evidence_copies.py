@@ -4,8 +4,7 @@ import numpy as np
 
 from casewatch.arrays import Floats, Ints, Records
 from casewatch.cases.traces import Traces
-
-_MULTIPLIER = 0x2545F4914F6CDD1D
+from casewatch.discovery.samples import examples_of, mixed
 
 
 class Copies:
@@ -14,24 +13,17 @@ class Copies:
     def __init__(self, traces: Traces, variables: Records) -> None:
         firsts = traces.offsets[:-1]
         places = np.arange(len(traces.activities)) - np.repeat(firsts, traces.lengths)
-        steps = _mixed(_mixed(places + 1) + traces.activities)
-        self._hashes = [np.add.reduceat(steps, firsts) + traces.flags]
+        steps = mixed(mixed(places + 1) + traces.activities)
+        self._hashes: list[Ints] = [np.add.reduceat(steps, firsts) + traces.flags.astype(np.int64)]
         for field in variables["field"][1:].tolist():
-            cells = _mixed(
-                _mixed(steps + (field << 32) + traces.values[:, field]) + traces.numbers[:, field].view("i8")
-            )
+            cells = mixed(mixed(steps + (field << 32) + traces.values[:, field]) + traces.numbers[:, field].view("i8"))
             self._hashes.append(np.add.reduceat(cells, firsts))
 
     def among(self, columns: list[int], weights: Floats) -> Ints:
-        """For the first case of each kind, how many have the same variables and weights. For the others, 0."""
+        """For the last case of each kind, how many have the same variables and weights. For the others, 0."""
         weight, end_weight = weights.view(np.int64).T
-        hashes = sum((self._hashes[column] for column in columns), _mixed(_mixed(weight) + end_weight))
-        _, firsts, counts = np.unique(hashes, return_index=True, return_counts=True)
+        hashes = sum((self._hashes[column] for column in columns), mixed(mixed(weight) + end_weight))
+        examples, kinds = examples_of(hashes)
         copies = np.zeros(len(hashes), np.int64)
-        copies[firsts] = counts
+        copies[examples] = np.bincount(kinds)
         return copies
-
-
-def _mixed(keys: Ints) -> Ints:
-    keys = (keys ^ keys >> 31) * _MULTIPLIER
-    return (keys ^ keys >> 29) * _MULTIPLIER

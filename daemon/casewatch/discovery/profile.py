@@ -8,7 +8,7 @@ from casewatch.cases.vocabulary import MISSING, UNTRACKED
 from casewatch.discovery.calendar import learn_calendar
 from casewatch.discovery.history import recall
 from casewatch.discovery.overrides import profile_under_rules
-from casewatch.discovery.samples import by_group, distinct, numbered, run_starts
+from casewatch.discovery.samples import by_group, distinct, examples_of, numbered, run_starts
 from casewatch.model.profile import Profile, user_field, value_keys
 from casewatch.model.timing import TimingTables
 from casewatch.settings import Settings
@@ -41,15 +41,13 @@ def learn_profile(traces: Traces, settings: Settings, timing: TimingTables | Non
             ranges[activity, column] = _usual_range(sample)
         # The numbers count as one value, so that a rare gap or word among them is seen to be rare.
         keys = value_keys(activities, column, len(fields), np.where(measured, UNTRACKED, values))
-        keys, kinds = numbered(keys)
-        examples, counts = np.empty(len(keys), np.int64), np.bincount(kinds)
-        examples[kinds] = np.arange(len(kinds))
+        examples, kinds = examples_of(keys)
         owners = activities[examples]
         spread = _cases_with(kinds, cases)
         met = np.bincount(owners, spread, size)
         free[:, column] |= (met >= _FEWEST_CASES) & (np.bincount(owners, spread == 1, size) > _OPEN_SHARE * met)
         listed = (values[examples] != UNTRACKED) & ~measured[examples] & ~free[owners, column]
-        allowed.append(keys[listed & _is_usual(owners, counts)])
+        allowed.append(keys[examples[listed & _is_usual(owners, np.bincount(kinds))]])
     may_lack, its_column = np.nonzero(free)
     allowed.append(value_keys(may_lack, its_column, len(fields), MISSING))
     if timing is None:

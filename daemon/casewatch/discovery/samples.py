@@ -7,9 +7,11 @@ import numpy as np
 
 from casewatch.arrays import Bools, Ints, Records
 
+_MULTIPLIER = 0x2545F4914F6CDD1D
+
 
 def distinct(keys: Records) -> Records:
-    """In ascending order. `np.unique` hashes, which takes up to thirty times as long as this sort."""
+    """In ascending order. Alone, `np.unique` hashes, which takes up to thirty times as long as this sort."""
     ascending = np.sort(keys)
     found: Records = ascending[run_starts(ascending)]
     return found
@@ -17,8 +19,21 @@ def distinct(keys: Records) -> Records:
 
 def numbered(keys: Ints) -> tuple[Ints, Ints]:
     """The distinct keys, and each key's place among them."""
-    found = distinct(keys)
-    return found, np.searchsorted(found, keys)
+    return np.unique(keys, return_inverse=True)
+
+
+def examples_of(keys: Ints) -> tuple[Ints, Ints]:
+    """Where each distinct key last occurs, in ascending order of key, and each key's place in that order."""
+    found, kinds = numbered(keys)
+    examples = np.empty(len(found), np.int64)
+    examples[kinds] = np.arange(len(keys))
+    return examples, kinds
+
+
+def mixed(keys: Ints) -> Ints:
+    """A 64-bit hash of each."""
+    keys = (keys ^ keys >> 31) * _MULTIPLIER
+    return (keys ^ keys >> 29) * _MULTIPLIER
 
 
 def run_starts(keys: Records) -> Bools:

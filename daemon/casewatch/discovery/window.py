@@ -26,7 +26,7 @@ class Window:
         self._settings = settings
         self._parts: deque[Part] = deque()
         self._cases = self._events = self._small_parts = 0
-        self._history: Part = (no_traces(), np.zeros(0, np.int64))
+        self._history: list[Part] = []
         self._stride = 1  # history holds the closed cases whose number is a multiple of it
         self._woken: dict[str, int] = {}  # the cases reported by the time that each last woke
 
@@ -36,17 +36,17 @@ class Window:
             self._append(cases)
         self._woken.update(dict.fromkeys(woken, self.reported))
         if len(self._woken) > 4 * self._settings.window_cases:
-            held = {case_id for part, _ in (self._history, *self._parts) for case_id in part.case_ids}
+            held = {case_id for part, _ in (*self._history, *self._parts) for case_id in part.case_ids}
             self._woken = {case_id: at for case_id, at in self._woken.items() if case_id in held}
 
     def cases(self) -> Part:
         """The cases that fit the limits, oldest first."""
-        everything, numbers = _joined([self._history, *self._parts])
+        everything, numbers = _joined([(no_traces(), np.zeros(0, np.int64)), *self._history, *self._parts])
         latest = {case_id: case for case, case_id in enumerate(everything.case_ids)}
         woke_at = np.fromiter((self._woken.get(case_id, 0) for case_id in latest), np.int64, len(latest))
         standing = np.fromiter(latest.values(), np.int64, len(latest))
         standing = np.sort(standing[numbers[standing] >= woke_at])
-        split = np.searchsorted(standing, len(self._history[0]))
+        split = np.searchsorted(standing, sum(len(cases) for cases, _ in self._history))
         newest = np.concatenate((standing[:split], standing[split:][::-1]))[: self._settings.window_cases]
         fitting = np.searchsorted(np.cumsum(everything.lengths[newest]), self._settings.window_events, "right")
         kept = np.sort(newest[: max(fitting, 1)])
@@ -84,19 +84,21 @@ class Window:
         self._small_parts = min(self._small_parts, len(parts))
 
     def _retire(self, part: Part) -> None:
-        if len((sample := self._thinned(part))[0]):
-            self._history = _joined([self._history, _compacted(sample)])
+        history = self._history + self._thinned([part])
         while (
-            len(self._history[0]) > _HISTORY_SHARE * self._settings.window_cases
-            or len(self._history[0].activities) > _HISTORY_SHARE * self._settings.window_events
+            sum(len(cases) for cases, _ in history) > _HISTORY_SHARE * self._settings.window_cases
+            or sum(len(cases.activities) for cases, _ in history) > _HISTORY_SHARE * self._settings.window_events
         ):
             self._stride *= 2
-            self._history = _compacted(self._thinned(self._history))
+            history = self._thinned(history)
+        self._history = [_compacted(_joined(history))] if len(history) > _SMALL_PARTS else history
 
-    def _thinned(self, part: Part) -> Part:
-        cases, numbers = part
-        kept = ((numbers + 1) % self._stride == 0) & (cases.flags & OPEN == 0)
-        return cases.take(kept), numbers[kept]
+    def _thinned(self, parts: list[Part]) -> list[Part]:
+        return [
+            (cases.take(kept), numbers[kept])
+            for cases, numbers in parts
+            if (kept := ((numbers + 1) % self._stride == 0) & (cases.flags & OPEN == 0)).any()
+        ]
 
 
 def _joined(parts: list[Part]) -> Part:
