@@ -1,10 +1,13 @@
 import os
 import signal
+import time
+from types import SimpleNamespace
 
 import numpy as np
 
 from casewatch.cases.traces import no_traces
 from casewatch.cases.whole_log import traces_of
+from casewatch.discovery import background
 from casewatch.discovery.background import BackgroundDiscovery, Rediscovery
 from casewatch.discovery.challenge import Challenge, Decision, decide
 from casewatch.discovery.evidence_fields import RESTLESS, plan_fields
@@ -115,6 +118,21 @@ def test_a_discovery_that_dies_is_reported_and_tried_again():
         discovery.close()
     assert (failure.outcome, failure.model) == ("failed", None)
     assert (success.outcome, success.model.cases) == ("adopted", 120)
+
+
+def test_the_child_stays_while_cases_come_and_ends_once_they_stop(monkeypatch):
+    discovery, now = BackgroundDiscovery(Settings(), None), time.monotonic()
+    monkeypatch.setattr(background, "time", SimpleNamespace(monotonic=lambda: now))
+    try:
+        discovery.observe(closed(range(120)), [])
+        wait_until(discovery.poll, "the first model", 240)
+        now += 60
+        discovery.observe(closed([120]), [])
+        assert discovery.poll() == [] and discovery._worker.pid is not None
+        now += 31
+        assert discovery.poll() == [] and discovery._worker.pid is None
+    finally:
+        discovery.close()
 
 
 def test_a_window_shorter_than_its_cases_does_not_pass_for_a_changing_process():

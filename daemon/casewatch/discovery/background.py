@@ -14,10 +14,12 @@ from casewatch.settings import Settings
 
 _NICENESS = 5
 _MARGIN_SECONDS = 180  # for all but the miner, and for compiling on a first run
-_REST_FACTOR = 20  # once the window is full, rediscovery takes at most a twentieth of a core
+_REST_FACTOR = 50  # once the window is full, routine rediscovery takes at most a fiftieth of a core
 _RETRY_SECONDS = 2.0
 _LONGEST_RETRY_SECONDS = 300.0
-_IDLE_SECONDS = 30.0  # then the child ends, and gives back its memory
+# The child ends, and gives back its memory, after so long without a case or without a job. Starting it again takes
+# several times the work of a rediscovery.
+_QUIET_SECONDS, _JOBLESS_SECONDS = 30.0, 180.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,10 +36,11 @@ class BackgroundDiscovery:
         self._refresher = Refresher(settings, model)
         self._worker = Worker(_NICENESS)
         self._alerts: list[Alert] = []
-        self._finished_at = self._rested_at = self._retry_at = time.monotonic()
+        self._finished_at = self._heard_at = self._rested_at = self._retry_at = time.monotonic()
         self._retry_after = _RETRY_SECONDS
 
     def observe(self, closed: Traces, woken: list[str]) -> None:
+        self._heard_at = time.monotonic()
         self._alerts += self._refresher.observe(closed, woken)
 
     def remember(self, closed: Traces, woken: list[str] | None = None) -> None:
@@ -65,7 +68,9 @@ class BackgroundDiscovery:
         overdue = now - self._finished_at >= self._settings.model.refresh_interval
         if ready and (challenge := refresher.challenge(overdue)):
             self._worker.submit(decide, challenge, time_limit=self._settings.discovery.time_limit + _MARGIN_SECONDS)
-        elif now - self._finished_at > _IDLE_SECONDS:
+        elif (
+            now - max(self._heard_at, self._finished_at) > _QUIET_SECONDS or now - self._finished_at > _JOBLESS_SECONDS
+        ):
             self._worker.close()
 
     def _conclude(self, outcome: Outcome) -> Rediscovery:
