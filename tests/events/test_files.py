@@ -135,6 +135,14 @@ def test_ties_keep_the_order_of_the_file_or_of_the_sorting_column(tmp_path):
         assert traces_of(events, Settings()).names(0) == expected.split()
 
 
+def test_xes_attributes_keep_their_event_however_late_they_first_come(tmp_path):
+    step = f'<string key="concept:name" value="a"/><date key="time:timestamp" value="{NOON}"/>'
+    events = [f'<event>{step}<int key="n{n // 1000}" value="{n}"/></event>' for n in range(3000)]
+    xes = f'<log><trace>{"".join(events)}<string key="concept:name" value="c"/></trace></log>'
+    rows = listed(read(tmp_path, xes.encode()).events)
+    assert [(row[0], row[-1]) for row in rows] == [("c", {f"n{n // 1000}": n}) for n in range(3000)]
+
+
 def test_xes_case_attributes_nesting_and_odd_values(tmp_path):
     xes = """<?xml version="1.0" encoding="ISO-8859-1"?>
     <log xmlns="http://www.xes-standard.org/"><global scope="event"><string key="user" value="?"/></global>

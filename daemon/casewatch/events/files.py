@@ -52,6 +52,9 @@ def without_collector() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
+            if not gc.get_freeze_count():  # this makes them old without a walk, unless the program has frozen its own
+                gc.freeze()
+                gc.unfreeze()
             gc.enable()
 
 

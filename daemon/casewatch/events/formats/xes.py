@@ -43,11 +43,11 @@ class _Walk:
         self.events, self.traces = _Cells(), _Cells()
         self.lines: list[int] = []  # of each event
         self.first_events: list[int] = []  # of each trace
-        self.closed: list[str] = []  # a C call a closing tag is all that it takes to know the depth
+        self.open: list[str] = []  # only its length matters, so a closing tag needs no Python code
         self._settings, self._deepest = settings, _ATTRIBUTE_LEVEL + settings.limits.nesting
         self.parser = expat.ParserCreate(intern=None)  # making a short name is quicker than looking it up
         self.parser.ordered_attributes = True
-        self.parser.EndElementHandler = self.closed.append
+        self.parser.EndElementHandler = self.open.remove
         self.parser.StartElementHandler = self._handler()
         self.parser.EntityDeclHandler = _refuse_entity
 
@@ -58,15 +58,14 @@ class _Walk:
 
     def _handler(self) -> Callable[[str, Any], None]:
         """A closure, because it runs for each of millions of elements."""
-        closed, events, lines, parser = self.closed, self.events.pending, self.lines, self.parser
+        open_tags, events, lines, parser = self.open, self.events.pending, self.lines, self.parser
         event: dict[str, str] = {}
-        level, attribute_level, in_trace = 0, -1, False
+        attribute_level, in_trace = -1, False
 
         def start(tag: str, attributes: Any) -> None:
-            nonlocal event, level, attribute_level, in_trace
-            if len(closed) != 1:  # most elements follow a sibling
-                level += 1 - len(closed)
-            closed.clear()
+            nonlocal event, attribute_level, in_trace
+            open_tags.append(tag)
+            level = len(open_tags)
             if level == attribute_level:
                 if len(attributes) == 4 and attributes[0] == "key":
                     event[attributes[1]] = intern(attributes[3])
