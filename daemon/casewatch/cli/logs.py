@@ -1,17 +1,21 @@
 """Reading a log for a command, and progress bars."""
 
 import argparse
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from casewatch.discovery.helper import Helper
+from casewatch.discovery.worker import Worker
 from casewatch.events.files import Log, read_log
 from casewatch.events.formats.opening import STANDARD_STREAM
 from casewatch.settings import Settings
 from casewatch.telemetry.logs import printable
 
 _MOST_SHOWN = 20  # bad rows
+_WORTH_A_HELPER = 1_000_000  # bytes of a log
 
 
 def add_log_argument(parser: argparse.ArgumentParser, optional: bool = False) -> None:
@@ -38,6 +42,14 @@ def progress(description: str, total: int | None = None) -> Iterator[Callable[[i
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
         task = bar.add_task(printable(description), total=total)
         yield lambda amount: bar.advance(task, amount)
+
+
+@contextmanager
+def helper_for(path: Path, learning: bool) -> Iterator[Helper]:
+    """For a large log, a child process, which imports what learning needs while this one reads."""
+    large = path != STANDARD_STREAM and path.stat().st_size >= _WORTH_A_HELPER
+    with Worker() as worker:
+        yield Helper(worker if learning and large and (os.cpu_count() or 1) > 1 else None)
 
 
 def say(line: str) -> None:

@@ -1,6 +1,8 @@
 """The entry point. It imports only the command that was asked for, so that --help is instant."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -33,6 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # One thread a process: idle BLAS and OpenMP workers spin, and replicas are how the daemon uses more cores.
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    atexit.register(gc.freeze)  # or Python spends 0.4 s on collecting the libraries' objects as it exits
     parser = _Parser(prog="casewatch", description="Live anomaly monitoring for business processes.")
     parser.add_argument("--version", action="store_true", help="print the version")
     commands = parser.add_subparsers(metavar="COMMAND")

@@ -5,10 +5,11 @@ from collections import Counter
 from contextlib import nullcontext
 from pathlib import Path
 
-from casewatch.cli.logs import add_log_argument, load_log, progress, say
+from casewatch.cli.logs import add_log_argument, helper_for, load_log, progress, say
 from casewatch.cli.options import add_setting_flag, add_settings_options, refuse_to_overwrite, settings_from
 from casewatch.cli.output import Sink, open_alerts, open_verdicts
 from casewatch.engine.output import Output
+from casewatch.events.batch import EventBatch
 from casewatch.events.files import without_collector
 from casewatch.events.rows import in_time_order
 from casewatch.offline.monitor import Monitor
@@ -24,17 +25,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_settings_options(parser)
 
 
+@without_collector()
 def run(arguments: argparse.Namespace) -> None:
     settings = settings_from(arguments)
     refuse_to_overwrite(arguments.log, arguments.cases, arguments.alerts)
-    monitor = Monitor(settings)
-    events = in_time_order(load_log(arguments, settings).events)
+    with helper_for(arguments.log, learning=settings.model.refresh or not settings.model.path) as helper:
+        monitor = Monitor(settings, helper=helper)
+        _replay(in_time_order(load_log(arguments, settings).events), monitor, arguments)
+
+
+def _replay(events: EventBatch, monitor: Monitor, arguments: argparse.Namespace) -> None:
     counts: Counter[str] = Counter()
     with (
         open_verdicts(arguments.cases) if arguments.cases else nullcontext(Sink(len)) as verdicts,
         open_alerts(arguments.alerts) as alerts,
         progress("Replaying", len(events)) as advance,
-        without_collector(),
     ):
 
         def publish(output: Output) -> None:

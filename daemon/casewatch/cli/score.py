@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from casewatch.cli.logs import add_log_argument, load_log, progress, say
+from casewatch.cli.logs import add_log_argument, helper_for, load_log, progress, say
 from casewatch.cli.options import add_setting_flag, add_settings_options, refuse_to_overwrite, settings_from
 from casewatch.cli.output import FORMATS, open_verdicts
 from casewatch.discovery.training import starting_model
@@ -24,15 +24,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_settings_options(parser)
 
 
+@without_collector()
 def run(arguments: argparse.Namespace) -> None:
     settings = settings_from(arguments)
     refuse_to_overwrite(arguments.log, arguments.output, arguments.clean, arguments.report)
     format_of(arguments.output or Path("-"), FORMATS)
     format_of(arguments.clean or Path("-"))
     model = starting_model(settings)
-    log = load_log(arguments, settings, keep_source=arguments.clean is not None)
-    with progress("Scoring"), without_collector():
-        scored = score_log(log.events, settings, model)
+    with helper_for(arguments.log, learning=not (model and model.cases)) as helper:
+        log = load_log(arguments, settings, keep_source=arguments.clean is not None)
+        with progress("Scoring"):
+            scored = score_log(log.events, settings, model, helper)
     for note in scored.model.graph.notes:
         say(f"Note: {note}")
     with open_verdicts(arguments.output) as verdicts:

@@ -11,6 +11,7 @@ from casewatch.discovery.declared import declare, is_drawn, load_declared
 from casewatch.discovery.detectors import learn_detectors
 from casewatch.discovery.evidence import learn_evidence
 from casewatch.discovery.extremes import learn_extremes
+from casewatch.discovery.helper import NO_HELPER, Helper
 from casewatch.discovery.mining import graph_of_declared, mine
 from casewatch.discovery.neighbourhoods import learn_neighbourhoods
 from casewatch.discovery.overrides import profile_under_rules, timing_under_rules
@@ -19,8 +20,10 @@ from casewatch.discovery.timing import learn_timing
 from casewatch.model.boundaries import Boundaries
 from casewatch.model.declared import Declared
 from casewatch.model.file import read_model
+from casewatch.model.neighbourhoods import Neighbourhoods
 from casewatch.model.net import PetriNet, ProcessGraph
 from casewatch.model.reference import Model
+from casewatch.model.timing import TimingTables
 from casewatch.scoring.consistency import Consistency
 from casewatch.scoring.evidence.perspective import EvidenceFindings
 from casewatch.settings import Settings
@@ -36,7 +39,11 @@ def train(
 
 
 def learn(
-    traces: Traces, settings: Settings, previous: Model | None = None, graph: ProcessGraph | None = None
+    traces: Traces,
+    settings: Settings,
+    previous: Model | None = None,
+    graph: ProcessGraph | None = None,
+    helper: Helper = NO_HELPER,
 ) -> tuple[Model, Traces, EvidenceFindings]:
     """The model, the cases in its codes, and the evidence against each as if the model had not seen it."""
     declared = _declared(settings, previous)
@@ -49,15 +56,15 @@ def learn(
         # A drawn model says how cases begin, so one that begins otherwise is wrong, not already under way.
         boundaries = replace(boundaries, starts=None)
     traces = boundaries.settle(traces)
-    graph = graph or _graph(traces, settings, previous, declared)
-    timing = learn_timing(traces, settings, previous.timing if previous else None)
-    neighbourhoods, profile = learn_neighbourhoods(graph.net, traces, settings), learn_profile(traces, settings, timing)
+    mined, timed = previous.graph if previous and previous.cases else None, previous.timing if previous else None
+    flow = helper.start(_learn_flow, _without_attributes(traces), settings, graph, declared, mined, timed)
     evidence, held_out = learn_evidence(traces)
-    consistency = Consistency(neighbourhoods, profile, settings).measure(traces)
-    detectors = learn_detectors(
-        measures_of(traces, held_out, *consistency, settings), settings, previous.detectors if previous else None
-    )
     extremes = learn_extremes(traces, evidence)
+    graph, neighbourhoods, timing = flow()
+    profile = learn_profile(traces, settings, timing)
+    consistency = Consistency(neighbourhoods, profile, settings).measure(traces)
+    measures = measures_of(traces, held_out, *consistency, settings)
+    detectors = learn_detectors(measures, settings, previous.detectors if previous else None, helper)
     parts = (graph, boundaries, neighbourhoods, profile, evidence, extremes, timing, detectors, declared)
     return Model("", len(traces), len(traces.activities), traces.vocabulary, *parts).named(), traces, held_out
 
@@ -81,12 +88,32 @@ def with_declared(model: Model, settings: Settings) -> Model:
     return replace(model, declared=declared, vocabulary=vocabulary, profile=profile, timing=timing).named()
 
 
-def _graph(traces: Traces, settings: Settings, previous: Model | None, declared: Declared | None) -> ProcessGraph:
+def _without_attributes(traces: Traces) -> Traces:
+    values, numbers = traces.values[:, :0], traces.numbers[:, :0]
+    return replace(traces, values=values, numbers=numbers, vocabulary=Vocabulary(traces.vocabulary.activities))
+
+
+def _learn_flow(
+    traces: Traces,
+    settings: Settings,
+    graph: ProcessGraph | None,
+    declared: Declared | None,
+    previous_graph: ProcessGraph | None,
+    previous_timing: TimingTables | None,
+) -> tuple[ProcessGraph, Neighbourhoods, TimingTables]:
+    """The parts that need only steps and times."""
+    graph = graph or _graph(traces, settings, previous_graph, declared)
+    return graph, learn_neighbourhoods(graph.net, traces, settings), learn_timing(traces, settings, previous_timing)
+
+
+def _graph(
+    traces: Traces, settings: Settings, previous: ProcessGraph | None, declared: Declared | None
+) -> ProcessGraph:
     if declared and declared.net:
         return graph_of_declared(declared.net, traces)
     if not len(traces):
         return _NO_GRAPH
-    return mine(traces, settings, previous.graph if previous and previous.cases else None)
+    return mine(traces, settings, previous)
 
 
 def _declared(settings: Settings, previous: Model | None) -> Declared | None:

@@ -4,6 +4,7 @@ The child is a fresh interpreter, so it never imports the parent's `__main__`. I
 closes, which the kernel does however the parent dies. Calls and results travel by pickle over a private socket.
 """
 
+import gc
 import os
 import pickle
 import socket
@@ -18,6 +19,8 @@ from multiprocessing.connection import Connection
 from typing import Any, Self
 
 from casewatch.errors import CasewatchError
+
+_OBJECTS_A_COLLECTION = 500_000  # at Python's own 700, collecting takes a seventh of the time of importing libraries
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +86,13 @@ class Worker:
                 return outcome
         raise RuntimeError("the worker has no job")
 
+    def result(self) -> Any:
+        """Waits for the job's value, and raises its error."""
+        outcome = self.wait()
+        if outcome.error is not None:
+            raise CasewatchError(outcome.error)
+        return outcome.value
+
     def close(self) -> int | None:
         """End the child and any job, and give the child's exit status. A later `submit` starts another."""
         if self._child is None:
@@ -133,6 +143,7 @@ def _in_words(error: Exception) -> str:
 def serve(descriptor: int, niceness: int) -> None:
     """The child's main loop."""
     os.nice(niceness)
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
     os.set_inheritable(descriptor, False)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     connection = Connection(descriptor)

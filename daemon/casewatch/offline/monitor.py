@@ -1,10 +1,11 @@
-"""The engine and rediscovery in one thread, in event time, so that a run can be repeated exactly."""
+"""The engine and rediscovery taking turns, in event time, so that a run can be repeated exactly."""
 
 import logging
 from collections.abc import Iterator
 
 from casewatch.cases.traces import no_traces
 from casewatch.discovery.challenge import Challenge, decide
+from casewatch.discovery.helper import NO_HELPER, Helper
 from casewatch.discovery.refresh import Refresher
 from casewatch.discovery.training import starting_model
 from casewatch.engine.output import Output
@@ -17,14 +18,14 @@ from casewatch.settings import Settings
 _log = logging.getLogger(__name__)
 
 # A model is swapped in between batches, so they stay small beside all that came before.
-_SMALLEST_BATCH, _LARGEST_BATCH, _BATCH_SHARE = 64, 512, 200
+_SMALLEST_BATCH, _LARGEST_BATCH, _BATCH_SHARE = 64, 1024, 200
 # Years of event time must not mean a rediscovery for each of their hours.
 _TIMED_REFRESH_SHARE = 4
 
 
 class Monitor:
-    def __init__(self, settings: Settings, model: Model | None = None) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, model: Model | None = None, helper: Helper = NO_HELPER) -> None:
+        self._settings, self._helper = settings, helper
         self._engine = Engine(settings, durable=False)
         model = model or starting_model(settings)
         self._refresher = Refresher(settings, model)
@@ -80,7 +81,7 @@ class Monitor:
 
     def _rediscover(self, challenge: Challenge, output: Output) -> None:
         try:
-            decision = decide(challenge)
+            decision = decide(challenge, self._helper)
         except CasewatchError as error:
             _log.warning("discovery failed, so the model in use stays: %s", error)
             return

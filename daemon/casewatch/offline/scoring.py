@@ -11,6 +11,7 @@ from casewatch.cases.traces import ENDED, Traces
 from casewatch.cases.whole_log import traces_of
 from casewatch.detection.forests import Forests
 from casewatch.detection.judge import Judge
+from casewatch.discovery.helper import NO_HELPER, Helper
 from casewatch.discovery.training import learn, starting_model
 from casewatch.errors import InputError
 from casewatch.events.batch import EventBatch
@@ -25,7 +26,9 @@ class ScoredLog:
     verdicts: list[Verdict]  # one for each of the traces
 
 
-def score_log(events: EventBatch, settings: Settings, model: Model | None = None) -> ScoredLog:
+def score_log(
+    events: EventBatch, settings: Settings, model: Model | None = None, helper: Helper = NO_HELPER
+) -> ScoredLog:
     """A learned model is used as it is. Without one, each case is judged as if it had been left out of the learning."""
     model, held_out = model or starting_model(settings), None
     traces = traces_of(events, settings, model.declared_values if model else None)
@@ -34,7 +37,7 @@ def score_log(events: EventBatch, settings: Settings, model: Model | None = None
     if model and (model.cases or (model.knows_the_process and not settings.model.refresh)):
         traces = model.boundaries.settle(traces.recoded(model.vocabulary))
     else:
-        model, traces, held_out = learn(traces, settings, model)
+        model, traces, held_out = learn(traces, settings, model, helper=helper)
     judgement = Judge(model, Forests(settings, online=False), settings).closed(traces, held_out)
     verdicts = list(Verdicts(traces, 0, "end-of-log", judgement))
     for case in np.flatnonzero(traces.flags & ENDED).tolist():
