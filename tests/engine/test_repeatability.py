@@ -10,6 +10,9 @@ import pytest
 from casewatch.cases.whole_log import traces_of
 from casewatch.discovery.training import train
 from casewatch.engine.partition import Engine
+from casewatch.events.decoding import Decoder
+from casewatch.events.packed import Coded
+from casewatch.events.writing import event_messages
 from casewatch.settings import Settings
 from casewatch.simulation.simulator import simulate
 from casewatch.storage import FormatError
@@ -76,6 +79,16 @@ def batches(seed, sizes):
 def test_batch_size_changes_nothing(seed):
     engine = fresh()
     outputs = [engine.process(batch) for batch in batches(seed, [1, 1, 2, 5, 40, 300])]
+    assert published([*outputs, engine.tick(3600), engine.finish()]) == undisturbed(seed)
+
+
+@pytest.mark.parametrize("seed", [2, 3])
+def test_packed_columns_change_nothing(seed):
+    engine, decoder, outputs = fresh(), Decoder(SETTINGS), []
+    for batch in batches(seed, [250, 900]):
+        events = decoder.decode(event_messages(batch, 0, len(batch))[1]).events
+        outputs += [engine.process(events.slice(0, 7)), engine.process(events.slice(7, len(events)))]
+    assert isinstance(events.activities, Coded)
     assert published([*outputs, engine.tick(3600), engine.finish()]) == undisturbed(seed)
 
 

@@ -1,15 +1,19 @@
 import random
 
 import orjson
+import pytest
 
 from casewatch.events.decoding import Decoder
+from casewatch.events.payloads import Payloads
 from casewatch.settings import Settings
+from tests.support.cases import settings_with
 
 USUAL = {
     "case_id": "1",
     "activity": "pay",
     "timestamp": "2027-01-08T09:30:00Z",
     "user": "a",
+    "amount": 2.5,
     "end": True,
     "event_id": "e",
 }
@@ -30,26 +34,64 @@ ODD = [
     b"{}",
 ]
 ODD += [str(2**63).encode(), str(2**70).encode(), b"1772442000", b"0.1234567890123456789"]
+ODD += [str(2**53 + 1).encode(), b'"a\\u0000b"', b'"a\\nb"', '"e\u0301"'.encode(), b'"12"', b'"yes"']
 
 
-def outcome(decoder, message):
-    decoded = decoder.decode([message])
+def outcome(decoder, messages):
+    decoded = decoder.decode(messages)
     events = decoded.events
-    return repr((events.case_ids, events.activities, events.times, events.ends, events.event_ids, decoded.refusals)), {
-        name: repr(column) for name, column in events.attributes.items()
-    }
+    attributes = {name: column for name, column in events.attributes.items() if set(column) != {None}}
+    labels = events.case_ids, events.activities, events.event_ids
+    return labels, events.times.tolist(), events.ends.tolist(), attributes, decoded.refusals
 
 
-def test_a_known_layout_reads_each_message_as_the_general_reader_does():
-    taught, general, chance = Decoder(Settings()), Decoder(Settings()), random.Random(0)
-    taught.decode([orjson.dumps(USUAL)] * 200)
+def taught(usual=USUAL, settings=None):
+    decoder = Decoder(settings or Settings())
+    decoder.decode([orjson.dumps(usual)] * 200)
+    return decoder
+
+
+@pytest.mark.parametrize("usual", [USUAL, USUAL | {"case_id": 1, "timestamp": 1772442000000, "end": "no", "user": 3}])
+def test_a_known_layout_reads_each_message_as_the_general_reader_does(usual):
+    def message():
+        values = {name: chance.choice(ODD) if chance.random() < 0.08 else orjson.dumps(usual[name]) for name in usual}
+        pairs = [b'"%s":%s' % (name.encode(), value) for name, value in values.items() if chance.random() < 0.96]
+        return b"{" + b",".join(pairs + [b'"other":1'] * (chance.random() < 0.03)) + b"}"
+
+    knowing, general, chance = taught(usual), Decoder(Settings()), random.Random(0)
     quick = 0
     for _ in range(1500):
-        values = {
-            name: chance.choice(ODD) if chance.random() < 0.15 else orjson.dumps(value) for name, value in USUAL.items()
-        }
-        pairs = [b'"%s":%s' % (name.encode(), value) for name, value in values.items() if chance.random() < 0.92]
-        message = b"{" + b",".join(pairs + [b'"other":1'] * (chance.random() < 0.05)) + b"}"
-        quick += taught._records.read_known([message]) is not None
-        assert outcome(taught, message) == outcome(general, message), message
+        messages = [message() for _ in range(chance.choice((1, 1, 3)))]
+        quick += knowing._records.read_known([Payloads(messages)]) is not None
+        assert outcome(knowing, messages) == outcome(general, messages), messages
     assert 500 < quick < 1400
+
+
+def test_pieces_of_different_kinds_join_up():
+    records = [USUAL | {"case_id": f"c{row}", "amount": row} for row in range(1000)]
+    records[450] |= {"user": None, "amount": "unknown"}
+    records[900] |= {"amount": True}
+    messages = list(map(orjson.dumps, records))
+    assert outcome(taught(), messages) == outcome(Decoder(Settings()), messages)
+
+
+WHOLE = orjson.dumps(USUAL)
+HEAD, _, TAIL = WHOLE.partition(b',"user"')
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        [WHOLE + b"," + WHOLE],
+        [WHOLE + b",null," + WHOLE],
+        [HEAD, b'"user"' + TAIL, WHOLE + b",null," + WHOLE],
+        [HEAD + b',"user":"a', b'b"}', WHOLE + b",null," + WHOLE],
+        [b"null"],
+        [None, b"", b" "],
+        [WHOLE[:-1] + b" " * 2000 + b"}"],
+    ],
+)
+def test_broken_messages_cannot_make_up_for_each_other(broken):
+    decoded = taught(settings=settings_with(limits__message_bytes=1500)).decode([WHOLE, *broken, WHOLE])
+    assert [refusal.index for refusal in decoded.refusals] == list(range(1, len(broken) + 1))
+    assert decoded.indexes.tolist() == [0, len(broken) + 1]
