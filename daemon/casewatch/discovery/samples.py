@@ -19,7 +19,14 @@ def distinct(keys: Records) -> Records:
 
 def numbered(keys: Ints) -> tuple[Ints, Ints]:
     """The distinct keys, and each key's place among them."""
-    return np.unique(keys, return_inverse=True)
+    high, low = keys >> 32, keys & 0xFFFF_FFFF  # most keys are a pair of small codes, which need no sorting
+    width = int(low.max(initial=0)) + 1
+    if high.min(initial=0) < 0 or width * (int(high.max(initial=0)) + 1) > 4 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    cells = high * width + low
+    seen = np.bincount(cells) > 0
+    high, low = np.divmod(np.flatnonzero(seen), width)
+    return high << 32 | low, (seen.cumsum() - 1)[cells]
 
 
 def examples_of(keys: Ints) -> tuple[Ints, Ints]:
