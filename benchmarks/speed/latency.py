@@ -19,8 +19,15 @@ from tests.support.daemon import Daemon, sets
 RATE = 20_000
 _STEPS = ("order", "check", "approve", "pay", "pack", "ship", "deliver", "close")
 _CASES_A_BEAT, _BEATS_A_STEP = 25, 50
-_SKIPPING_EVERY = 100  # cases; each skips another step, since one common skip would be learned as normal
+_FAULTY_EVERY = 100  # cases
 _READER = {"group.id": "latency", "isolation.level": "read_committed", "fetch.wait.max.ms": 10}
+
+
+def _step(case, position):
+    """Faults differ, since one common fault would be learned as normal."""
+    fault, rest = divmod(case, _FAULTY_EVERY)
+    is_wrong = not rest and position == 1 + fault % 6
+    return _STEPS[(position + is_wrong * (1 + fault // 6 % 7)) % len(_STEPS)]
 
 
 def _produce(bootstrap, topic, seconds):
@@ -33,19 +40,23 @@ def _produce(bootstrap, topic, seconds):
         for position, activity in enumerate(_STEPS):
             first = (beat - position * _BEATS_A_STEP) * _CASES_A_BEAT
             for case in range(max(first, 0), first + _CASES_A_BEAT):
-                if case % _SKIPPING_EVERY or position != 1 + case // _SKIPPING_EVERY % 6:
-                    event = {"case_id": f"order-{case}", "activity": activity, "timestamp": time.time_ns() // 1_000_000}
-                    event |= {"user": f"{activity}-{case % 7}", "amount": case % 997, "end": activity == _STEPS[-1]}
-                    producer.produce(topic, orjson.dumps(event), event["case_id"])
+                event = {
+                    "case_id": f"order-{case}",
+                    "activity": _step(case, position),
+                    "event_id": f"{case}.{position}",
+                }
+                event |= {"timestamp": time.time_ns() // 1_000_000, "user": f"{activity}-{case % 7}"}
+                event |= {"amount": case % 997, "end": activity == _STEPS[-1]}
+                producer.produce(topic, orjson.dumps(event), event["case_id"])
         producer.poll(0)
     producer.flush()
 
 
-def alert_latency(bootstrap, _count, _folder, seconds=60):
-    # Frequent refreshes, so that model swaps fall inside the measurement.
+def alert_latency(bootstrap, _count, _folder, seconds=330):
+    # Frequent model swaps, and long enough for closed cases to fill their memory, which makes the largest snapshots.
     options = sets(model__refresh_interval="10s")
     with (
-        scratch_topic(bootstrap, 4) as topic,
+        scratch_topic(bootstrap, 1) as topic,
         Daemon(bootstrap, f"{topic}-0", topic, *options) as daemon,
         closing(Consumer({"bootstrap.servers": bootstrap, **_READER})) as alerts,
     ):
@@ -65,11 +76,12 @@ def alert_latency(bootstrap, _count, _folder, seconds=60):
                     if alert["type"] == "casewatch.case.deviating" and sent > start:
                         delays.append(time.time() - sent)
             events, swaps, snapshots = (daemon.metric(name) - value for name, value in before.items())
+            state = daemon.metric("state_bytes") / 1e6
         finally:
             source.kill()
     beyond = (np.quantile(delays, [0.5, 0.99, 1]) - Settings().cases.reorder_grace) * 1000
-    counts = (events / seconds, len(delays), swaps, snapshots, *beyond)
-    heading = ["Events/s", "Alerts", "Model swaps", "Snapshots", "Median ms", "p99 ms", "Longest ms"]
+    counts = (events / seconds, len(delays), swaps, snapshots, state, *beyond)
+    heading = ["Events/s", "Alerts", "Model swaps", "Snapshots", "State MB", "Median ms", "p99 ms", "Longest ms"]
     table("Alert latency beyond the reorder grace", heading, [[f"{value:,.0f}" for value in counts]])
 
 

@@ -1,6 +1,7 @@
 """How dataclasses that hold arrays become bytes and back. Nothing here can run code from its input."""
 
 import struct
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import msgspec
@@ -23,6 +24,8 @@ def encode_array(array: Any) -> Any:
     """msgspec's `enc_hook`: an array as its type, shape and raw bytes."""
     if isinstance(array, np.generic):
         return array.item()
+    if isinstance(array, Sequence):  # a packed column
+        return list(array)
     if not isinstance(array, np.ndarray):
         raise NotImplementedError(f"cannot store {type(array).__name__}")
     layout = array.dtype.descr if array.dtype.names else array.dtype.str

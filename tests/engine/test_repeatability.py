@@ -3,6 +3,7 @@
 import functools
 import random
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -90,6 +91,32 @@ def test_packed_columns_change_nothing(seed):
         outputs += [engine.process(events.slice(0, 7)), engine.process(events.slice(7, len(events)))]
     assert isinstance(events.activities, Coded)
     assert published([*outputs, engine.tick(3600), engine.finish()]) == undisturbed(seed)
+
+
+@pytest.mark.parametrize("copied_bytes", [30_000, 10**9])
+@pytest.mark.parametrize("seed", [2, 3])
+def test_a_snapshot_that_is_read_while_the_engine_goes_on_holds_its_own_moment(seed, copied_bytes, monkeypatch):
+    monkeypatch.setattr("casewatch.engine.snapshot._PIECE_BYTES", 2_000)
+    monkeypatch.setattr("casewatch.engine.snapshot._COPIED_BYTES", copied_bytes)
+    engine, twin, reading, compared = fresh(), fresh(), None, 0
+    for batch in batches(seed, [1, 30, 200]):
+        engine.process(batch)
+        twin.process(batch)
+        if reading is None:
+            expected, reading, chunks = list(twin.snapshot()), engine.snapshot(), []
+            assert reading.holds_the_engine <= (copied_bytes < 10**9)
+            while reading.holds_the_engine:
+                chunks.append(next(reading))
+        elif more := list(islice(reading, 12)):
+            chunks += more
+        else:
+            assert chunks == expected
+            twin = Engine.restore(SETTINGS, 1, list(engine.snapshot()))
+            engine = Engine.restore(SETTINGS, 1, list(engine.snapshot()))
+            for each in (engine, twin):
+                each.adopt(model())
+            reading, compared = None, compared + 1
+    assert compared > 3
 
 
 @pytest.mark.parametrize("seed", [2, 3, 4])

@@ -1,4 +1,4 @@
-from itertools import chain, islice
+from itertools import chain
 from random import Random
 
 import pytest
@@ -52,14 +52,6 @@ def test_a_newer_or_damaged_record_is_refused_by_name():
     ((key, value),) = StateWriter().block(b"x", Progress())
     with pytest.raises(FormatError, match="state record is damaged"):
         restored([(key[:-1] + b"\xff", value)])
-
-
-def test_a_large_snapshot_is_copied_as_it_goes_out():
-    snapshot = StateWriter().snapshot(islice(iter(lambda: bytes(800_000), None), 60), Progress())
-    assert not snapshot.copied
-    taken = snapshot.take(20_000_000)
-    assert snapshot.copied and not snapshot.sent
-    assert len(taken + snapshot.take(10**9)) == 60 and snapshot.sent
 
 
 def test_a_snapshot_is_due_when_the_blocks_outweigh_the_last_one():

@@ -27,6 +27,7 @@ class Assembler:
         self.slots = Slots()
         self.stall_after: dict[str, int] = {}
         self.fates: Flags = _NO_FLAGS  # of the events last applied
+        self.keeps_row_numbers = False  # while a snapshot is being read
         self._end_activities = frozenset(settings.cases.end_activities)
         self._end_marks: Flags = np.zeros(1, np.uint8)
 
@@ -81,7 +82,7 @@ class Assembler:
 
     def open_among(self, slots: list[int]) -> list[str]:
         codes = np.array(slots, np.int32)
-        return self.slots.names(codes[self.arrays.cases["status"][codes] == state.OPEN])
+        return list(self.slots.names(codes[self.arrays.cases["status"][codes] == state.OPEN])) if slots else []
 
     def apply(self, given: inputs.Input) -> Iterator[Records]:
         """The moves, a bounded number at a time. Their rows and slots hold only until the next are asked for."""
@@ -99,7 +100,7 @@ class Assembler:
         vacated = [given.new_slots] if isinstance(given, inputs.Events) else []
         at, spare_rows = 0, 1
         while spare_rows:
-            self.arrays = room.with_rows(self.arrays, len(self.fates) - at + spare_rows)
+            self.arrays = room.with_rows(self.arrays, len(self.fates) - at + spare_rows, not self.keeps_row_numbers)
             self.arrays = room.with_moves(self.arrays, spare_rows + 1)
             self.arrays.gauges["moves"] = 0
             at, spare_rows = intake.run(self.arrays, arrivals, self.fates, at, task, elapsed)

@@ -6,6 +6,16 @@ from casewatch.arrays import Codes, Ints, lean_kernel, small, wide
 from casewatch.cases.state import FREE, NOWHERE, Arrays
 
 SEARCHED_EVENTS = 16
+_REMOVED = -1
+
+
+@small
+def _place(identities: Ints, index: Codes, identity: int) -> int:
+    """Where the identity is, or else the gap where it belongs. The index holds a row plus 1, or 0."""
+    at = (identity >> 1) % len(index)
+    while index[at] and (index[at] == _REMOVED or identities[index[at] - 1] != identity):
+        at = (at + 1) % len(index)
+    return at
 
 
 @small
@@ -16,16 +26,11 @@ def bits_of(identity: int) -> int:
 
 @small
 def is_repeat(identities: Ints, index: Codes, links: Codes, case: Any, identity: int) -> bool:
-    """An identity mixes the event's id with its case's, and is never 0. The index holds row + 1."""
+    """An identity mixes the event's id with its case's, and is never 0."""
     if bits_of(identity) & ~case["ids"]:
         return False
     if case["events"] > SEARCHED_EVENTS:
-        at = (identity >> 1) % len(index)
-        while index[at]:
-            if identities[index[at] - 1] == identity:
-                return True
-            at = (at + 1) % len(index)
-        return False
+        return bool(index[_place(identities, index, identity)])
     for row in (case["tail"], case["first_waiting"]):
         while row != NOWHERE:
             if identities[row] == identity:
@@ -37,10 +42,7 @@ def is_repeat(identities: Ints, index: Codes, links: Codes, case: Any, identity:
 @small
 def index_row(identities: Ints, index: Codes, row: int) -> None:
     if identities[row]:
-        at = (identities[row] >> 1) % len(index)
-        while index[at]:
-            at = (at + 1) % len(index)
-        index[at] = row + 1
+        index[_place(identities, index, identities[row])] = row + 1
 
 
 @small
@@ -49,6 +51,16 @@ def index_case(identities: Ints, index: Codes, links: Codes, case: Any) -> None:
         while row != NOWHERE:
             index_row(identities, index, wide(row))
             row = links[row]
+
+
+@small
+def unindex_case(identities: Ints, index: Codes, links: Codes, case: Any) -> None:
+    """For a dormant case, which has no waiting rows."""
+    row = case["tail"]
+    while row != NOWHERE:
+        if identities[row]:
+            index[_place(identities, index, identities[row])] = _REMOVED
+        row = links[row]
 
 
 @lean_kernel

@@ -1,5 +1,7 @@
 """Everything that changes a partition's cases. Applying the same inputs in the same order rebuilds them."""
 
+from collections.abc import Sequence
+
 import msgspec
 
 from casewatch.arrays import Codes, Flags, Ints
@@ -17,7 +19,7 @@ class Names(msgspec.Struct):
 
 class Events(msgspec.Struct, tag="events"):
     names: Names
-    new_case_ids: list[str]
+    new_case_ids: Sequence[str]
     new_slots: Codes
     slots: Codes
     times: Ints

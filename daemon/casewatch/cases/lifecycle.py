@@ -8,7 +8,7 @@ from typing import Any
 from casewatch.arrays import prefetch, small, wide
 from casewatch.cases import heap, state
 from casewatch.cases.clock import input_is_silent
-from casewatch.cases.duplicates import SEARCHED_EVENTS, index_row
+from casewatch.cases.duplicates import SEARCHED_EVENTS, unindex_case
 from casewatch.cases.heap import GRACE, SILENCE
 from casewatch.cases.pace import closing_time, record_gap
 from casewatch.cases.state import NEVER, NEWER, NOWHERE, OLDER, Arrays
@@ -179,9 +179,7 @@ def _copy_row(arrays: Arrays, case: Any, row: int) -> int:
     for field in range(arrays.cells.shape[1]):
         arrays.cells[copy, field] = arrays.cells[row, field]
     if len(arrays.identities):
-        arrays.identities[copy], arrays.identities[row] = arrays.identities[row], 0
-        if case["events"] > SEARCHED_EVENTS:
-            index_row(arrays.identities, arrays.identity_index, copy)
+        arrays.identities[copy] = arrays.identities[row]
     return copy
 
 
@@ -239,10 +237,8 @@ def forget_oldest(arrays: Arrays) -> None:
     prefetch(arrays.cases, arrays.cases[gauges["oldest_dormant"]]["heap_at"][NEWER])
     at, fingerprint = ghost_of(arrays.ghosts, case["key"])
     arrays.ghosts[at] = fingerprint
-    row = case["tail"] if len(arrays.identities) and case["events"] > SEARCHED_EVENTS else NOWHERE  # indexed
-    while row != NOWHERE:
-        arrays.identities[row] = 0
-        row = arrays.links[row]
+    if len(arrays.identities) and case["events"] > SEARCHED_EVENTS:
+        unindex_case(arrays.identities, arrays.identity_index, arrays.links, case)
     for at in range(state.WITNESSES):
         if arrays.witnesses[at]["slot"] == slot:
             arrays.witnesses[at]["slot"] = NOWHERE

@@ -32,7 +32,7 @@ class CaseReader:
         activities, values, numbers = self._cells.read(arrays.activities, arrays.cells, rows)
         vocabulary = self._cells.translation.target
         return Traces(
-            self._assembler.slots.names(moves["slot"]),
+            list(self._assembler.slots.names(moves["slot"])),
             flags,
             offsets,
             activities,

@@ -77,17 +77,17 @@ def with_columns(arrays: Arrays, fields: int, identities: bool) -> Arrays:
         cells[:, : arrays.cells.shape[1]] = arrays.cells
         arrays = arrays._replace(cells=cells)
     if identities and not len(arrays.identities):
-        arrays = with_rows(arrays, 1)
+        arrays = with_rows(arrays, 1, may_compact=False)
         arrays = reindexed(arrays._replace(identities=np.zeros(len(arrays.times), np.int64)))
     return arrays
 
 
-def with_rows(arrays: Arrays, more: int) -> Arrays:
+def with_rows(arrays: Arrays, more: int, may_compact: bool) -> Arrays:
     """Room for `more` rows. Row numbers may change, so no move may be waiting to be read."""
     gauges = arrays.gauges[0]
     if gauges["rows"] + more <= len(arrays.times):
         return arrays
-    if compacts := gauges["live_rows"] < gauges["rows"] * 0.9:
+    if compacts := may_compact and gauges["live_rows"] < gauges["rows"] * 0.9:
         compact(arrays)
     needed = int(gauges["rows"]) + more
     spare = needed // (3 if compacts else 16)  # growing in place is cheap, and compacting must be rare
@@ -108,6 +108,17 @@ def reindexed(arrays: Arrays) -> Arrays:
     if arrays.cases["events"].max() > SEARCHED_EVENTS:
         index_all(arrays)
     return arrays
+
+
+@lean_kernel
+def first_waiting_row(arrays: Arrays) -> int:
+    """Every row before it has been released, and will not change."""
+    first: int = arrays.gauges[0]["rows"]
+    for at in range(arrays.gauges[0]["waiting"]):
+        row = arrays.cases[arrays.graces[at]["slot"]]["first_waiting"]
+        while row != NOWHERE:
+            first, row = min(first, row), arrays.links[row]
+    return first
 
 
 def compact(arrays: Arrays) -> None:

@@ -24,10 +24,10 @@ class Slots:
         self._starts: Ints = np.zeros(0, np.int64)
         self._sizes: Codes = np.zeros(0, np.int32)
 
-    def names(self, slots: Codes) -> list[str]:
-        return list(self._texts(slots))
+    def names(self, slots: Codes) -> Texts:
+        return Texts.gathered(self._ids, self._starts.take(slots), self._sizes.take(slots))
 
-    def find(self, case_ids: Sequence[str]) -> tuple[Codes, list[str], Codes]:
+    def find(self, case_ids: Sequence[str]) -> tuple[Codes, Texts, Codes]:
         """The slot of each, then the ids that were new and the slots that they took."""
         if self._free is None:
             self._free = np.flatnonzero(self.keys[: self.used, 1] == 0).astype(np.int32)
@@ -36,7 +36,7 @@ class Slots:
         offered = np.concatenate((self._free[:reused], unused))
         slots, new_ids = self._seat(Texts.of(case_ids), offered)
         self._free = self._free[len(new_ids) :]
-        return slots, list(new_ids), offered[: len(new_ids)]
+        return slots, new_ids, offered[: len(new_ids)]
 
     def lacking(self, case_ids: Texts) -> Ints:
         """The rows whose case has no slot."""
@@ -55,9 +55,6 @@ class Slots:
 
     def taken(self) -> Codes:
         return np.flatnonzero(self.keys[: self.used, 1]).astype(np.int32)
-
-    def _texts(self, slots: Codes) -> Texts:
-        return Texts.gathered(self._ids, self._starts.take(slots), self._sizes.take(slots))
 
     def _seat(self, case_ids: Texts, offered: Codes) -> tuple[Codes, Texts]:
         self._make_room(int(offered.max(initial=-1)) + 1)
@@ -81,7 +78,7 @@ class Slots:
             return
         if 2 * (self._sizes.sum() + np.count_nonzero(self._sizes)) < self._filled:
             held = np.flatnonzero(self._sizes).astype(np.int32)
-            case_ids, self._filled = self._texts(held), 0
+            case_ids, self._filled = self.names(held), 0
             self._keep(case_ids, held)
         self._ids = grown(self._ids, self._filled + size)
 

@@ -1,6 +1,6 @@
 """The engine of one partition. It takes a batch, a tick or a model, and returns what to publish."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -10,8 +10,9 @@ from casewatch.cases import inputs, state
 from casewatch.cases.assembler import Assembler
 from casewatch.detection.forests import Forests
 from casewatch.detection.judge import Judge
-from casewatch.engine import stored
+from casewatch.engine.block import Block, Standing, seal_block, unseal_block
 from casewatch.engine.output import Output
+from casewatch.engine.snapshot import Snapshot, load_snapshot, snapshot_bytes
 from casewatch.engine.survey import Survey
 from casewatch.engine.watch import Watch
 from casewatch.events.batch import EventBatch, Refusal
@@ -33,7 +34,7 @@ class Engine:
         self._forests = Forests(settings, online=True)
         self._watch = Watch(self._assembler, self._episodes, None, settings)
         self._survey = Survey()
-        self._standing = stored.Standing()
+        self._standing = Standing()
         self._journal: list[inputs.Input] = []
 
     def process(self, batch: EventBatch) -> Output:
@@ -63,7 +64,7 @@ class Engine:
         if model.id == self._standing.model_id:
             return Output()
         first = model.knows_the_process and not self._standing.warm
-        self._standing = stored.Standing(model.id, self._standing.warm or first)
+        self._standing = Standing(model.id, self._standing.warm or first)
         stall_after = zip(model.vocabulary.activities, model.timing.stall_after.tolist(), strict=False)
         patience = inputs.Patience(
             {name: after for name, after in stall_after if after and self._settings.timing.stalls}
@@ -87,24 +88,24 @@ class Engine:
         journal, self._journal = self._journal, []
         rules, ghosts = self._assembler.rules, len(self._assembler.arrays.ghosts)
         changed = (self._episodes.changes(), self._forests.changes())
-        return stored.seal_block(stored.Block(rules, ghosts, journal, *changed, self._standing))
+        return seal_block(Block(rules, ghosts, journal, *changed, self._standing))
 
-    def snapshot(self) -> Iterator[bytes]:
-        """The whole state. Read it to its end before the next input."""
+    def snapshot(self) -> Snapshot:
+        """The whole state as it is now. Read it to its end, and give no input while it holds the engine."""
         self._journal = []
-        return stored.snapshot_chunks(self._assembler, self._episodes.by_slot, self._forests.state(), self._standing)
+        return Snapshot(self._assembler, self._episodes.by_slot, self._forests.state(), self._standing)
 
     @classmethod
     def restore(cls, settings: Settings, partitions: int, chunks: Iterable[bytes]) -> "Engine":
         """Then `apply` each later block, and `adopt` the model that `model_id` names."""
         engine = cls(settings, partitions)
-        head = stored.load_snapshot(engine._assembler, chunks)
+        head = load_snapshot(engine._assembler, chunks)
         engine._episodes.by_slot, engine._standing = head.episodes, head.standing
         engine._forests = Forests.restore(settings, head.forests)
         return engine
 
     def apply(self, sealed: bytes) -> None:
-        block = stored.unseal_block(sealed)
+        block = unseal_block(sealed)
         self._assembler.redo(block.inputs, block.rules, block.ghosts)
         self._episodes.apply(block.episodes)
         if block.forests:
@@ -147,7 +148,7 @@ class Engine:
     @property
     def state_bytes(self) -> int:
         """About the size of a snapshot."""
-        return stored.snapshot_bytes(self._assembler)
+        return snapshot_bytes(self._assembler)
 
     def _time(self, gauge: str) -> int | None:
         time = self._assembler.gauge(gauge)

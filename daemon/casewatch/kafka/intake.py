@@ -57,6 +57,7 @@ class Intake:
         self.watch = InputEnds(admin, self._feed.topic)
         self._sources = self.watch.partitions
         self._repartition: Repartition | None = None
+        self.behind = False  # the last read left a backlog
         self._paused_until = self._gathered_at = 0.0
 
     def sources(self, shard: int) -> range:
@@ -82,6 +83,7 @@ class Intake:
 
     def read(self) -> None:
         """One transaction's worth."""
+        self.behind = False
         self.follow()
         if self._sources > self._placement.shards:
             self._placement.merge(f"the input has {self._sources} partitions for {self._placement.shards} shards")
@@ -94,7 +96,8 @@ class Intake:
         while inbox := self._gather(wait):
             if not self._take(inbox):
                 return
-            if len(inbox) < _BATCH or time.monotonic() - began > _BACKLOG_SECONDS:
+            self.behind = len(inbox) >= _BATCH
+            if not self.behind or time.monotonic() - began > _BACKLOG_SECONDS:
                 break
             wait = _SHORTEST_WAIT
         for source, position in self._feed.positions.items():

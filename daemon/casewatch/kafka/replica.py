@@ -116,7 +116,7 @@ class Replica:
         if self._turned_at - self._summed_at >= self._settings.metrics.summary_interval > 0:
             self._summarise()
         self._commit()
-        while self._snapshots.holds_an_engine:
+        while self._snapshots.comes_first(self._intake.behind):
             self._commit()
         if self._turned_at - self._gauged_at > _GAUGE_SECONDS:
             self._gauge()

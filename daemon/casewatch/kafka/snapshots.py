@@ -5,19 +5,20 @@ from typing import NamedTuple
 
 from confluent_kafka.admin import AdminClient
 
+from casewatch.engine.snapshot import Snapshot
 from casewatch.kafka.outbox import Outbox
 from casewatch.kafka.shard import Shard
-from casewatch.kafka.state_log import Snapshot
+from casewatch.kafka.state_log import SnapshotRecords
 from casewatch.kafka.topics import end_offsets, trim
 from casewatch.settings import Settings
 
 _BYTES_A_TRANSACTION = 4_000_000
-_BYTES_IN_A_HURRY = 8_000_000
 
 
 class _Writing(NamedTuple):
     shard: Shard
-    snapshot: Snapshot
+    source: Snapshot
+    snapshot: SnapshotRecords
     start: int  # no record before this offset is needed once the snapshot is whole
 
 
@@ -26,16 +27,14 @@ class Snapshots:
         self._least, self._admin, self._outbox = settings.kafka.snapshot_bytes, admin, outbox
         self._writing: _Writing | None = None
 
-    @property
-    def holds_an_engine(self) -> bool:
-        """The state is too large to be copied at once, so nothing may be processed until more of it has gone out."""
-        return self._writing is not None and not self._writing.snapshot.copied
+    def comes_first(self, behind: bool) -> bool:
+        """Whether more of a snapshot must go out before any input. In a backlog, it would otherwise drag on."""
+        return self._writing is not None and (behind or self._writing.source.holds_the_engine)
 
     def contribute(self) -> None:
         if self._writing:
-            shard, snapshot, _ = self._writing
-            records = snapshot.take(_BYTES_A_TRANSACTION if snapshot.copied else _BYTES_IN_A_HURRY)
-            self._outbox.records[self._outbox.topics.state, shard.number] += records
+            shard, _, snapshot, _ = self._writing
+            self._outbox.records[self._outbox.topics.state, shard.number] += snapshot.take(_BYTES_A_TRANSACTION)
             self._outbox.counts["snapshots",] += snapshot.sent
 
     def committed(self, saved: Iterable[Shard]) -> None:
@@ -47,7 +46,8 @@ class Snapshots:
         elif self._writing is None and (due := [shard for shard in saved if shard.writer.overdue(self._least) > 1]):
             shard = max(due, key=lambda shard: shard.writer.overdue(self._least))
             start = end_offsets(self._admin, topic, [shard.number])[shard.number]
-            self._writing = _Writing(shard, shard.writer.snapshot(shard.engine.snapshot(), shard.progress), start)
+            source = shard.engine.snapshot()
+            self._writing = _Writing(shard, source, shard.writer.snapshot(source, shard.progress), start)
 
     def cancel(self, shard: int) -> None:
         if self._writing and self._writing.shard.number == shard:

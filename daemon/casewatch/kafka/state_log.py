@@ -19,7 +19,7 @@ from casewatch.storage import FormatError, seal, unseal
 
 _KIND, _VERSION = "state record", 1
 _BLOCK_OVERHEAD = 8_000  # applying any block takes about as long as applying this many more bytes
-_SNAPSHOT_BUFFER = 32_000_000
+_WORTH_RETURNING = 32_000_000  # freed bytes
 
 Record = tuple[bytes, bytes]
 
@@ -101,45 +101,34 @@ class StateWriter:
         """Above 1, the blocks outweigh the last snapshot and `least` bytes, and another snapshot is due."""
         return self._weight / max(least, self._snapshot_bytes)
 
-    def snapshot(self, chunks: Iterator[bytes], progress: Progress) -> "Snapshot":
+    def snapshot(self, chunks: Iterator[bytes], progress: Progress) -> "SnapshotRecords":
         """Only right after a block: should this one never be finished, the blocks alone must tell the whole story."""
         self._weight = self._snapshot_bytes = 0
-        return Snapshot(_records("snapshot", self._sequence, map(self._weighed, chunks), deepcopy(progress)))
+        return SnapshotRecords(_records("snapshot", self._sequence, map(self._weighed, chunks), deepcopy(progress)))
 
     def _weighed(self, chunk: bytes) -> bytes:
         self._snapshot_bytes += len(chunk)
         return chunk
 
 
-class Snapshot:
-    """Records on their way out. The engine must stand still until the last of them has been copied from it."""
+class SnapshotRecords:
+    """Records on their way out."""
 
     def __init__(self, records: Iterator[Record]) -> None:
-        self.copied = False
         self._records = records
-        self._buffer: deque[Record] = deque()
-        self._copy()
+        self._next = next(records, None)
 
     @property
     def sent(self) -> bool:
-        return self.copied and not self._buffer
+        return self._next is None
 
     def take(self, size: int) -> list[Record]:
         taken = []
-        while self._buffer and size > 0:
-            taken.append(self._buffer.popleft())
-            size -= len(taken[-1][1])
-        self._copy()
+        while self._next and size > 0:
+            taken.append(self._next)
+            size -= len(self._next[1])
+            self._next = next(self._records, None)
         return taken
-
-    def _copy(self) -> None:
-        room = _SNAPSHOT_BUFFER - sum(len(value) for _, value in self._buffer)
-        while room > 0 and not self.copied:
-            if record := next(self._records, None):
-                self._buffer.append(record)
-                room -= len(record[1])
-            else:
-                self.copied = True
 
 
 def _drained(pieces: deque[bytes]) -> Iterator[bytes]:
@@ -148,7 +137,7 @@ def _drained(pieces: deque[bytes]) -> Iterator[bytes]:
     while pieces:
         freed += len(pieces[0])
         yield pieces.popleft()
-        if freed > _SNAPSHOT_BUFFER:
+        if freed > _WORTH_RETURNING:
             freed = 0
             return_free_memory()
 

@@ -1,0 +1,35 @@
+"""The stored form of what one transaction has changed in a partition."""
+
+import msgspec
+
+from casewatch.alerts.episodes import Episode
+from casewatch.arrays import Records
+from casewatch.cases import inputs
+from casewatch.detection.forests import ForestChanges
+from casewatch.storage import seal, unseal
+
+_VERSION = 1
+
+
+class Standing(msgspec.Struct):
+    model_id: str | None = None
+    warm: bool = False  # it has had a model that knows the process
+
+
+class Block(msgspec.Struct):
+    """Assembly's inputs, to be applied again, and what scoring made of them, to be taken as it is."""
+
+    rules: Records
+    ghosts: int
+    inputs: list[inputs.Input]
+    episodes: dict[int, Episode | None]
+    forests: ForestChanges | None
+    standing: Standing
+
+
+def seal_block(block: Block) -> bytes:
+    return seal("state block", _VERSION, block)
+
+
+def unseal_block(sealed: bytes) -> Block:
+    return unseal("state block", _VERSION, sealed, Block)
