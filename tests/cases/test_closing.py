@@ -115,3 +115,18 @@ def test_where_cases_mark_their_end_a_silent_one_is_given_longer(marked, closed)
     events = [event for n in range(900) for event in ((f"c{n}", "a", n), (f"c{n}", "b", n + 50, {"end": marked}))]
     assembly = Assembly().send(*sorted([*events, ("slow", "a", 600)], key=lambda event: event[2]))
     assert bool(assembly.closings("slow")) == closed
+
+
+@pytest.mark.parametrize("length", [5, 40])
+def test_event_ids_are_remembered_as_long_as_their_case_and_no_longer(length):
+    def fates(start):
+        events = [("x", "a", start + at, {"event_id": str(at), "end": at == length - 1}) for at in range(length)]
+        assembly.send(*events[1:-1]).tick(3).send(events[0]).tick(3)  # the first comes late
+        return assembly.send(*events).assembler.fates.tolist()
+
+    assembly = Assembly(limits__dormant_bytes=3000)
+    assert fates(0) == [state.DUPLICATE] * (length - 1) + [state.ACCEPTED]
+    assembly.pass_time(200, start=100, step=1)
+    assert assembly.of("x", state.FORGET)
+    assert fates(300) == [state.DUPLICATE] * (length - 1) + [state.ACCEPTED]
+    assert [len(trace) for trace, _, _ in assembly.tick(5).closings("x")] == [length, length]
