@@ -1,11 +1,14 @@
 """Which alerts stand for each case, so that a case alerts once an episode and is cleared when it proves sound."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import msgspec
+import numpy as np
 
 from casewatch.alerts.envelope import envelope
 from casewatch.alerts.records import Alert, AlertType, CaseAlertData, Verdict
+from casewatch.arrays import Bools, Codes, grown
 from casewatch.scoring.findings import Deviation
 
 DEVIATING: AlertType = "casewatch.case.deviating"
@@ -37,6 +40,7 @@ class Occasion:
 class Episodes:
     def __init__(self, name: str) -> None:
         self.by_slot: dict[int, Episode] = {}
+        self._has_one: Bools = np.zeros(1, np.bool_)  # the same, for asking about thousands of slots at once
         self._alerts: list[Alert] = []
         self._suppressed: list[Alert] = []
         self._name = name
@@ -46,12 +50,13 @@ class Episodes:
         changed, self._changed = self._changed, set()
         return {slot: self.by_slot.get(slot) for slot in changed}
 
-    def apply(self, changes: dict[int, Episode | None]) -> None:
+    def apply(self, changes: Mapping[int, Episode | None]) -> None:
         for slot, episode in changes.items():
-            if episode is None:
-                self.by_slot.pop(slot, None)
-            else:
-                self.by_slot[slot] = episode
+            self._put(slot, episode)
+
+    def among(self, slots: Codes) -> Bools:
+        """Which of these cases have an episode."""
+        return self._has_one.take(slots, mode="clip")
 
     def hand_over(self, alerts: list[Alert], suppressed: list[Alert]) -> None:
         alerts += self._alerts
@@ -106,12 +111,23 @@ class Episodes:
             self._drop_if_empty(occasion.slot)
 
     def forget(self, slot: int) -> None:
-        if self.by_slot.pop(slot, None):
+        if slot in self.by_slot:
+            self._put(slot, None)
             self._changed.add(slot)
 
     def _episode(self, slot: int) -> Episode:
         self._changed.add(slot)
-        return self.by_slot.get(slot) or self.by_slot.setdefault(slot, Episode())
+        if slot not in self.by_slot:
+            self._put(slot, Episode())
+        return self.by_slot[slot]
+
+    def _put(self, slot: int, episode: Episode | None) -> None:
+        self._has_one = grown(self._has_one, slot + 2)  # the last stands for all later slots
+        self._has_one[slot] = episode is not None
+        if episode is None:
+            self.by_slot.pop(slot, None)
+        else:
+            self.by_slot[slot] = episode
 
     def _drop_if_empty(self, slot: int) -> None:
         if self.by_slot[slot] == Episode():

@@ -112,7 +112,8 @@ class Assembler:
         if vacated:
             slots = np.concatenate(vacated)
             if len(free := slots[self.arrays.cases["status"][slots] == state.FREE]):
-                self.slots.release(np.unique(free))
+                free.sort()
+                self.slots.release(free[np.append(True, free[1:] != free[:-1])])
 
     def _admit(self, events: inputs.Events) -> intake.Arrivals:
         room.with_slots(self.arrays, self.slots.used)

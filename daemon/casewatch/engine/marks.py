@@ -21,6 +21,7 @@ class Marks:
     suspect: Bools
     unscreened: Bools  # suspect, in a way that only the whole case can explain
     resumed: Bools  # a step after a stall or a closing
+    turning: Bools  # anything but a plain step
     running: Floats  # [2, move]: the case's BCD and ACD so far, or NaN where they were not read
 
     def consistency(self, judge: Judge, at: Ints, traces: Traces) -> tuple[Floats, Floats]:
@@ -37,7 +38,14 @@ def mark(moves: Records, reader: CaseReader, judge: Judge | None) -> Marks:
     kinds = moves["kind"].copy()
     certain = (kinds == state.REVISE) | (kinds == state.STALL)
     resumed = (kinds == state.STEP) & (moves["flags"] & state.RESUMED != 0)
-    marks = Marks(certain, certain.copy(), certain.copy(), resumed, np.full((2, len(moves)), np.nan))
+    marks = Marks(
+        certain,
+        certain.copy(),
+        certain.copy(),
+        resumed,
+        resumed | (kinds != state.STEP),
+        np.full((2, len(moves)), np.nan),
+    )
     stepping = np.flatnonzero(kinds <= state.REVISE)
     if judge is None or not len(stepping):
         return marks

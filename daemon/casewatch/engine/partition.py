@@ -100,7 +100,8 @@ class Engine:
         """Then `apply` each later block, and `adopt` the model that `model_id` names."""
         engine = cls(settings, partitions)
         head = load_snapshot(engine._assembler, chunks)
-        engine._episodes.by_slot, engine._standing = head.episodes, head.standing
+        engine._episodes.apply(head.episodes)
+        engine._standing = head.standing
         engine._forests = Forests.restore(settings, head.forests)
         return engine
 

@@ -73,8 +73,7 @@ class Watch:
 
     def _concerned(self, slots: Records, watched: set[int]) -> Bools:
         """Which cases have an alert standing, or may get one from the moves in hand."""
-        listed = slots.tolist()
-        return among(slots, self._episodes.by_slot.keys() & listed | watched.intersection(listed))
+        return self._episodes.among(slots) | among(slots, watched)
 
     def _close(self, moves: Records, marks: Marks, output: Output) -> _Judged | None:
         at = np.flatnonzero(moves["kind"] == state.CLOSE)
@@ -122,8 +121,8 @@ class Watch:
         """Further steps of a case that has raised its early alert, when nothing in hand could change that."""
         slots, suspects = moves["slot"], np.flatnonzero(marks.suspect)
         alerted = {slot for slot in slots[suspects].tolist() if not self._episodes.may_deviate(slot)}
-        if alerted:
-            alerted.difference_update(slots[(moves["kind"] != state.STEP) | marks.resumed].tolist())
+        turning = slots[marks.turning]
+        alerted.difference_update(turning[among(turning, alerted)].tolist())
         return suspects[among(slots[suspects], alerted)]
 
     def _open_traces(self, judge: Judge, moves: Records, longest: int | None = None) -> Traces:
