@@ -49,7 +49,7 @@ $(BIN)/uv:
 	$(BIN)/pip install --quiet --constraint constraints.txt uv
 
 $(READY): pyproject.toml constraints.txt | $(BIN)/uv
-	$(INSTALL) . && touch $@
+	$(INSTALL) . && $(BIN)/python -m compileall -q daemon && touch $@
 
 .venv/dev: $(READY)
 	$(INSTALL) '.[dev]' && touch $@

@@ -50,14 +50,22 @@ def peak_megabytes(pid):
     return 0
 
 
+def _family_peak(pid):
+    """It reads the kernel's own list of children, since psutil would search every process a hundred times a second."""
+    children = []
+    with suppress(OSError):
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return peak_megabytes(pid) + sum(map(_family_peak, children))
+
+
 def timed(*command, events=0):
     """A command's whole cost, start-up included, and its last line of output."""
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         start, peak = time.perf_counter(), 0
         process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=errors)
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-            peak = max(peak, peak_megabytes(process.pid))  # the child's own ru_maxrss starts at its parent's
-            time.sleep(0.005)
+            peak = max(peak, _family_peak(process.pid))  # the child's own ru_maxrss starts at its parent's
+            time.sleep(0.01)
         wall = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(ended[1])
         errors.seek(0)

@@ -47,7 +47,7 @@ SHAPES = [
     Shape("No attributes", attributes=0),
     Shape("20 attributes", attributes=20, volume=0.5),
     Shape("100 open cases", open_cases=100),
-    Shape("A million open cases", open_cases=1_000_000, volume=4),
+    Shape("A million open cases", open_cases=1_000_000, volume=2),
     Shape("64 partitions", partitions=64),
     Shape("1% anomalies", anomaly_rate=0.01),
     Shape("45% anomalies", anomaly_rate=0.45),

@@ -117,16 +117,16 @@ def against_peers(bootstrap, count, folder):
 def across_shapes(bootstrap, count, folder):
     def rows():
         for shape in SHAPES:
-            with backlog(bootstrap, shape, int(count * shape.volume), folder) as filled:
-                cost, _ = drain(filled, *FIXED_MODEL)
+            with backlog(bootstrap, shape, int(2 * count * shape.volume), folder) as filled:
+                cost, refreshes = drain(filled)
             if shape == CLAIMS:
                 base, base_bytes = cost.rate, filled.message_bytes
             share = cost.rate / base * max(filled.message_bytes / base_bytes, 1)
-            sizes = [f"{filled.events:,}", f"{filled.message_bytes:.0f}"]
+            sizes = [f"{filled.events:,}", f"{filled.message_bytes:.0f}", str(refreshes)]
             yield [shape.name, *sizes, *cost.cells(), f"{cost.rate:,.0f}", f"{share:.2f}"]
 
     table(
-        "Other shapes, with a fixed model",
-        ["Stream", "Events", "Bytes", *COSTS, "Events a CPU-second", "Of the first"],
+        "Other shapes",
+        ["Stream", "Events", "Bytes", "Rediscoveries", *COSTS, "Events a CPU-second", "Of the first"],
         rows(),
     )

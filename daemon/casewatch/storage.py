@@ -13,6 +13,7 @@ from casewatch.errors import CasewatchError
 Value = TypeVar("Value")
 
 _MAGIC = b"CWCH"
+_FEWEST_IN_PLANES = 4096  # bytes
 _HEADER = struct.Struct(">4s16sH8s")  # magic, kind, format version, checksum of the body
 
 
@@ -32,17 +33,27 @@ def encode_array(array: Any) -> Any:
     return layout, array.shape, np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
 
 
+def _encode_for_kafka(array: Any) -> Any:
+    """A long array as each row's first byte, then each row's second, and so on. That compresses quicker and better."""
+    stored = encode_array(array)
+    if not isinstance(array, np.ndarray) or array.nbytes < _FEWEST_IN_PLANES:
+        return stored
+    return *stored[:2], np.asarray(stored[2]).reshape(len(array), -1).T.flatten().data, "planes"
+
+
 def decode_array(_type: Any, stored: Any) -> Any:
-    """msgspec's `dec_hook`, the inverse of `encode_array`."""
-    layout, shape, raw = stored
+    """msgspec's `dec_hook`, the inverse of both."""
+    layout, shape, raw, *in_planes = stored
     dtype = np.dtype(layout if isinstance(layout, str) else [tuple(field) for field in layout])
     content = msgspec.convert(raw, bytes) if isinstance(raw, str) else raw  # JSON holds bytes as base64
+    if in_planes:
+        content = np.frombuffer(content, np.uint8).reshape(-1, shape[0]).T.copy()
     return np.frombuffer(content, dtype).reshape(shape).copy()
 
 
 def seal(kind: str, version: int, value: object) -> bytes:
     """MessagePack behind a header that names its kind, format version and checksum."""
-    body = msgspec.msgpack.encode(value, enc_hook=encode_array)
+    body = msgspec.msgpack.encode(value, enc_hook=_encode_for_kafka)
     return _HEADER.pack(_MAGIC, kind.encode(), version, xxhash.xxh3_64_digest(body)) + body
 
 

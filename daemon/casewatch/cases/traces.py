@@ -75,7 +75,7 @@ class Traces:
             values[:, to], used = _renumbered(self.values[:, column], old.values[column])
             labels.append(used)
         vocabulary = Vocabulary(names, [old.fields[column] for column in columns], labels)
-        numbers = np.ascontiguousarray(self.numbers[:, columns])
+        numbers = self.numbers.take(np.array(columns, np.int64), axis=1)
         return Traces(self.case_ids, self.flags, self.offsets, activities, self.times, values, numbers, vocabulary)
 
 

@@ -18,7 +18,7 @@ from casewatch.engine.block import Standing
 from casewatch.storage import FormatError, seal, unseal
 
 _VERSION = 1
-_COPIED_BYTES = 48_000_000
+_COPIED_BYTES = 40_000_000
 _CHUNK_BYTES = 800_000
 _PIECE_BYTES = 4_000_000
 _IDS_A_PIECE = 100_000
