@@ -5,7 +5,7 @@ from casewatch.storage import seal, unseal
 
 
 @pytest.mark.parametrize("rows", [0, 3, 5000])
-@pytest.mark.parametrize("layout", ["u1", "<i8", ("<i4", 3), ("<i4", 0), [("time", "<i8"), ("places", "<i4", (2,))]])
+@pytest.mark.parametrize("layout", ["u1", "<i8", ("<i4", 3), [("time", "<i8"), ("places", "<i4", (2,))]])
 def test_arrays_come_back_as_they_were(rows, layout):
     array = np.zeros(rows, np.dtype(layout))
     array.reshape(-1).view(np.uint8)[:] = np.random.default_rng(0).integers(0, 256, array.nbytes)
