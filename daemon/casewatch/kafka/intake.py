@@ -27,6 +27,7 @@ from casewatch.telemetry.metrics import Metrics
 log = logging.getLogger(__name__)
 
 _BATCH = 16_000
+_FETCH_BYTES = 3_500_000  # about a batch, and in a backlog all from one partition, so that one engine gets it whole
 _BACKLOG_SECONDS = 0.25  # of work in one transaction, when there is no end of it
 _SHORTEST_WAIT = 0.005
 _TIMER_GRAIN = 0.002  # the client rounds a timeout to milliseconds
@@ -53,6 +54,8 @@ class Intake:
             self._expired,
             queued_min_messages=40_000,
             queued_max_messages_kbytes=16_384,
+            fetch_max_bytes=_FETCH_BYTES,
+            max_partition_fetch_bytes=_FETCH_BYTES,
         )
         self.watch = InputEnds(admin, self._feed.topic)
         self._sources = self.watch.partitions
