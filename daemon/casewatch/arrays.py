@@ -93,6 +93,20 @@ prefetch = cast(Callable[[Any, Any], None], intrinsic(_prefetch))
 AHEAD = 8  # events between a prefetch and the use of its row
 
 
+def distinct(keys: Records) -> Records:
+    """In ascending order. Alone, `np.unique` hashes, which takes up to thirty times as long as this sort."""
+    ascending = np.sort(keys)
+    found: Records = ascending[run_starts(ascending)]
+    return found
+
+
+def run_starts(keys: Records) -> Bools:
+    """Which keys differ from the one before."""
+    starts = np.ones(len(keys), np.bool_)
+    np.not_equal(keys[1:], keys[:-1], out=starts[1:])
+    return starts
+
+
 def among(numbers: NDArray[Any], chosen: Collection[int]) -> Bools:
     """`np.isin` for a few chosen numbers, without its fixed cost."""
     ordered = np.array([*sorted(chosen), 2**62])

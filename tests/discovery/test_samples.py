@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from casewatch.discovery.samples import by_group, distinct, examples_of, numbered
+from casewatch.arrays import distinct
+from casewatch.discovery.samples import by_group, examples_of, numbered
 
 
 @pytest.mark.parametrize(("size", "least", "most"), [(0, 0, 1), (500, 0, 9), (500, 0, 2**30), (500, -5, 5)])

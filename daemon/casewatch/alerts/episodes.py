@@ -107,7 +107,7 @@ class Episodes:
             )
             for alert_id in episode.standing:
                 self._clear(alert_id, occasion, f"the case {ending}, so the earlier alert no longer holds")
-            self.by_slot[occasion.slot] = Episode(stall=episode.stall)
+            self._put(occasion.slot, Episode(stall=episode.stall))
             self._drop_if_empty(occasion.slot)
 
     def forget(self, slot: int) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from casewatch.arrays import Flags, Records
+from casewatch.arrays import Flags, Records, distinct
 from casewatch.cases import inputs, intake, room, state
 from casewatch.cases.coding import Coder
 from casewatch.cases.slots import Slots
@@ -112,8 +112,7 @@ class Assembler:
         if vacated:
             slots = np.concatenate(vacated)
             if len(free := slots[self.arrays.cases["status"][slots] == state.FREE]):
-                free.sort()
-                self.slots.release(free[np.append(True, free[1:] != free[:-1])])
+                self.slots.release(distinct(free))
 
     def _admit(self, events: inputs.Events) -> intake.Arrivals:
         room.with_slots(self.arrays, self.slots.used)

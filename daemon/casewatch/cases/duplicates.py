@@ -11,7 +11,7 @@ _REMOVED = -1
 
 @small
 def _place(identities: Ints, index: Codes, identity: int) -> int:
-    """Where the identity is, or else the gap where it belongs. The index holds a row plus 1, or 0."""
+    """Where the identity is, or else the gap where it belongs. The index holds a row plus 1, 0 or _REMOVED."""
     at = (identity >> 1) % len(index)
     while index[at] and (index[at] == _REMOVED or identities[index[at] - 1] != identity):
         at = (at + 1) % len(index)

@@ -9,9 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-import msgspec
-
-from casewatch.alerts.records import Alert, Verdict
+from casewatch.alerts.records import Alert, Verdict, encode_lines
 from casewatch.cli.flat_records import ALERT_COLUMNS, VERDICT_COLUMNS, Column, parquet_bytes
 from casewatch.events.formats.opening import STANDARD_STREAM
 from casewatch.events.formats.writers import created, format_of, write_delimited
@@ -19,7 +17,6 @@ from casewatch.telemetry.logs import printable
 
 Record = TypeVar("Record", Verdict, Alert)
 FORMATS = ("jsonl", "csv", "tsv", "parquet")
-_encode_lines = msgspec.json.Encoder().encode_lines
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +54,7 @@ def _open(
             if file_format == "parquet":
                 held.extend(records)
             elif file_format == "jsonl":
-                file.write(_encode_lines(records))
+                file.write(encode_lines(records))
             else:
                 cells = {name: column.texts(records) for name, column in columns.items()}
                 write_delimited(cells, file, separator, header=False)

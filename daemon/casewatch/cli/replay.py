@@ -7,7 +7,7 @@ from pathlib import Path
 
 from casewatch.cli.logs import add_log_argument, helper_for, load_log, progress, say
 from casewatch.cli.options import add_setting_flag, add_settings_options, refuse_to_overwrite, settings_from
-from casewatch.cli.output import Sink, open_alerts, open_verdicts
+from casewatch.cli.output import open_alerts, open_verdicts
 from casewatch.engine.output import Output
 from casewatch.events.batch import EventBatch
 from casewatch.events.files import without_collector
@@ -37,15 +37,16 @@ def run(arguments: argparse.Namespace) -> None:
 def _replay(events: EventBatch, monitor: Monitor, arguments: argparse.Namespace) -> None:
     counts: Counter[str] = Counter()
     with (
-        open_verdicts(arguments.cases) if arguments.cases else nullcontext(Sink(len)) as verdicts,
+        open_verdicts(arguments.cases) if arguments.cases else nullcontext() as verdicts,
         open_alerts(arguments.alerts) as alerts,
         progress("Replaying", len(events)) as advance,
     ):
 
         def publish(output: Output) -> None:
-            verdicts.write(output.verdicts)
+            if verdicts:
+                verdicts.write(output.verdicts)
             alerts.write(output.alerts)
-            counts.update(verdicts=len(output.verdicts), alerts=len(output.alerts))
+            counts.update(verdicts=sum(map(len, output.closings)), alerts=len(output.alerts))
             counts.update({"suppressed alerts": len(output.suppressed), "repeated events": output.duplicates})
 
         for batch in monitor.batches(events):

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from casewatch.arrays import Ints
-from casewatch.discovery.samples import by_group, run_starts
+from casewatch.arrays import Ints, run_starts
+from casewatch.discovery.samples import by_group
 from casewatch.model.calendar import Calendar, always_open, local_minutes, weekdays
 from casewatch.model.timing import History
 from casewatch.settings.rules import DAY_MINUTES

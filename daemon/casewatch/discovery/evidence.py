@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from casewatch.arrays import Floats, Ints, Records
+from casewatch.arrays import Floats, Ints, Records, distinct
 from casewatch.cases.traces import Traces, offsets_of
 from casewatch.discovery import evidence_calibration as calibration
 from casewatch.discovery.evidence_copies import Copies
@@ -17,7 +17,6 @@ from casewatch.discovery.evidence_counts import count
 from casewatch.discovery.evidence_experts import candidates, fit
 from casewatch.discovery.evidence_fields import Fields, plan_fields
 from casewatch.discovery.evidence_usual import Usual
-from casewatch.discovery.samples import distinct
 from casewatch.model.evidence import EvidenceTables, Priors, empty_tables
 from casewatch.scoring.evidence.perspective import Evidence, EvidenceFindings
 from casewatch.scoring.evidence.scales import Scales, arrays_of

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from casewatch.arrays import Bools, Floats, Ints, Records
+from casewatch.arrays import Bools, Floats, Ints, Records, distinct, run_starts
 from casewatch.cases.traces import HEADLESS, Traces
 from casewatch.cases.vocabulary import MISSING, UNTRACKED
-from casewatch.discovery.samples import distinct, numbered, run_starts
+from casewatch.discovery.samples import numbered
 from casewatch.model.evidence import VARIABLE
 from casewatch.scoring.evidence.sheet import ABSENT, CODE_MASK, FIRST_INTERVAL, INTERVAL_MASK, NOT_A_NUMBER, UNKNOWN
 

@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from casewatch.discovery.worker import Worker
 
@@ -22,12 +21,18 @@ class Helper:
 
     def start(self, function: Callable[..., Result], *arguments: Any) -> Callable[[], Result]:
         """Call what this returns for the result, before starting anything else. Without a worker, that does the job."""
-        if self._worker is None:
-            return partial(function, *arguments)
-        if self._worker.busy:
-            self._worker.wait()
-        self._worker.submit(function, *arguments, time_limit=math.inf)
-        return self._worker.result
+        worker = self._worker
+        if worker:
+            if worker.busy:
+                worker.wait()
+            worker.submit(function, *arguments, time_limit=math.inf)
+
+        def result() -> Result:
+            # A job that failed there is done again here, so that it fails as it would without a worker.
+            outcome = worker.wait() if worker else None
+            return cast(Result, outcome.value) if outcome and outcome.error is None else function(*arguments)
+
+        return result
 
 
 def _import_libraries() -> None:

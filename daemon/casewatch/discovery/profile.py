@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from casewatch.arrays import Bools, Floats, Ints
+from casewatch.arrays import Bools, Floats, Ints, distinct, run_starts
 from casewatch.cases.traces import Traces
 from casewatch.cases.vocabulary import MISSING, UNTRACKED
 from casewatch.discovery.calendar import learn_calendar
 from casewatch.discovery.history import recall
 from casewatch.discovery.overrides import profile_under_rules
-from casewatch.discovery.samples import by_group, distinct, examples_of, numbered, run_starts
+from casewatch.discovery.samples import by_group, examples_of, numbered
 from casewatch.model.profile import Profile, user_field, value_keys
 from casewatch.model.timing import TimingTables
 from casewatch.settings import Settings

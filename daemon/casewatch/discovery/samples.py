@@ -5,16 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from casewatch.arrays import Bools, Ints, Records
+from casewatch.arrays import Ints, Records, run_starts
 
 _MULTIPLIER = 0x2545F4914F6CDD1D
-
-
-def distinct(keys: Records) -> Records:
-    """In ascending order. Alone, `np.unique` hashes, which takes up to thirty times as long as this sort."""
-    ascending = np.sort(keys)
-    found: Records = ascending[run_starts(ascending)]
-    return found
 
 
 def numbered(keys: Ints) -> tuple[Ints, Ints]:
@@ -41,13 +34,6 @@ def mixed(keys: Ints) -> Ints:
     """A 64-bit hash of each."""
     keys = (keys ^ keys >> 31) * _MULTIPLIER
     return (keys ^ keys >> 29) * _MULTIPLIER
-
-
-def run_starts(keys: Records) -> Bools:
-    """Which keys differ from the one before."""
-    starts = np.ones(len(keys), np.bool_)
-    np.not_equal(keys[1:], keys[:-1], out=starts[1:])
-    return starts
 
 
 def by_group(groups: Ints, observations: Records, fewest: int = 1) -> Iterator[tuple[int, Records]]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from casewatch.discovery.formats.diagram import Diagram, Flow, Kind, Node
 from casewatch.discovery.prefixes import Prefixes
 from casewatch.discovery.worker import Worker
+from casewatch.errors import CasewatchError
 from casewatch.settings.discovery import DiscoverySettings
 
 _KINDS: dict[str, Kind] = {
@@ -24,7 +25,10 @@ def split_miner(prefixes: Prefixes, settings: DiscoverySettings, time_limit: flo
     cases = [(variant.nodes, variant.cases) for variant in variants]
     with Worker() as worker:
         worker.submit(_discover, cases, labels, settings.split_epsilon, settings.split_eta, time_limit=time_limit)
-        diagram: Diagram = worker.result()
+        outcome = worker.wait()
+    if outcome.error is not None:
+        raise CasewatchError(outcome.error)
+    diagram: Diagram = outcome.value
     return diagram
 
 

@@ -10,13 +10,13 @@ from itertools import groupby
 
 import numpy as np
 
-from casewatch.arrays import Bools, Ints
+from casewatch.arrays import Bools, Ints, distinct
 from casewatch.cases.traces import ENDED, OPEN, TAILLESS, Traces
 from casewatch.discovery.calendar import learn_calendar
 from casewatch.discovery.durations import is_narrow, past_the_bulk, past_the_record, percentile, record_factor
 from casewatch.discovery.history import recall
 from casewatch.discovery.overrides import timing_under_rules
-from casewatch.discovery.samples import by_group, distinct
+from casewatch.discovery.samples import by_group
 from casewatch.model.calendar import BETWEEN, DAY, SUMMER, WINTER, seasons
 from casewatch.model.timing import LATEST, NEVER, TimingTables
 from casewatch.settings import Settings

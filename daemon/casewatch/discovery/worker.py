@@ -86,13 +86,6 @@ class Worker:
                 return outcome
         raise RuntimeError("the worker has no job")
 
-    def result(self) -> Any:
-        """Waits for the job's value, and raises its error."""
-        outcome = self.wait()
-        if outcome.error is not None:
-            raise CasewatchError(outcome.error)
-        return outcome.value
-
     def close(self) -> int | None:
         """End the child and any job, and give the child's exit status. A later `submit` starts another."""
         if self._child is None:

@@ -1,7 +1,6 @@
 """What the engine returns for one input."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from casewatch.alerts.records import Alert, Verdict
 from casewatch.alerts.verdicts import Verdicts
@@ -9,7 +8,7 @@ from casewatch.cases.traces import Traces
 from casewatch.events.batch import Refusal
 
 
-@dataclass
+@dataclass(slots=True)
 class Output:
     closings: list[Verdicts] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
@@ -20,6 +19,7 @@ class Output:
     closed: list[Traces] = field(default_factory=list)  # for discovery; now and then also open cases, flagged OPEN
     woken: list[str] = field(default_factory=list)  # closed earlier, and open again now
 
-    @cached_property
+    @property
     def verdicts(self) -> list[Verdict]:
+        """Made afresh on each use."""
         return [verdict for verdicts in self.closings for verdict in verdicts]

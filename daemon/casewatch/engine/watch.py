@@ -29,7 +29,6 @@ class _Judged:
     """Some of the moves in hand, each with its case as it then stood."""
 
     at: Ints
-    moves: Records
     traces: Traces
     verdicts: Verdicts
     judgement: Judgement
@@ -48,12 +47,12 @@ class Watch:
         closed = self._close(moves, marks, output)
         if self._judge is None:
             return
-        watched = set(closed.moves["slot"][closed.judgement.anomalous].tolist()) if closed else set()
+        watched = set(moves["slot"][closed.at[closed.judgement.anomalous]].tolist()) if closed else set()
         turns: list[tuple[int, int, _Judged | None]] = []
         if still_open := self._examine_open(self._judge, moves, marks, watched):
             turns += zip(still_open.at.tolist(), range(len(still_open.at)), repeat(still_open))
         if closed:
-            cases = np.flatnonzero(self._concerned(closed.moves["slot"], watched))
+            cases = np.flatnonzero(self._concerned(moves["slot"][closed.at], watched))
             closed.verdicts.keep(cases)
             turns += zip(closed.at[cases].tolist(), cases.tolist(), repeat(closed))
         forgotten = np.flatnonzero(moves["kind"] == state.FORGET)
@@ -90,7 +89,7 @@ class Watch:
             traces = replace(traces, flags=(traces.flags & FORGOTTEN != 0) * np.uint8(HEADLESS))
         verdicts = Verdicts(traces, closings["revision"], _CLOSED_BY[closings["closed_by"]], judgement)
         output.closings.append(verdicts)
-        return _Judged(at, closings, traces, verdicts, judgement) if judgement else None
+        return _Judged(at, traces, verdicts, judgement) if judgement else None
 
     def _examine_open(self, judge: Judge, moves: Records, marks: Marks, watched: set[int]) -> _Judged | None:
         """Adds the slots of the cases that it returns to `watched`."""
@@ -115,7 +114,7 @@ class Watch:
         judgement = judge.open(traces, *marks.consistency(judge, at, traces), suspect[at])
         verdicts = Verdicts(traces, chosen["revision"], None, judgement)
         verdicts.keep(np.arange(len(at)))
-        return _Judged(at, chosen, traces, verdicts, judgement)
+        return _Judged(at, traces, verdicts, judgement)
 
     def _needless(self, moves: Records, marks: Marks) -> Ints:
         """Further steps of a case that has raised its early alert, when nothing in hand could change that."""

@@ -13,7 +13,7 @@ from casewatch.events.batch import EventBatch, Refusal, Value
 from casewatch.events.labels import START, end_flags, joined, lifecycle_suffixes, texts_of
 from casewatch.events.mapping import ROLES, Mapping
 from casewatch.events.packed import all_filled, all_missing, converted, longest
-from casewatch.events.rows import Decoded, take, without
+from casewatch.events.rows import Decoded, take
 from casewatch.events.times import MISSING, TimeReader
 from casewatch.events.values import ValueReader
 from casewatch.settings import Settings
@@ -57,7 +57,7 @@ class ColumnReader:
             refusals = [Refusal(row, *problems[row]) for row in sorted(problems.keys() - skipped)]
             dropped = sorted(problems.keys() | skipped)
             rows = np.delete(rows, dropped)
-            events = _without(events, dropped, rows)
+            events = take(events, rows)
         if starts is not None:
             start_times, has_start, has_end = starts
             if suffixes:
@@ -162,17 +162,6 @@ def _time_column(columns: AnyColumns, fields: tuple[str, ...]) -> tuple[str, Seq
 def _note_time_faults(problems: Problems, subject: str, faults: dict[int, str]) -> None:
     for row, fault in faults.items():
         problems.setdefault(row, ("missing-field" if fault == MISSING else "timestamp", f"{subject} {fault}"))
-
-
-def _without(events: EventBatch, dropped: list[int], kept: Ints) -> EventBatch:
-    return EventBatch(
-        without(events.case_ids, dropped),
-        without(events.activities, dropped),
-        events.times[kept],
-        events.ends[kept],
-        {name: without(column, dropped) for name, column in events.attributes.items()},
-        without(events.event_ids, dropped) if events.event_ids else None,
-    )
 
 
 def _with_starts(events: EventBatch, starts: Ints, has_start: Bools, has_end: Bools) -> tuple[EventBatch, Ints]:

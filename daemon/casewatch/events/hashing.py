@@ -22,7 +22,7 @@ def hashes_of(content: bytes, starts: Ints) -> Ints:
     return hashes
 
 
-def numbered(hashes: Ints) -> tuple[Codes, Codes]:
+def by_first_use(hashes: Ints) -> tuple[Codes, Codes]:
     """A number for each hash, counting the distinct ones as they come, and the row in which each first came."""
     table, offered = np.zeros(2 << len(hashes).bit_length(), np.int32), np.arange(len(hashes), dtype=np.int32)
     numbers, firsts = np.empty_like(offered), np.empty_like(offered)

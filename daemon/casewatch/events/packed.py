@@ -4,13 +4,14 @@ A pass over a batch of strings costs more in cache misses than parsing them did.
 """
 
 import math
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar, overload
 
 import numpy as np
 
 from casewatch.arrays import AHEAD, Codes, Flags, Floats, Ints, lean_kernel, prefetch
-from casewatch.events.hashing import hashes_of, numbered
+from casewatch.events.hashing import by_first_use, hashes_of
 
 Item = TypeVar("Item")
 
@@ -18,7 +19,7 @@ SEPARATOR = "\0"
 _PADDING = SEPARATOR * 8  # ends the last text, and lets any text be read eight bytes at a time
 
 
-class _Column(Sequence[Item]):
+class Packed(Sequence[Item]):
     """It equals the list of its items."""
 
     @overload
@@ -27,24 +28,22 @@ class _Column(Sequence[Item]):
     def __getitem__(self, at: slice) -> Sequence[Item]: ...
     def __getitem__(self, at: int | slice) -> Item | Sequence[Item]:
         rows = range(len(self))[at]
-        if isinstance(rows, int):
-            return self._item(rows)
-        return self._part(rows.start, max(rows.start, rows.stop)) if rows.step == 1 else list(self)[at]
+        return self._item(rows) if isinstance(rows, int) else self.take(np.arange(rows.start, rows.stop, rows.step))
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, list | _Column) and list(self) == list(other)
+        return isinstance(other, list | Packed) and list(self) == list(other)
 
     def __repr__(self) -> str:
         return repr(list(self))
 
-    def _item(self, row: int) -> Item:
-        raise NotImplementedError
+    @abstractmethod
+    def take(self, rows: Ints | Codes) -> Sequence[Item]: ...
 
-    def _part(self, start: int, stop: int) -> Sequence[Item]:
-        raise NotImplementedError
+    @abstractmethod
+    def _item(self, row: int) -> Item: ...
 
 
-class Texts(_Column[str]):
+class Texts(Packed[str]):
     """Text i is the UTF-8 from `starts[i]` up to the separator before `starts[i + 1]`."""
 
     def __init__(self, content: bytes, starts: Ints) -> None:
@@ -77,7 +76,7 @@ class Texts(_Column[str]):
         return len(self.starts) - 1
 
     def __iter__(self) -> Iterator[str]:
-        texts = _decoded(self.content[self.starts[0] : self.starts[-1]]).split(SEPARATOR)[:-1]
+        texts = _decoded(self.content[: self.starts[-1]]).split(SEPARATOR)[:-1]
         return iter(texts) if len(texts) == len(self) else map(self._item, range(len(self)))
 
     def take(self, rows: Ints | Codes) -> "Texts":
@@ -101,18 +100,14 @@ class Texts(_Column[str]):
 
     def coded(self) -> "Coded[str]":
         """The values are distinct."""
-        codes, firsts = numbered(self.hashes())
+        codes, firsts = by_first_use(self.hashes())
         return Coded(list(self.take(firsts)), codes)
 
     def _item(self, row: int) -> str:
         return _decoded(self.content[self.starts[row] : self.starts[row + 1] - 1])
 
-    def _part(self, start: int, stop: int) -> "Texts":
-        first, starts = self.starts[start], self.starts[start : stop + 1]
-        return Texts(self.content[first : starts[-1] + len(_PADDING) - 1], starts - first)
 
-
-class Coded(_Column[Item]):
+class Coded(Packed[Item]):
     """Row i is `values[codes[i]]`. A value may be listed twice, or be unused."""
 
     def __init__(self, values: Sequence[Item], codes: Codes) -> None:
@@ -124,14 +119,14 @@ class Coded(_Column[Item]):
     def __iter__(self) -> Iterator[Item]:
         return map(self.values.__getitem__, self.codes.tolist())
 
+    def take(self, rows: Ints | Codes) -> "Coded[Item]":
+        return Coded(self.values, self.codes.take(rows))
+
     def _item(self, row: int) -> Item:
         return self.values[int(self.codes[row])]
 
-    def _part(self, start: int, stop: int) -> "Coded[Item]":
-        return Coded(self.values, self.codes[start:stop])
 
-
-class Numbers(_Column[float | None]):
+class Numbers(Packed[float | None]):
     """NaN stands for None. Whole numbers come back as floats, so only those that a float holds exactly belong here."""
 
     def __init__(self, array: Floats) -> None:
@@ -144,11 +139,11 @@ class Numbers(_Column[float | None]):
         listed: list[float | None] = np.where(np.isnan(self.array), np.array(None), self.array).tolist()
         return iter(listed)
 
+    def take(self, rows: Ints | Codes) -> "Numbers":
+        return Numbers(self.array.take(rows))
+
     def _item(self, row: int) -> float | None:
         return None if math.isnan(number := self.array.item(row)) else number
-
-    def _part(self, start: int, stop: int) -> "Numbers":
-        return Numbers(self.array[start:stop])
 
 
 def converted(column: Sequence[Any], convert: Callable[[Sequence[Any]], Sequence[Item]]) -> Sequence[Item]:

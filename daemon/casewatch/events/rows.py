@@ -10,6 +10,7 @@ import numpy as np
 
 from casewatch.arrays import Ints
 from casewatch.events.batch import EventBatch, Refusal
+from casewatch.events.packed import Packed
 
 Item = TypeVar("Item")
 
@@ -28,13 +29,11 @@ def no_events() -> EventBatch:
 
 
 def picked(column: Sequence[Item], rows: Sequence[int]) -> list[Item]:
-    column = column if type(column) is list else list(column)
     return list(itemgetter(*rows)(column)) if len(rows) > 1 else [column[row] for row in rows]
 
 
-def without(column: Sequence[Item], rows: Sequence[int]) -> list[Item]:
+def without(column: list[Item], rows: Sequence[int]) -> list[Item]:
     """The column less the given ascending rows, at the speed of a copy when they are few."""
-    column = list(column)
     kept: list[Item] = []
     start = 0
     for row in rows:
@@ -47,13 +46,17 @@ def without(column: Sequence[Item], rows: Sequence[int]) -> list[Item]:
 def take(events: EventBatch, rows: Ints) -> EventBatch:
     """The events at `rows`, in that order."""
     listed = rows.tolist()
+
+    def of(column: Sequence[Item]) -> Sequence[Item]:
+        return column.take(rows) if isinstance(column, Packed) else picked(column, listed)
+
     return EventBatch(
-        picked(events.case_ids, listed),
-        picked(events.activities, listed),
+        of(events.case_ids),
+        of(events.activities),
         events.times[rows],
         events.ends[rows],
-        {name: picked(column, listed) for name, column in events.attributes.items()},
-        picked(events.event_ids, listed) if events.event_ids else None,
+        {name: of(column) for name, column in events.attributes.items()},
+        of(events.event_ids) if events.event_ids else None,
     )
 
 

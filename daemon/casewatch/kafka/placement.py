@@ -8,6 +8,7 @@ import numpy as np
 from confluent_kafka import consistent, murmur2
 
 from casewatch.arrays import Ints
+from casewatch.events.hashing import by_first_use
 from casewatch.events.packed import Texts
 from casewatch.kafka.catalogue import LiveCatalogue
 from casewatch.kafka.shard import Shard
@@ -65,7 +66,8 @@ class Placement:
         places = [shard] * len(distinct) if name == "trusted" else self._places(name, distinct)
         misplaced = len(places) - places.count(shard)
         fading = min(_REMEMBERED_CASES / (self._cases + 1), 1)
-        self._cases, self._misplaced = fading * self._cases + len(places), fading * self._misplaced + misplaced
+        cases = len(by_first_use(texts.hashes())[1])
+        self._cases, self._misplaced = fading * self._cases + cases, fading * self._misplaced + misplaced
         if not misplaced:
             return None
         if self._misplaced > _MOST_STRAYS * self._cases:

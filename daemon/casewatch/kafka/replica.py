@@ -42,6 +42,7 @@ log = logging.getLogger(__name__)
 _LONGEST_TURN = 1.0  # counted as silence: after a longer pause, events may be waiting that have not been fetched
 _GAUGE_SECONDS = 0.5
 _TIDY_SECONDS = 5.0
+_HURRIED_COMMITS = 10  # a turn
 _MOST_UNSCORED = 20_000  # closed cases that a backlog may pile up before the first model
 _WARM_UP_PATIENCE = 120.0
 
@@ -116,8 +117,7 @@ class Replica:
         if self._turned_at - self._summed_at >= self._settings.metrics.summary_interval > 0:
             self._summarise()
         self._commit()
-        while self._snapshots.comes_first(self._intake.behind):
-            self._commit()
+        self._hurry_snapshot()
         if self._turned_at - self._gauged_at > _GAUGE_SECONDS:
             self._gauge()
         if self._turned_at - self._tidied_at > _TIDY_SECONDS:
@@ -260,6 +260,13 @@ class Replica:
         self._intake.committed()
         if self._leader:
             self._leader.committed()
+
+    def _hurry_snapshot(self) -> None:
+        """No row is reclaimed while a snapshot is being read, so it must outrun a backlog."""
+        extra = _HURRIED_COMMITS if self._intake.behind else 0
+        while self._snapshots.holds_an_engine or (extra > 0 and self._snapshots.under_way):
+            self._commit()
+            extra -= 1
 
     def _gauge(self) -> None:
         self._gauged_at = time.monotonic()

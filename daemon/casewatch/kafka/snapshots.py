@@ -27,9 +27,14 @@ class Snapshots:
         self._least, self._admin, self._outbox = settings.kafka.snapshot_bytes, admin, outbox
         self._writing: _Writing | None = None
 
-    def comes_first(self, behind: bool) -> bool:
-        """Whether more of a snapshot must go out before any input. In a backlog, it would otherwise drag on."""
-        return self._writing is not None and (behind or self._writing.source.holds_the_engine)
+    @property
+    def under_way(self) -> bool:
+        return self._writing is not None
+
+    @property
+    def holds_an_engine(self) -> bool:
+        """Too much to copy could change, so nothing may be processed until more of it has gone out."""
+        return self._writing is not None and self._writing.source.holds_the_engine
 
     def contribute(self) -> None:
         if self._writing:

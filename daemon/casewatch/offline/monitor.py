@@ -96,6 +96,6 @@ class Monitor:
             "; ".join((decision.detail, *decision.model.graph.notes)),
         )
         adopted = self._engine.adopt(decision.model)
-        output.verdicts += adopted.verdicts
+        output.closings += adopted.closings
         output.alerts += adopted.alerts
         output.suppressed += adopted.suppressed
