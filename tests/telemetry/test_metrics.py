@@ -1,12 +1,15 @@
 import re
 import urllib.error
 import urllib.request
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
-from casewatch.alerts.records import Verdict
+from casewatch.alerts.verdicts import Verdicts
+from casewatch.cases.whole_log import traces_of
 from casewatch.errors import CasewatchError
 from casewatch.scoring.findings import Deviation
 from casewatch.settings.kafka import MetricsSettings
@@ -15,20 +18,29 @@ from casewatch.telemetry.metrics import Metrics
 from casewatch.telemetry.series import COUNTERS, GAUGES, HISTOGRAMS
 from casewatch.telemetry.summary import Summaries
 from casewatch.telemetry.tally import Tally
-from tests.support.cases import settings_with
+from tests.support.cases import batch_of, settings_with
 from tests.support.data import ROOT
 
 
 def verdict(score, activity=None):
-    deviation = Deviation(kind="skip", position=0, activity=activity, observed=None, expected=[], score=1, summary="")
-    deviations = [deviation] if activity else []
-    return Verdict("c", 0, ["a"], "end", False, 0, 90_000, "m", None, score, bool(activity), 1, 1, 1, deviations)
+    """Of a case that took 90 seconds."""
+    one = np.ones(1)
+    judged = SimpleNamespace(model_id="m", scores=one * (score or 0), anomalous=one * bool(activity) > 0)
+    judged.measures, judged.detectors = SimpleNamespace(bcd=one, acd=one, icd=one), [None]
+    traces = traces_of(batch_of([("c", "a", 0), ("c", "b", 90)]), settings_with())
+    verdicts = Verdicts(traces, 0, "end", None if score is None else judged)
+    if activity:
+        verdicts.keep(np.arange(1))
+        found = Deviation(kind="skip", position=0, activity=activity, observed=None, expected=[], score=1, summary="")
+        verdicts[0].deviations = [found]
+    return verdicts
 
 
 def tally(verdicts, events=0):
     counted = Tally()
     counted.counts["events",] += events
-    counted.verdicts(verdicts)
+    for each in verdicts:
+        counted.verdicts(each)
     return counted
 
 

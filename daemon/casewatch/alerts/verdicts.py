@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from casewatch.alerts.records import Verdict, encode_record
-from casewatch.arrays import Ints
+from casewatch.arrays import Floats, Ints
 from casewatch.cases.traces import HEADLESS, Traces, events_of
 from casewatch.detection.judge import Judgement
 
@@ -26,7 +26,7 @@ class Verdicts:
         """`revisions` and `closed_by` are arrays, or one value for all."""
         self._traces, self._judgement = traces, judgement
         self._names = np.array(traces.vocabulary.activities, object)
-        self._closed_by = np.broadcast_to(np.asarray(closed_by, object), len(traces))
+        self.closed_by = np.broadcast_to(np.asarray(closed_by, object), len(traces))
         self._numbers = np.empty((3, len(traces)), np.int64)
         self._numbers[0] = revisions
         self._numbers[1:] = traces.times[traces.offsets[:-1]] // 1000, traces.times[traces.offsets[1:] - 1] // 1000
@@ -35,10 +35,11 @@ class Verdicts:
         self._longest_safe = _TRACE_BYTES // (_WORST_BYTES_A_CHARACTER * longest + 3 + _TIME_BYTES)
         self._kept: dict[int, Verdict] = {}
         self._is_kept = np.zeros(len(traces), np.bool_)
+        self.scores: Floats = np.zeros((0, len(traces)))  # the score, BCD, ACD and ICD; none without a model
         if judgement:
             measures = judgement.measures
-            self._scores = np.array((judgement.scores, measures.bcd, measures.acd, measures.icd))
-            self._scores[1:] = self._scores[1:].round(4)
+            self.scores = np.array((judgement.scores, measures.bcd, measures.acd, measures.icd))
+            self.scores[1:] = self.scores[1:].round(4)
 
     def __len__(self) -> int:
         return len(self._traces)
@@ -50,6 +51,16 @@ class Verdicts:
     def keep(self, cases: Ints) -> None:
         self._kept.update(zip(cases.tolist(), self._made(cases), strict=True))
         self._is_kept[cases] = True
+
+    @property
+    def seconds(self) -> Floats:
+        """From each case's first event to its last."""
+        seconds: Floats = (self._numbers[2] - self._numbers[1]) / 1000
+        return seconds
+
+    def anomalous(self) -> list[Verdict]:
+        """They must have been kept, as they are to be given their deviations."""
+        return [self[case] for case in np.flatnonzero(self._judgement.anomalous).tolist()] if self._judgement else []
 
     def __iter__(self) -> Iterator[Verdict]:
         return (verdict for piece in self.pieces() for verdict in piece)
@@ -68,7 +79,7 @@ class Verdicts:
         revisions, started, ended = self._numbers.take(cases, axis=1).tolist()
         judged: Sequence[Any] = (repeat(None),) * 3 + (repeat(False),) + (repeat(None),) * 3
         if judgement:
-            scores, *consistency = self._scores.take(cases, axis=1).tolist()
+            scores, *consistency = self.scores.take(cases, axis=1).tolist()
             detectors = map(judgement.detectors.__getitem__, listed)
             judged = (repeat(judgement.model_id), detectors, scores, judgement.anomalous[cases].tolist(), *consistency)
         verdicts = list(
@@ -77,7 +88,7 @@ class Verdicts:
                 map(traces.case_ids.__getitem__, listed),
                 revisions,
                 map(names.__getitem__, map(slice, bounds, bounds[1:])),
-                self._closed_by[cases].tolist(),
+                self.closed_by[cases].tolist(),
                 self._partial[cases].tolist(),
                 started,
                 ended,

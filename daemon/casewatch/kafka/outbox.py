@@ -2,11 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from typing import NamedTuple
 
 from casewatch.alerts.records import Alert, encode_lines, encode_record
-from casewatch.alerts.verdicts import Verdicts
 from casewatch.engine.output import Output
 from casewatch.events.batch import Refusal
 from casewatch.events.packed import Texts
@@ -59,9 +57,10 @@ class Outbox:
         self.records[topic, partition].append((key, value))
 
     def publish(self, output: Output) -> None:
-        for verdicts in chain.from_iterable(map(Verdicts.pieces, output.closings)):
+        for verdicts in output.closings:
             self.tally.verdicts(verdicts)
-            self._verdicts.append((Texts.of([verdict.case_id for verdict in verdicts]), encode_lines(verdicts)))
+            for piece in verdicts.pieces():
+                self._verdicts.append((Texts.of([verdict.case_id for verdict in piece]), encode_lines(piece)))
         for alert in output.alerts:
             self.alert(alert)
         for alert in output.suppressed:

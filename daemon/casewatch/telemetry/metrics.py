@@ -34,9 +34,7 @@ class Histogram:
         self.sum = 0.0
 
     def add(self, values: ArrayLike) -> None:
-        """Values that are NaN are left out."""
         numbers = np.array(values, np.float64, ndmin=1)
-        numbers = numbers[~np.isnan(numbers)]
         self.counts += np.bincount(np.searchsorted(self.bounds, numbers), minlength=len(self.counts))
         self.sum += float(numbers.sum())
 
