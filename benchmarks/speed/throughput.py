@@ -15,7 +15,7 @@ from casewatch.events.writing import event_messages, write_log
 from tests.support.daemon import Daemon
 from tests.support.topics import create_topic
 
-_LONG_RUN = 10  # about a minute, which is how often a busy daemon rediscovers
+_LONG_RUN = 10  # half a minute, so that its one rediscovery weighs a little more than in a long run
 _SLOW_PEER_EVENTS = 200_000
 FIXED_MODEL = ["--set", "model.refresh=false"]  # in a short run, one rediscovery would hide the differences
 COSTS = ["CPU s", "Wall s", "Peak MB"]
@@ -30,9 +30,9 @@ class Backlog:
     model: Path
 
 
-def model_for(shape, folder, suffix=".json"):
+def model_for(shape, folder, suffix=".json", miner="csa"):
     write_log(shape.training(), log := folder / "training.parquet")
-    casewatch("discover", log, "-o", model := folder / f"model{suffix}")
+    casewatch("discover", log, "--miner", miner, "-o", model := folder / f"model{suffix}")
     return model
 
 
@@ -98,10 +98,12 @@ def against_peers(bootstrap, count, folder):
         costs = {
             f"`casewatch run --model` (rediscoveries: {refreshes})": warm,
             "Read-only loop, best of three": ceiling,
-            "pm4py streaming token replay": peer(
-                "pm4py_stream", bootstrap, claims.topic, few, model_for(CLAIMS, folder, ".pnml")
-            ),
         }
+        for miner, whose in (("csa", "CSA's"), ("split", "Split Miner's")):
+            net = model_for(CLAIMS, folder, ".pnml", miner)
+            costs[f"pm4py streaming token replay, {whose} net"] = peer(
+                "pm4py_stream", bootstrap, claims.topic, few, net
+            )
         if QUIX_PYTHON.exists():
             costs["Quix Streams, keyed append"] = peer("quix_append", bootstrap, claims.topic, few)
     table(
