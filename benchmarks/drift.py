@@ -13,11 +13,11 @@ from typing import Any
 
 import orjson
 
+from benchmarks.accuracy.measures import CASE_ALERTS
 from tests.support.data import DATA
 
 CHANGES = range(500, 5000, 500)  # the numbers of the first cases of each new version
 RECOVERY_CASES = 300
-CASE_ALERTS = {"casewatch.case.deviating", "casewatch.case.stalled", "casewatch.case.anomalous"}
 
 Record = dict[str, Any]
 

@@ -5,39 +5,26 @@ python -m benchmarks.forests [score] [replay] [speed]
 The commands run in this process, to see each case's log-odds before the forests add their term.
 """
 
-import contextlib
-import io
 import sys
-import tempfile
 import time
 from collections import defaultdict
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
-import orjson
 import polars as pl
 from sklearn.metrics import f1_score
 
-from benchmarks.paper import best_f1, print_table
+from benchmarks.accuracy.measures import FAMILIES, best_f1, logs_of, run
+from benchmarks.tables import print_table
 from casewatch.cases.whole_log import traces_of
-from casewatch.cli.main import main as casewatch
 from casewatch.detection.drift import DriftMonitor
 from casewatch.detection.forests import Forests
 from casewatch.discovery.detectors import learn_detectors
 from casewatch.settings import Settings
 from casewatch.simulation.simulator import simulate
-from tests.support.data import DATA
 from tests.support.measures import made_up_measures, part_of
 from tests.support.orders import closing_order
-
-FAMILIES = {
-    "Sepsis": ["sepsis"],
-    "BPIC13 closed": ["bpic13closed"],
-    "Simulated": ["p2p", "paper", "medium", "gigantic"],
-    "Prepaid": ["prepaid"],
-}
-REPLAYED_RATES = ("05", "10", "15")
 
 
 def verdicts_of(command: str, log: Path) -> tuple[dict[str, dict], dict[str, float]]:
@@ -48,32 +35,22 @@ def verdicts_of(command: str, log: Path) -> tuple[dict[str, dict], dict[str, flo
         before.update(zip(measures.traces.case_ids, log_odds.tolist(), strict=True))
         return decide(forests, measures, log_odds)
 
-    with tempfile.TemporaryDirectory() as folder, mock.patch.object(Forests, "decide", noting):
-        cases = Path(folder, "cases.jsonl")
-        outputs = (
-            ["--output", cases] if command == "score" else ["--cases", cases, "--alerts", f"{folder}/alerts.jsonl"]
-        )
-        with contextlib.redirect_stderr(io.StringIO()) as errors:
-            status = casewatch([command, str(log), *map(str, outputs)])
-        if status:
-            sys.exit(errors.getvalue())
-        return {verdict["case_id"]: verdict for verdict in map(orjson.loads, cases.read_bytes().splitlines())}, before
+    with mock.patch.object(Forests, "decide", noting):
+        return run(command, log)[0], before
 
 
 def accuracy(command: str) -> None:
     """`replay` is measured on the later half of the cases, at the rates 5% to 15%."""
     found: dict[tuple[str, str], list[float]] = defaultdict(list)
-    for family, names in FAMILIES.items():
-        for log in sorted(log for name in names for log in DATA.glob(f"labelled/{name}-??.csv.gz")):
-            if command == "replay" and log.name[-9:-7] not in REPLAYED_RATES:
-                continue
+    for family in FAMILIES:
+        for log in logs_of(family, (5, 10, 15) if command == "replay" else range(100)):
             labels = pl.read_csv(str(log).replace(".csv", ".labels.csv"), infer_schema=False)
             labels = labels[len(labels) // 2 :] if command == "replay" else labels
             truth = (labels["kind"] != "normal").to_numpy()
             verdicts, before = (list(map(part.__getitem__, labels["case_id"])) for part in verdicts_of(command, log))
             after = [verdict["score"] for verdict in verdicts], [verdict["anomalous"] for verdict in verdicts]
             for name, (scores, flagged) in (("without", (before, np.array(before) > 0)), ("with", after)):
-                found[f"F1 at the best threshold, {name} forests", family].append(best_f1(truth, scores))
+                found[f"F1 at the best threshold, {name} forests", family].append(best_f1(np.array(scores), truth))
                 found[f"F1 at the default threshold, {name} forests", family].append(f1_score(truth, flagged))
     measures = sorted({measure for measure, _ in found})
     rows = [[measure, *(f"{np.mean(found[measure, family]):.3f}" for family in FAMILIES)] for measure in measures]

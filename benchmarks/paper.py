@@ -6,13 +6,15 @@ python -m benchmarks.paper [--seeds N]
 import argparse
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
-from sklearn.metrics import f1_score, precision_recall_curve, roc_auc_score
+from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.svm import OneClassSVM
 
-from casewatch.arrays import Bools, Codes, Floats, Singles
+from benchmarks.accuracy.measures import best_f1
+from benchmarks.tables import print_table
+from casewatch.arrays import Codes, Singles
 from casewatch.cases.traces import Traces
 from casewatch.cases.whole_log import traces_of
 from casewatch.detection.forests import Forests
@@ -52,15 +54,10 @@ def paper_settings(threshold: str = "empirical") -> Settings:
     return load_settings(assignments=list(keys.items()))
 
 
-def best_f1(truth: Bools, scores: Floats) -> float:
-    precision, recall, _ = precision_recall_curve(truth, scores)
-    return float((2 * precision * recall / np.maximum(precision + recall, 1e-12)).max())
-
-
 def one_hot(traces: Traces, codes: Codes, width: int) -> Singles:
     """Whether each case has each code."""
     present = np.zeros((len(traces), width), np.float32)
-    present[np.repeat(np.arange(len(traces)), traces.lengths)[codes >= 0], codes[codes >= 0]] = 1
+    present[traces.owners[codes >= 0], codes[codes >= 0]] = 1
     return present
 
 
@@ -93,28 +90,21 @@ def trial(events: EventBatch, rate: float, seed: int) -> Iterator[tuple[str, flo
         judgement = Judge(model, Forests(settings, online=False), settings).closed(traces, held_out)
         yield f"F1, {threshold}", f1_score(truth, judgement.anomalous)
     yield "AUC", roc_auc_score(truth, judgement.scores)
-    yield "Best F1", best_f1(truth, judgement.scores)
+    yield "Best F1", best_f1(judgement.scores, truth)
     composite = encode(judgement.measures, model.detectors.encoding)
     svm = -OneClassSVM().fit(composite).score_samples(composite)
     yield "SVM AUC", roc_auc_score(truth, svm)
-    yield "SVM best F1", best_f1(truth, svm)
+    yield "SVM best F1", best_f1(svm, truth)
     default = {verdict.case_id: verdict.score for verdict in score_log(events, Settings()).verdicts}
     scores = np.array([default[case_id] for case_id in traces.case_ids])
     yield "Default AUC", roc_auc_score(truth, scores)
-    yield "Default best F1", best_f1(truth, scores)
+    yield "Default best F1", best_f1(scores, truth)
     if rate == COMPARED_RATE:
         for name, vectors in inputs_of(judgement.measures, composite).items():
             for trees in FOREST_SIZES:
                 forest = IsolationForest(fit_isolation_trees(vectors, trees, seed))
                 yield f"{name}/{trees}", roc_auc_score(truth, forest.score(vectors))
         yield "Low ICD, with no forest/100", roc_auc_score(truth, -judgement.measures.icd)
-
-
-def print_table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> None:
-    header = list(header)
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(row) + " |")
-    print()
 
 
 def main(seeds: int) -> None:

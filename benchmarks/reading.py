@@ -96,7 +96,7 @@ def reading_table(directory):
 
 
 if __name__ == "__main__":
-    gc.disable()  # as in the daemon's loop
+    gc.set_threshold(100_000)  # as in the daemon's loop
     decoding_table()
     if (DATA / "logs").exists():
         print()

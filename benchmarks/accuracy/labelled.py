@@ -4,7 +4,8 @@ from collections import Counter
 
 import numpy as np
 
-from benchmarks.accuracy.measures import FAMILIES, alerted, compare, labels_of, later_half, logs_of, print_table, run
+from benchmarks.accuracy.measures import FAMILIES, alerted, compare, labels_of, later_half, logs_of, run
+from benchmarks.tables import print_table
 from tests.support.data import DATA
 
 _REPLAYED_RATES = range(5, 16)

@@ -89,9 +89,3 @@ def compare(verdicts, labels):
 def later_half(labels, verdicts):
     cases = sorted(labels, key=lambda case: verdicts[case]["started"])
     return {case: labels[case] for case in cases[len(cases) // 2 :]}
-
-
-def print_table(header, rows):
-    print("\n| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|")
-    for row in rows:
-        print("| " + " | ".join(row) + " |", flush=True)

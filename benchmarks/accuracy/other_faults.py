@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.accuracy.measures import Label, compare, print_table, run
+from benchmarks.accuracy.measures import Label, compare, run
+from benchmarks.tables import print_table
 from casewatch.events.batch import EventBatch
 from casewatch.events.files import read_log
 from casewatch.events.writing import write_log

@@ -5,7 +5,8 @@ from unittest import mock
 
 import numpy as np
 
-from benchmarks.accuracy.measures import FAMILIES, best_f1, labels_of, logs_of, print_table
+from benchmarks.accuracy.measures import FAMILIES, best_f1, labels_of, logs_of
+from benchmarks.tables import print_table
 from casewatch.cases.vocabulary import MISSING
 from casewatch.cases.whole_log import traces_of
 from casewatch.discovery import evidence, evidence_experts

@@ -5,8 +5,9 @@ from statistics import fmean
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.discovery.logs import anomalous_in, discovery, events_in, header, row
+from benchmarks.discovery.logs import anomalous_in, discovery, events_in
 from benchmarks.discovery.miners import MINERS
+from benchmarks.tables import header, row
 from casewatch.offline.scoring import score_log
 
 LOGS = ("sepsis-05", "p2p-05", "paper-05", "scenario1-10")

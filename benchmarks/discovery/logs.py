@@ -71,15 +71,6 @@ def warm_up() -> None:
     mine(traces_in(TABLE_1), discovery(effort=0.001))
 
 
-def header(*names: str) -> None:
-    row(*names)
-    print("|" + "---|" * len(names))
-
-
-def row(*cells: object) -> None:
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
 def f_score(fitness: float, precision: float) -> float:
     return 2 * fitness * precision / (fitness + precision)
 

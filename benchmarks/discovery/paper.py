@@ -6,7 +6,8 @@ from random import Random
 import numpy as np
 from scipy import stats
 
-from benchmarks.discovery.logs import REAL_LOGS, TABLE_1, header, row, traces_in
+from benchmarks.discovery.logs import REAL_LOGS, TABLE_1, traces_in
+from benchmarks.tables import header, row
 from casewatch.arrays import Floats
 from casewatch.discovery.annealing.objective import HOTTEST_FROM_RANDOM, Balanced, balanced_schedule
 from casewatch.discovery.annealing.paper import Paper, paper_schedule

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from pm4py.algo.discovery.genetic.variants import classic
 
-from benchmarks.discovery.logs import REAL_LOGS, TABLE_1, discovery, header, row, traces_in, warm_up
+from benchmarks.discovery.logs import REAL_LOGS, TABLE_1, discovery, traces_in, warm_up
+from benchmarks.tables import header, row
 from casewatch.cases.traces import Traces
 from casewatch.discovery.annealing.search import Generation
 from casewatch.discovery.mining import mine

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pm4py
 
-from benchmarks.discovery.logs import TABLE_1, discovery, header, row, timed, traces_in, warm_up
+from benchmarks.discovery.logs import TABLE_1, discovery, timed, traces_in, warm_up
+from benchmarks.tables import header, row
 from casewatch.discovery.export import export_graph
 from casewatch.discovery.mining import THOROUGH_EFFORT
 from tests.support.nets import REQUESTS, complete_traces

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks.tables import print_table
+
 PEERS = Path(__file__).with_name("peers.py")
 QUIX_PYTHON = Path(sys.prefix) / "peers" / "bin" / "python"
 
@@ -86,7 +88,5 @@ def peer(name, *arguments):
 
 
 def table(title, heading, rows):
-    """Prints Markdown, a row as soon as it has been measured."""
-    print(f"\n### {title}\n\n| {' | '.join(heading)} |\n|{'---|' * len(heading)}", flush=True)
-    for row in rows:
-        print(f"| {' | '.join(row)} |", flush=True)
+    print(f"\n### {title}")
+    print_table(heading, rows)

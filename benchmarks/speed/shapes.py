@@ -1,4 +1,6 @@
-"""The streams that are timed. Each differs from the first in one way."""
+"""The streams that are timed. The simulator cannot vary steps, activities, attributes or open cases, so
+those shapes come from a made-up process, without event ids.
+"""
 
 from dataclasses import dataclass, replace
 

@@ -38,7 +38,7 @@ def model_for(shape, folder, suffix=".json", miner="csa"):
 
 @contextmanager
 def scratch_topic(bootstrap, partitions):
-    """Its name is also the pipeline's, and all their topics go afterwards."""
+    """Its name begins the pipeline's, and all their topics go afterwards."""
     name = f"bench-{uuid.uuid4().hex[:8]}"
     try:
         yield create_topic(bootstrap, name, partitions)

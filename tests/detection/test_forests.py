@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from casewatch.detection.forests import ForestChanges, Forests, ForestState
+from casewatch.detection.forests import ForestChanges, Forests
 from casewatch.detection.half_space import WINDOW
 from casewatch.detection.thresholds import MOST_TERM, score_of
 from casewatch.discovery.detectors import learn_detectors
@@ -82,7 +82,8 @@ def test_neither_batch_size_nor_restoring_changes_a_decision(keys):
             blocks.append(stored(changes, ForestChanges))
         if random.random() < 0.1:
             snapshot, blocks = forests.state(), []
-        forests = Forests.restore(detection(**keys), stored(snapshot, ForestState))
+        forests = Forests(detection(**keys), online=True)
+        forests.apply(stored(snapshot, ForestChanges))
         for block in blocks:
             forests.apply(block)
     for part in ("score", "anomalous", "detectors"):

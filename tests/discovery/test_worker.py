@@ -31,7 +31,7 @@ def test_a_job_that_overruns_is_stopped_and_the_next_one_works(worker):
     worker.submit(time.sleep, 600, time_limit=0.3)
     child = worker.pid
     assert worker.busy
-    assert worker.wait().timed_out
+    assert "ran out of time" in worker.wait().error
     with pytest.raises(ProcessLookupError):
         os.kill(child, 0)
     assert worker.poll() is None

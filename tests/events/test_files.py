@@ -11,7 +11,7 @@ import xlsxwriter
 from casewatch.cases.whole_log import traces_of
 from casewatch.errors import InputError
 from casewatch.events.files import read_log
-from casewatch.events.frames import events_from_frame, events_from_records
+from casewatch.events.frames import events_from_frame
 from casewatch.settings import Settings
 from tests.support.data import data_file
 from tests.support.logs import NOON, event, listed, microseconds, read
@@ -80,14 +80,13 @@ def test_frames_and_records_give_the_same_events():
         pl.from_pandas(aware.reset_index()),
     ):
         assert listed(events_from_frame(frame, Settings()).events) == EXPECTED
-    assert listed(events_from_records(RECORDS, Settings()).events) == EXPECTED
 
 
 def test_nested_fields_have_the_same_paths_everywhere(tmp_path):
     records = [event(order={"total": 5, "lines": [1]})]
     logs = [events_from_frame(library.DataFrame(records), Settings()) for library in (pd, pl)]
-    logs += [events_from_records(records, Settings()), read(tmp_path, parquet(pl.DataFrame(records)))]
-    assert [log.events.attributes for log in logs] == [{"order.total": [5]}] * 4
+    logs += [read(tmp_path, parquet(pl.DataFrame(records)))]
+    assert [log.events.attributes for log in logs] == [{"order.total": [5]}] * 3
 
 
 def test_another_encoding_is_named_and_can_be_set(tmp_path):

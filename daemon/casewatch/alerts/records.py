@@ -69,3 +69,7 @@ class Alert(msgspec.Struct, kw_only=True):
 
 _encoder = msgspec.json.Encoder()
 encode_record, encode_lines = _encoder.encode, _encoder.encode_lines
+
+
+def short_type(alert_type: str) -> str:
+    return alert_type.rpartition(".")[2]

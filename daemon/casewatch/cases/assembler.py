@@ -7,6 +7,7 @@ import numpy as np
 from casewatch.arrays import Flags, Records, distinct
 from casewatch.cases import inputs, intake, room, state
 from casewatch.cases.coding import Coder
+from casewatch.cases.pace import opening_stretch
 from casewatch.cases.slots import Slots
 from casewatch.cases.traces import FORGOTTEN, HEADLESS
 from casewatch.events.batch import EventBatch
@@ -76,7 +77,7 @@ class Assembler:
         slots = slots[np.argsort(cases["seen"][slots], kind="stable")]
         moves = np.zeros(len(slots), state.MOVE)
         moves["slot"], moves["tail"], moves["length"] = slots, cases["tail"][slots], cases["length"][slots]
-        early = cases["begun"][slots] < self.gauge("usual_silence")
+        early = cases["begun"][slots] < opening_stretch(self.arrays.gauges, self.rules)
         moves["flags"] = cases["flags"][slots] & FORGOTTEN | early * np.uint8(HEADLESS)
         return moves
 

@@ -5,8 +5,9 @@ Those cases are the witnesses. One wild timestamp, or one case full of them, is 
 
 from typing import Any
 
-from casewatch.arrays import Records, small
+from casewatch.arrays import Records
 from casewatch.cases.state import NEVER, NOWHERE, WITNESSES
+from casewatch.kernels import small
 
 _WITNESS_LIFE = 256  # arrivals; a few long cases must be able to move the clock without those that have gone quiet
 _SUSTAINED = 256  # arrivals behind the front before such traffic drives the clock

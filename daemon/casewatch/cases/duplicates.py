@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from casewatch.arrays import Codes, Ints, lean_kernel, small, wide
+from casewatch.arrays import Codes, Ints
 from casewatch.cases.state import FREE, NOWHERE, Arrays
+from casewatch.kernels import lean_kernel, small, wide
 
 SEARCHED_EVENTS = 16
 _REMOVED = -1

@@ -6,7 +6,8 @@ heap, each event would carry its case past all the silent ones and back.
 Ties fall by the order of operations alone, never by slot number, which depends on how batches were cut.
 """
 
-from casewatch.arrays import Records, small, wide
+from casewatch.arrays import Records
+from casewatch.kernels import small, wide
 
 SILENCE, GRACE = 0, 1
 

@@ -2,13 +2,14 @@
 
 from typing import Any, NamedTuple
 
-from casewatch.arrays import AHEAD, Codes, Flags, Ints, lean_kernel, prefetch, small, wide
+from casewatch.arrays import Codes, Flags, Ints
 from casewatch.cases import clock, lifecycle, state
 from casewatch.cases.duplicates import SEARCHED_EVENTS, bits_of, index_case, index_row, is_repeat
 from casewatch.cases.heap import GRACE, SILENCE
 from casewatch.cases.pace import relearn
 from casewatch.cases.state import NEVER, NOWHERE, Arrays
 from casewatch.cases.traces import FORGOTTEN
+from casewatch.kernels import AHEAD, lean_kernel, prefetch, small, wide
 
 # Tasks.
 NOTHING, TICK, RESCHEDULE, FINISH, REISSUE = range(5)

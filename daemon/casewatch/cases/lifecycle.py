@@ -5,14 +5,14 @@ Each of these is written down as a move, which is all that the rest of the engin
 
 from typing import Any
 
-from casewatch.arrays import prefetch, small, wide
 from casewatch.cases import heap, state
 from casewatch.cases.clock import input_is_silent
 from casewatch.cases.duplicates import SEARCHED_EVENTS, unindex_case
 from casewatch.cases.heap import GRACE, SILENCE
-from casewatch.cases.pace import closing_time, record_gap
+from casewatch.cases.pace import closing_time, opening_stretch, record_gap
 from casewatch.cases.state import NEVER, NEWER, NOWHERE, OLDER, Arrays
 from casewatch.cases.traces import ENDED, HEADLESS, TAILLESS
+from casewatch.kernels import prefetch, small, wide
 
 _CASE_BYTES = 150  # a slot, its id, and what scoring keeps for it
 _ROW_BYTES = 25
@@ -26,9 +26,7 @@ def emit(arrays: Arrays, slot: int, kind: int, time: int) -> None:
     move["kind"], move["slot"], move["time"], move["silence"] = kind, slot, time, time - case["seen"]
     move["tail"], move["length"], move["revision"] = case["tail"], case["length"], case["revision"]
     move["closed_by"] = case["closed_by"]
-    # A case that appears less than one silence into the stream may have begun before the stream did.
-    silence = arrays.rules[0]["idle_timeout"]
-    early = case["begun"] < (silence if silence >= 0 else gauges["usual_silence"])
+    early = case["begun"] < opening_stretch(arrays.gauges, arrays.rules)
     move["flags"] = case["flags"] | (HEADLESS if early else 0)
 
 

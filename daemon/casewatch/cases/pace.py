@@ -3,7 +3,8 @@
 import math
 from typing import Any
 
-from casewatch.arrays import Records, Singles, small, wide
+from casewatch.arrays import Records, Singles
+from casewatch.kernels import lean_kernel, small, wide
 
 BUCKETS = 176  # four to an octave, from a millisecond to centuries
 UNLEARNED_SILENCE = 86_400_000_000
@@ -86,3 +87,9 @@ def closing_time(pace: Records, gauges: Any, rules: Any, activity: int, seen: in
     # A young stream has had no time to show its long gaps.
     trusted_from = gauges["origin"] + 3 * silence
     return wide(max(seen + max(silence, pace[activity]["stall_after"] * 5 // 4), trusted_from))
+
+
+@lean_kernel
+def opening_stretch(gauges: Records, rules: Records) -> int:
+    """A case that appears less than this one silence into the stream may have begun before the stream did."""
+    return wide(rules[0]["idle_timeout"] if rules[0]["idle_timeout"] >= 0 else gauges[0]["usual_silence"])

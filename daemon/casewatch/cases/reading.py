@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from casewatch.arrays import Codes, Flags, Ints, Records, grown, kernel, lean_kernel
+from casewatch.arrays import Codes, Flags, Ints, Records, grown
 from casewatch.cases import state
 from casewatch.cases.assembler import Assembler
-from casewatch.cases.coding import CellReader
+from casewatch.cases.cells import CellReader
 from casewatch.cases.state import NOWHERE
 from casewatch.cases.traces import FORGOTTEN, HEADLESS, Steps, Traces, offsets_of
 from casewatch.cases.vocabulary import Vocabulary
+from casewatch.kernels import kernel, lean_kernel
 
 _SIDE_BY_SIDE = 16  # cases whose chains are walked together, so that the processor overlaps the waits
 

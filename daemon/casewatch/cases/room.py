@@ -3,11 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from casewatch.arrays import Codes, lean_kernel
+from casewatch.arrays import Codes
 from casewatch.cases import state
 from casewatch.cases.duplicates import SEARCHED_EVENTS, index_all
 from casewatch.cases.pace import BUCKETS, UNLEARNED_SILENCE
 from casewatch.cases.state import NEVER, NOWHERE, Arrays
+from casewatch.kernels import lean_kernel
 from casewatch.settings import Settings
 
 _MOVES_AT_A_TIME = 40_000

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from casewatch.arrays import Bools, Codes, Flags, Ints, grown, kernel, lean_kernel
+from casewatch.arrays import Bools, Codes, Flags, Ints, grown
 from casewatch.events.hashing import look_ahead, place_of, seat
 from casewatch.events.packed import Texts
+from casewatch.kernels import kernel, lean_kernel
 
 
 class Slots:

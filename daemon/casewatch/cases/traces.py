@@ -42,6 +42,11 @@ class Traces:
     def lengths(self) -> Ints:
         return self.offsets[1:] - self.offsets[:-1]
 
+    @property
+    def owners(self) -> Ints:
+        """The case of each event."""
+        return np.repeat(np.arange(len(self)), self.lengths)
+
     def names(self, case: int) -> list[str]:
         activities = self.vocabulary.activities
         return [activities[code] for code in self.activities[self.offsets[case] : self.offsets[case + 1]].tolist()]

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from casewatch.arrays import Flags, Ints
-from casewatch.cases.coding import REFUSED_ACTIVITY, CellReader, Coder
+from casewatch.cases.cells import CellReader
+from casewatch.cases.coding import REFUSED_ACTIVITY, Coder
 from casewatch.cases.state import WITNESSES
 from casewatch.cases.traces import ENDED, HEADLESS, TAILLESS, Traces, offsets_of
 from casewatch.cases.vocabulary import Label, Vocabulary, codes_in

@@ -7,10 +7,10 @@ import signal
 from pathlib import Path
 from typing import get_args
 
-from casewatch.alerts.records import AlertType, encode_record
-from casewatch.cli.logs import say
+from casewatch.alerts.records import AlertType, encode_record, short_type
 from casewatch.cli.options import add_setting_flag, add_settings_options, settings_from
 from casewatch.cli.output import open_alerts
+from casewatch.cli.terminal import say
 from casewatch.consumers.destinations import Alertmanager, Destination, Webhook
 from casewatch.consumers.forwarding import Forwarder, group_for
 from casewatch.consumers.reading import follow, start_offsets
@@ -23,7 +23,7 @@ from casewatch.settings import Settings
 from casewatch.settings.alerts import Kind
 from casewatch.settings.base import Seconds, clean_text
 
-_TYPES = [name.rpartition(".")[2] for name in get_args(AlertType)]
+_TYPES = [short_type(name) for name in get_args(AlertType)]
 _CLOUD_EVENT = "application/cloudevents+json; charset=utf-8"
 
 
@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_settings_options(parser)
 
     add = parser.add_argument_group("filters; repeat one to allow several values").add_argument
-    add("--type", action="append", default=[], type=lambda name: name.rpartition(".")[2], choices=_TYPES)
+    add("--type", action="append", default=[], type=short_type, choices=_TYPES)
     add("--kind", action="append", default=[], choices=get_args(Kind), help="with a deviation of this kind")
     add("--activity", action="append", default=[], metavar="NAME", help="with a deviation at this activity")
     add("--case", action="append", default=[], metavar="ID", help="about this case")

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from casewatch.cli.checks.reading import reading_findings
 from casewatch.cli.checks.report import Finding, show
-from casewatch.cli.logs import add_log_argument, read_with_progress, say
+from casewatch.cli.logs import add_log_argument, read_with_progress
 from casewatch.cli.options import add_setting_flag, add_settings_options, settings_from
+from casewatch.cli.terminal import say
 from casewatch.errors import CasewatchError, InputError
 from casewatch.events.avro import RegistryUnavailable
 from casewatch.settings import Settings

@@ -6,8 +6,9 @@ from pathlib import Path
 from msgspec import structs
 
 from casewatch.cases.whole_log import traces_of
-from casewatch.cli.logs import add_log_argument, load_log, progress, say
+from casewatch.cli.logs import add_log_argument, load_log
 from casewatch.cli.options import add_setting_flag, add_settings_options, refuse_to_overwrite, settings_from
+from casewatch.cli.terminal import progress, say
 from casewatch.discovery.annealing.search import Generation
 from casewatch.discovery.declared import is_drawn, load_declared
 from casewatch.discovery.export import GRAPH_SUFFIXES, export_graph
@@ -15,7 +16,7 @@ from casewatch.discovery.formats.svg import write_convergence
 from casewatch.discovery.mining import THOROUGH_EFFORT, graph_of_declared, mine
 from casewatch.errors import InputError
 from casewatch.model.boundaries import Boundaries
-from casewatch.model.file import model_to_bytes, read_model
+from casewatch.model.file import read_model, write_model
 
 _SUFFIXES = (".json", *GRAPH_SUFFIXES)
 
@@ -73,7 +74,7 @@ def run(arguments: argparse.Namespace) -> None:
         if path.suffix.lower() == ".json":
             from casewatch.discovery.training import train  # the other formats need none of its libraries
 
-            path.write_bytes(model_to_bytes(train(traces, settings, previous, graph)))
+            write_model(train(traces, settings, previous, graph), path)
         else:
             export_graph(graph, path)
     if arguments.plot:

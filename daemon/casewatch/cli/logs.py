@@ -1,18 +1,17 @@
-"""Reading a log for a command, and progress bars."""
+"""Reading a log for a command."""
 
 import argparse
 import os
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from casewatch.cli.terminal import progress, say
 from casewatch.discovery.helper import Helper
 from casewatch.discovery.worker import Worker
 from casewatch.events.files import Log, read_log
 from casewatch.events.formats.opening import STANDARD_STREAM
 from casewatch.settings import Settings
-from casewatch.telemetry.logs import printable
 
 _MOST_SHOWN = 20  # bad rows
 _WORTH_A_HELPER = 1_000_000  # bytes of a log
@@ -29,37 +28,19 @@ def add_log_argument(parser: argparse.ArgumentParser, optional: bool = False) ->
 
 
 @contextmanager
-def progress(description: str, total: int | None = None) -> Iterator[Callable[[int], object]]:
-    """A bar on standard error if that is a terminal. Call what it yields with each amount that has been done."""
-    if not sys.stderr.isatty():
-        yield lambda _: None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
-
-    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
-    # What is printed to the same terminal goes above the bar; piped output is left alone.
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
-        task = bar.add_task(printable(description), total=total)
-        yield lambda amount: bar.advance(task, amount)
-
-
-@contextmanager
 def helper_for(path: Path, learning: bool) -> Iterator[Helper]:
     """For a large log, a child process, which imports what learning needs while this one reads."""
-    large = path != STANDARD_STREAM and path.stat().st_size >= _WORTH_A_HELPER
+    large = _size(path) >= _WORTH_A_HELPER
     with Worker() as worker:
         yield Helper(worker if learning and large and (os.cpu_count() or 1) > 1 else None)
 
 
-def say(line: str) -> None:
-    """One line on standard error, in which users' text stays text."""
-    print(printable(line), file=sys.stderr)
+def _size(path: Path) -> int:
+    return 0 if path == STANDARD_STREAM else path.stat().st_size
 
 
 def read_with_progress(path: Path, settings: Settings, keep_source: bool = False) -> Log:
-    size = None if path == STANDARD_STREAM else path.stat().st_size
-    with progress(f"Reading {path.name}", size or None) as advance:
+    with progress(f"Reading {path.name}", _size(path) or None) as advance:
         return read_log(path, settings, advance, keep_source)
 
 

@@ -147,11 +147,11 @@ def _diff(catalogue: "Catalogue", old: "Version", new: "Version") -> None:
 
 def _export(catalogue: "Catalogue", version: "Version", path: Path) -> None:
     from casewatch.discovery.export import GRAPH_SUFFIXES, export_graph
-    from casewatch.model.file import model_to_bytes
+    from casewatch.model.file import write_model
 
     model = catalogue.model(version.id)
     if path.suffix.lower() == ".json":
-        path.write_bytes(model_to_bytes(model))
+        write_model(model, path)
     elif path.suffix.lower() in GRAPH_SUFFIXES:
         export_graph(model.graph, path)
     else:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from casewatch.alerts.records import Alert, Verdict, encode_lines
+from casewatch.alerts.records import Alert, Verdict, encode_lines, short_type
 from casewatch.cli.flat_records import ALERT_COLUMNS, VERDICT_COLUMNS, Column, parquet_bytes
 from casewatch.events.formats.opening import STANDARD_STREAM
 from casewatch.events.formats.writers import created, format_of, write_delimited
@@ -101,5 +101,5 @@ def _verdict_line(verdict: Verdict) -> tuple[str, str]:
 
 
 def _alert_line(alert: Alert) -> tuple[str, str]:
-    time, kind = printable(alert.time[:19]).replace("T", " "), alert.type.rpartition(".")[2]
+    time, kind = printable(alert.time[:19]).replace("T", " "), short_type(alert.type)
     return f"{time:<19}  {kind:<9}  {printable(alert.subject or ''):<20} ", printable(alert.data.summary)

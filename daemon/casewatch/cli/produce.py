@@ -5,12 +5,13 @@ import math
 import time
 from dataclasses import replace
 
-from casewatch.cli.logs import add_log_argument, load_log, progress, say
+from casewatch.cli.logs import add_log_argument, load_log
 from casewatch.cli.options import add_setting_flag, add_settings_options, settings_from
 from casewatch.cli.sending import open_sender
+from casewatch.cli.terminal import progress, say
+from casewatch.collector import without_collector
 from casewatch.errors import InputError
 from casewatch.events.batch import EventBatch
-from casewatch.events.files import without_collector
 from casewatch.events.rows import in_time_order
 from casewatch.kafka.clients import connect
 

@@ -5,12 +5,13 @@ from collections import Counter
 from contextlib import nullcontext
 from pathlib import Path
 
-from casewatch.cli.logs import add_log_argument, helper_for, load_log, progress, say
+from casewatch.cli.logs import add_log_argument, helper_for, load_log
 from casewatch.cli.options import add_setting_flag, add_settings_options, refuse_to_overwrite, settings_from
 from casewatch.cli.output import open_alerts, open_verdicts
+from casewatch.cli.terminal import progress, say
+from casewatch.collector import without_collector
 from casewatch.engine.output import Output
 from casewatch.events.batch import EventBatch
-from casewatch.events.files import without_collector
 from casewatch.events.rows import in_time_order
 from casewatch.offline.monitor import Monitor
 

@@ -3,11 +3,12 @@
 import argparse
 from pathlib import Path
 
-from casewatch.cli.logs import add_log_argument, helper_for, load_log, progress, say
+from casewatch.cli.logs import add_log_argument, helper_for, load_log
 from casewatch.cli.options import add_setting_flag, add_settings_options, refuse_to_overwrite, settings_from
 from casewatch.cli.output import FORMATS, open_verdicts
+from casewatch.cli.terminal import progress, say
+from casewatch.collector import without_collector
 from casewatch.discovery.training import starting_model
-from casewatch.events.files import without_collector
 from casewatch.events.formats.writers import format_of
 from casewatch.events.writing import write_log_without
 from casewatch.offline.scoring import score_log

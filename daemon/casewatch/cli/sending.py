@@ -7,7 +7,7 @@ from itertools import repeat
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import NewTopic
 
-from casewatch.cli.logs import say
+from casewatch.cli.terminal import say
 from casewatch.errors import CasewatchError
 from casewatch.events.batch import EventBatch
 from casewatch.events.mapping import configured

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from casewatch.cli.logs import progress, say
 from casewatch.cli.options import add_settings_options, settings_from
+from casewatch.cli.terminal import progress, say
+from casewatch.collector import without_collector
 from casewatch.errors import InputError
-from casewatch.events.files import without_collector
 from casewatch.events.formats.opening import STANDARD_STREAM
 from casewatch.events.formats.writers import created, format_of, write_delimited
 from casewatch.events.writing import write_log

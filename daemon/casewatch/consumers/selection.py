@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
-from casewatch.alerts.records import Alert, CaseAlertData
+from casewatch.alerts.records import Alert, CaseAlertData, short_type
 
 _REMEMBERED = 200_000
 
@@ -20,7 +20,7 @@ class Selection:
     _passed_over: OrderedDict[str, None] = field(default_factory=OrderedDict, repr=False)
 
     def wants(self, alert: Alert) -> bool:
-        data, typed = alert.data, not self.types or alert.type.rpartition(".")[2] in self.types
+        data, typed = alert.data, not self.types or short_type(alert.type) in self.types
         if not isinstance(data, CaseAlertData):
             return typed and not (self.cases or self.kinds or self.activities or self.min_score)
         if self.cases and data.case_id not in self.cases:

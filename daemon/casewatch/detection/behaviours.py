@@ -10,9 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 import xxhash
 
-from casewatch.arrays import Codes, Floats, Ints, inline, kernel
+from casewatch.arrays import Codes, Floats, Ints
 from casewatch.cases.traces import Traces, offsets_of
 from casewatch.cases.vocabulary import Label, Vocabulary
+from casewatch.kernels import inline, kernel
 
 _KEY_BITS = 13
 SLOTS = 8 << _KEY_BITS  # the top three bits are the kind

@@ -38,12 +38,6 @@ class ForestChanges:
     window: Flags | None  # the last full window, unless it is the same as before
 
 
-@dataclass(frozen=True, slots=True)
-class ForestState:
-    online: bool
-    counts: ForestChanges  # everything since the start
-
-
 class Forests:
     def __init__(self, settings: Settings, online: bool) -> None:
         self._settings = settings.detection
@@ -122,14 +116,9 @@ class Forests:
             self._window, self._in_use = changes.window, None
         self._space, self._filling, self._filled = changes.space, changes.filling, changes.filled
 
-    def state(self) -> ForestState:
-        return ForestState(self._online, ForestChanges(self._space, self._filling, self._filled, self._window))
-
-    @classmethod
-    def restore(cls, settings: Settings, state: ForestState) -> "Forests":
-        forests = cls(settings, state.online)
-        forests.apply(state.counts)
-        return forests
+    def state(self) -> ForestChanges:
+        """Everything since the start."""
+        return ForestChanges(self._space, self._filling, self._filled, self._window)
 
     def _learn(self, leaves: Ints) -> None:
         self._filling = self._filling + count(leaves)  # a new array, as changes() and state() hand out the old one

@@ -9,7 +9,8 @@ scoring is a look-up in a table that is rebuilt at the end of each window.
 
 import numpy as np
 
-from casewatch.arrays import Codes, Flags, Floats, Ints, Singles, kernel
+from casewatch.arrays import Codes, Flags, Floats, Ints, Singles
+from casewatch.kernels import kernel
 from casewatch.model.detectors import HalfSpaces
 
 # River's defaults. A window's count of one leaf fits in a byte.

@@ -5,7 +5,8 @@ It needs no warming up and a burst cannot change it, but it is blind to a column
 
 import numpy as np
 
-from casewatch.arrays import Codes, Floats, Singles, kernel
+from casewatch.arrays import Codes, Floats, Singles
+from casewatch.kernels import kernel
 from casewatch.model.detectors import ISOLATION_DEPTH, IsolationTrees
 
 

@@ -49,7 +49,7 @@ def composite(measures: Measures, layout: CompositeLayout) -> Singles:
     vectors = np.zeros((len(traces), width), np.float32)
     if not len(traces):
         return vectors
-    cases = np.repeat(np.arange(len(traces)), traces.lengths)
+    cases = traces.owners
     known = traces.activities < layout.activities
     np.add.at(vectors, (cases[known], traces.activities[known]), np.float32(1))
     positions = np.arange(len(cases)) - traces.offsets[cases]

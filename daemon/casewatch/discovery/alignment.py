@@ -9,8 +9,9 @@ from itertools import count
 
 import numpy as np
 
-from casewatch.arrays import Codes, Floats, kernel
+from casewatch.arrays import Codes, Floats
 from casewatch.discovery.prefixes import CASES, CUT_OFF, DEPTH, END, ENDING, FIRST_ACTIVITY, NODE, PARENT, Prefixes
+from casewatch.kernels import kernel
 from casewatch.model.automaton import NO_MOVE, Automaton
 
 STATE_LIMIT = 4096
@@ -27,10 +28,6 @@ _FAR = 16_000  # costs are capped here, and twice this fits in 16 bits
 class Quality:
     fitness: float
     precision: float
-
-    @property
-    def f_score(self) -> float:
-        return 2 * self.fitness * self.precision / (self.fitness + self.precision or 1)
 
 
 def quality_of(automaton: Automaton, prefixes: Prefixes) -> Quality:

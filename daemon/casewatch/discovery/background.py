@@ -43,9 +43,9 @@ class BackgroundDiscovery:
         self._heard_at = time.monotonic()
         self._alerts += self._refresher.observe(closed, woken)
 
-    def remember(self, closed: Traces, woken: list[str] | None = None) -> None:
+    def remember(self, closed: Traces, woken: list[str]) -> None:
         """Cases that an earlier leader has observed."""
-        self._refresher.remember(closed, woken or [])
+        self._refresher.remember(closed, woken)
 
     def use(self, model: Model) -> None:
         self._refresher.model = model

@@ -1,4 +1,4 @@
-"""Fits the detectors of a model. The only importer of scikit-learn's forest and River's trees."""
+"""Fits the detectors of a model. The only user of scikit-learn's forest and River's trees."""
 
 import functools
 from typing import Any

@@ -113,7 +113,7 @@ def _tabulate(fields: Fields, experts: list[Records], priors: Priors, usual: Usu
 
 def _mark_novelties(traces: Traces, variables: Records, weighings: Records) -> None:
     """A symbol that only one case has would have been new to a model without that case."""
-    cases = np.repeat(np.arange(len(traces)), traces.lengths)
+    cases = traces.owners
     for column in np.flatnonzero(variables["closed"])[::-1].tolist():
         codes = traces.values[:, variables["field"][column]] if column else traces.activities
         events = np.flatnonzero(codes >= 0)

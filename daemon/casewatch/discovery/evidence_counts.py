@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from casewatch.arrays import Floats, Ints, Records, Singles, lean_kernel
+from casewatch.arrays import Floats, Ints, Records, Singles
+from casewatch.kernels import lean_kernel
 from casewatch.model.evidence import ENTRY
 from casewatch.scoring.evidence.counting import tally
 from casewatch.scoring.evidence.mixture import hash_table, opinion, surroundings

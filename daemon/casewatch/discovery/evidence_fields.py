@@ -44,7 +44,7 @@ class _Column:
 
 
 def plan_fields(traces: Traces) -> Fields:
-    cases = np.repeat(np.arange(len(traces)), traces.lengths)
+    cases = traces.owners
     ranks, end_ranks = (
         np.argsort(np.argsort(traces.times[events], kind="stable"))
         for events in (traces.offsets[:-1], traces.offsets[1:] - 1)

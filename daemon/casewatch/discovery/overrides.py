@@ -7,22 +7,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from casewatch.arrays import Bools
 from casewatch.cases.vocabulary import MISSING, Label, Vocabulary
 from casewatch.model.calendar import always_open
 from casewatch.model.profile import FIRST_VALUE, Profile, user_field, value_keys
 from casewatch.model.timing import TimingTables
 from casewatch.settings import Settings
-from casewatch.settings.rules import DAY_MINUTES, EVERY_ACTIVITY, Rule
+from casewatch.settings.binding import Binding
+from casewatch.settings.rules import DAY_MINUTES, Rule
 
 
 def timing_under_rules(timing: TimingTables, vocabulary: Vocabulary, rules: Sequence[Rule]) -> TimingTables:
     """Days and hours that are declared are checked as declared, so timing has no more to say of them."""
     calendar = deepcopy(timing.calendar)
     for activity, own in _by_activity(vocabulary.activities[: len(calendar.days)], rules).items():
-        if any(rule.weekdays() for rule in own):
+        if own.days() is not None:
             calendar.set_days(activity, range(7))
-        if any(rule.minutes() for rule in own):
+        if own.minutes() is not None:
             calendar.set_minutes(activity, np.ones(DAY_MINUTES, np.bool_))
     return replace(timing, calendar=calendar)
 
@@ -36,15 +36,15 @@ def profile_under_rules(profile: Profile, vocabulary: Vocabulary, settings: Sett
     replaced: list[int] = []
     added, required = [profile.allowed[:0]], []
     for activity, own in by_activity.items():
-        if days := [set(rule.weekdays()) for rule in own if rule.weekdays()]:
-            profile.calendar.set_days(activity, set.intersection(*days))
-        if hours := [_open_minutes(rule) for rule in own if rule.minutes()]:
-            profile.calendar.set_minutes(activity, np.logical_and.reduce(hours))
+        if (days := own.days()) is not None:
+            profile.calendar.set_days(activity, days)
+        if (minutes := own.minutes()) is not None:
+            profile.calendar.set_minutes(activity, np.isin(np.arange(DAY_MINUTES), minutes))
         for column, field in enumerate(profile.fields.tolist()):
             name = vocabulary.fields[field]
-            if any(name in rule.require for rule in own):
+            if own.requires(name):
                 required.append(value_keys(activity, column, columns, MISSING))
-            if any(name in rule.allow or name in rule.range for rule in own):
+            if own.values(name) is not None or own.range(name):
                 values, profile.ranges[activity, column] = _allowed(own, name, vocabulary.values[field])
                 profile.free[activity, column] = False
                 replaced.append(activity * columns + column)
@@ -53,9 +53,9 @@ def profile_under_rules(profile: Profile, vocabulary: Vocabulary, settings: Sett
     return replace(profile, allowed=np.setdiff1d(np.concatenate([kept, *added]), np.array(required, np.int64)))
 
 
-def _by_activity(names: list[str], rules: Sequence[Rule]) -> dict[int, list[Rule]]:
-    found = {at: [rule for rule in rules if rule.activity in (name, EVERY_ACTIVITY)] for at, name in enumerate(names)}
-    return {activity: own for activity, own in found.items() if own}
+def _by_activity(names: list[str], rules: Sequence[Rule]) -> dict[int, Binding]:
+    found = {at: Binding(rules, name) for at, name in enumerate(names)}
+    return {activity: own for activity, own in found.items() if own.rules}
 
 
 def _widened(profile: Profile, vocabulary: Vocabulary, settings: Settings) -> Profile:
@@ -79,21 +79,12 @@ def _widened(profile: Profile, vocabulary: Vocabulary, settings: Settings) -> Pr
     )
 
 
-def _open_minutes(rule: Rule) -> Bools:
-    is_open = np.zeros(DAY_MINUTES, np.bool_)
-    for start, end in rule.minutes():
-        is_open[start:end] = True
-    return is_open
-
-
-def _allowed(rules: list[Rule], name: str, labels: list[Label]) -> tuple[list[int], tuple[float, float]]:
+def _allowed(own: Binding, name: str, labels: list[Label]) -> tuple[list[int], tuple[float, float]]:
     """The codes of the field's allowed values if the rules list any, or else its range."""
-    ranges = [rule.range[name] for rule in rules if name in rule.range]
-    low = max([-math.inf, *(bounds.min for bounds in ranges if bounds.min is not None)])
-    high = min([math.inf, *(bounds.max for bounds in ranges if bounds.max is not None)])
-    if not (listed := [set(rule.allowed()[name]) for rule in rules if name in rule.allow]):
-        return [], (low, high)
-    values = set.intersection(*listed)
-    if ranges:
-        values = {value for value in values if not isinstance(value, str) and low <= value <= high}
+    listed, bounds = own.values(name), own.range(name)
+    if listed is None:
+        return [], bounds or (-math.inf, math.inf)
+    values = {
+        value for value in listed if not bounds or (not isinstance(value, str) and bounds[0] <= value <= bounds[1])
+    }
     return [code for code, label in enumerate(labels) if label in values], (math.nan, math.nan)

@@ -26,7 +26,7 @@ def learn_profile(traces: Traces, settings: Settings, timing: TimingTables | Non
     """`timing`, learned from the same traces, spares learning the days and hours again."""
     vocabulary = traces.vocabulary
     size, activities = len(vocabulary.activities), traces.activities.astype(np.int64)
-    cases = np.repeat(np.arange(len(traces)), traces.lengths)
+    cases = traces.owners
     user = user_field(vocabulary.fields, settings)
     numeric = [field != user and _is_measure(traces, field) for field in range(len(vocabulary.fields))]
     fields = [field for field, measure in enumerate(numeric) if not _is_identifier(traces, cases, field, measure)]

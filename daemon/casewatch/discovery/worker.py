@@ -28,7 +28,6 @@ class Outcome:
     value: Any  # None after an error
     error: str | None  # one line
     seconds: float
-    timed_out: bool = False
 
 
 class Worker:
@@ -73,7 +72,7 @@ class Worker:
             if seconds < self._limit:
                 return None
             self.close()
-            return Outcome(None, f"it ran out of time after {self._limit:g} s", seconds, timed_out=True)
+            return Outcome(None, f"it ran out of time after {self._limit:g} s", seconds)
         job, self._job = self._job, None
         if job.exception() is not None:
             return Outcome(None, f"its process died (exit status {self.close()})", seconds)

@@ -1,6 +1,7 @@
 """What the engine returns for one input."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from casewatch.alerts.records import Alert, Verdict
 from casewatch.alerts.verdicts import Verdicts
@@ -8,7 +9,7 @@ from casewatch.cases.traces import Traces
 from casewatch.events.batch import Refusal
 
 
-@dataclass(slots=True)
+@dataclass
 class Output:
     closings: list[Verdicts] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
@@ -19,7 +20,7 @@ class Output:
     closed: list[Traces] = field(default_factory=list)  # for discovery; now and then also open cases, flagged OPEN
     woken: list[str] = field(default_factory=list)  # closed earlier, and open again now
 
-    @property
+    @cached_property
     def verdicts(self) -> list[Verdict]:
-        """Made afresh on each use."""
+        """Those of `closings`, which must be complete by now."""
         return [verdict for verdicts in self.closings for verdict in verdicts]

@@ -102,7 +102,7 @@ class Engine:
         head = load_snapshot(engine._assembler, chunks)
         engine._episodes.apply(head.episodes)
         engine._standing = head.standing
-        engine._forests = Forests.restore(settings, head.forests)
+        engine._forests.apply(head.forests)
         return engine
 
     def apply(self, sealed: bytes) -> None:

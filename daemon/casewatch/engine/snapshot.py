@@ -13,7 +13,7 @@ from casewatch.alerts.episodes import Episode
 from casewatch.arrays import Codes, Records
 from casewatch.cases import inputs, room
 from casewatch.cases.assembler import Assembler
-from casewatch.detection.forests import ForestState
+from casewatch.detection.forests import ForestChanges
 from casewatch.engine.block import Standing
 from casewatch.storage import FormatError, seal, unseal
 
@@ -31,7 +31,7 @@ class Head(msgspec.Struct, tag="head"):
     names: inputs.Names
     stall_after: dict[str, int]
     episodes: dict[int, Episode]
-    forests: ForestState
+    forests: ForestChanges
     standing: Standing
     shapes: dict[str, list[int]]
 
@@ -69,7 +69,7 @@ class Snapshot(Iterator[bytes]):
     """
 
     def __init__(
-        self, assembler: Assembler, episodes: dict[int, Episode], forests: ForestState, standing: Standing
+        self, assembler: Assembler, episodes: dict[int, Episode], forests: ForestChanges, standing: Standing
     ) -> None:
         self._assembler = assembler
         self._changing: deque[tuple[int, Callable[[], object]]] = deque()  # a part's bytes, and what copies it

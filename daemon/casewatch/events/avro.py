@@ -4,7 +4,6 @@ import io
 import time
 from collections.abc import Callable
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import orjson
@@ -12,6 +11,7 @@ import orjson
 from casewatch.errors import CasewatchError, InputError
 from casewatch.events.nesting import plain_value
 from casewatch.settings import Settings
+from casewatch.settings.loading import read_secret
 
 _HEADER = 5
 # The daemon retries with its loop alive, so the client itself must not block for long.
@@ -112,7 +112,7 @@ def _properties(given: dict[str, str]) -> dict[str, object]:
     for key, value in given.items():
         name = key.replace("_", ".")  # an environment variable's name cannot have dots
         if name.endswith(".file"):
-            name, value = name.removesuffix(".file"), Path(value).read_text("utf-8-sig").rstrip("\r\n")
+            name, value = name.removesuffix(".file"), read_secret(f"fields.schema_registry_properties.{key}", value)
         is_number = name.endswith(("timeout", "capacity", "retries", ".ms", ".sec")) and value.isdecimal()
         properties[name] = int(value) if is_number else value
     return properties

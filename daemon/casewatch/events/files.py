@@ -1,14 +1,12 @@
 """Reads a log file. Its content decides the format, so a pipe and a misnamed file work too."""
 
-import gc
 import io
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from casewatch.collector import without_collector
 from casewatch.errors import InputError
 from casewatch.events.formats.delimited import read_delimited
 from casewatch.events.formats.json_lines import read_json_array, read_json_lines
@@ -41,21 +39,6 @@ def read_log(path: Path, settings: Settings, progress: Progress = int, keep_sour
     except InputError as error:
         raise InputError(f"{'standard input' if path == STANDARD_STREAM else path}: {error}") from None
     return log if keep_source else replace(log, source=None, rows=None)
-
-
-@contextmanager
-def without_collector() -> Iterator[None]:
-    """Reading makes millions of objects and no cycles, and the collector would walk them all again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            if not gc.get_freeze_count():  # this makes them old without a walk, unless the program has frozen its own
-                gc.freeze()
-                gc.unfreeze()
-            gc.enable()
 
 
 def _read(stream: io.BufferedReader, path: Path, settings: Settings) -> Log:

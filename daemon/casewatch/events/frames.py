@@ -1,15 +1,14 @@
-"""Logs that are already in memory: data frames and lists of dicts."""
+"""Logs that are already in memory, as data frames."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from casewatch.collector import without_collector
 from casewatch.errors import InputError
-from casewatch.events.files import without_collector
 from casewatch.events.formats.table import Table, column_names
-from casewatch.events.log import Log, log_of_records, log_of_table
+from casewatch.events.log import Log, log_of_table
 from casewatch.events.nesting import CONTAINERS, PLAIN_TYPES, plain_value
 from casewatch.settings import Settings
 
@@ -27,13 +26,6 @@ def events_from_frame(frame: Any, settings: Settings) -> Log:
         else:
             raise InputError(f"expected a pandas or Polars data frame, not {type(frame).__name__}")
         return replace(log_of_table(table, settings, "row"), source=None, rows=None)
-
-
-def events_from_records(records: Iterable[Mapping[str, Any]], settings: Settings) -> Log:
-    """From dicts, as messages would be after parsing; dates, decimals and NumPy's numbers may stay as they are."""
-    with without_collector():
-        plain = [plain_value(record, settings.limits.nesting + 1) for record in records]
-        return replace(log_of_records(plain, range(1, len(plain) + 1), {}, settings, "row"), source=None, rows=None)
 
 
 def _pandas_table(frame: Any, settings: Settings) -> Table:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from casewatch.arrays import AHEAD, Codes, Ints, lean_kernel, prefetch, small
+from casewatch.arrays import Codes, Ints
+from casewatch.kernels import AHEAD, lean_kernel, prefetch, small
 
 _CACHED_PLACES = 1 << 14
 # The multipliers of SplitMix64's and MurmurHash3's finalisers.

@@ -10,8 +10,9 @@ from typing import Any, TypeVar, overload
 
 import numpy as np
 
-from casewatch.arrays import AHEAD, Codes, Flags, Floats, Ints, lean_kernel, prefetch
+from casewatch.arrays import Codes, Flags, Floats, Ints
 from casewatch.events.hashing import by_first_use, hashes_of
+from casewatch.kernels import AHEAD, lean_kernel, prefetch
 
 Item = TypeVar("Item")
 

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from casewatch.arrays import Flags, Ints, lean_kernel, small
+from casewatch.arrays import Flags, Ints
 from casewatch.events.packed import Texts
+from casewatch.kernels import lean_kernel, small
 
 UNREAD, ABSOLUTE, LOCAL = 0, 1, 2
 _SPACE, _PLUS, _MINUS, _POINT, _SLASH, _ZERO, _COLON, _T, _Z = b" +-./0:TZ"

@@ -4,7 +4,6 @@ import re
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
@@ -12,6 +11,7 @@ from confluent_kafka.admin import AdminClient
 
 from casewatch.errors import CasewatchError, InputError
 from casewatch.settings import Settings
+from casewatch.settings.loading import read_secret
 
 Client = TypeVar("Client")
 Properties = Mapping[str, Any]
@@ -153,11 +153,7 @@ def user_properties(settings: Settings) -> dict[str, str]:
     properties = {}
     for name, value in _flattened(settings.kafka.properties):
         if name.endswith(".file"):
-            try:
-                name, value = name.removesuffix(".file"), Path(value).read_text("utf-8-sig").rstrip("\r\n")
-            except (OSError, ValueError) as error:
-                problem = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
-                raise InputError(f"cannot read the file that kafka.properties.{name} names: {problem}") from None
+            name, value = name.removesuffix(".file"), read_secret(f"kafka.properties.{name}", value)
         bare = name.removeprefix("topic.")  # librdkafka takes a topic's properties with or without this prefix
         if bare not in _FIXED:
             properties[name] = value

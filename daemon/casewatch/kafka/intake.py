@@ -26,7 +26,7 @@ from casewatch.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)
 
-_BATCH = 16_000
+_BATCH, _BATCH_BYTES = 16_000, 16_000_000
 _FETCH_BYTES = 3_500_000  # about a batch, and in a backlog all from one partition, so that one engine gets it whole
 _BACKLOG_SECONDS = 0.25  # of work in one transaction, when there is no end of it
 _SHORTEST_WAIT = 0.005
@@ -99,7 +99,6 @@ class Intake:
         while inbox := self._gather(wait):
             if not self._take(inbox):
                 return
-            self.behind = len(inbox) >= _BATCH
             if not self.behind or time.monotonic() - began > _BACKLOG_SECONDS:
                 break
             wait = _SHORTEST_WAIT
@@ -148,17 +147,18 @@ class Intake:
         return self._repartition
 
     def _gather(self, wait: float) -> Inbox:
-        deadline, count = time.monotonic() + wait, 0
+        deadline, count, size = time.monotonic() + wait, 0, 0
         gathered: list[Run] = []
-        while count < _BATCH:
+        while count < _BATCH and size < _BATCH_BYTES:
             runs = taken_apart(
                 self._feed.read(PIECE, max(deadline - time.monotonic(), 0)), self._decoder.needs_metadata
             )
             gathered += runs
             count += (read := sum(len(run.offsets) for run in runs))
+            size += sum(len(run.values.listed) for run in runs)
             if read < PIECE and time.monotonic() > deadline - _TIMER_GRAIN:
                 break
-        self._gathered_at = time.monotonic()
+        self._gathered_at, self.behind = time.monotonic(), count >= _BATCH or size >= _BATCH_BYTES
         return Inbox(self._feed.topic, gathered)
 
     def _take(self, inbox: Inbox) -> bool:

@@ -8,7 +8,8 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from casewatch.arrays import Bools, Flags, Ints, inline
+from casewatch.arrays import Bools, Flags, Ints
+from casewatch.kernels import inline
 from casewatch.settings.rules import DAY_MINUTES, DAYS
 
 EVERY_DAY = 0b111_1111

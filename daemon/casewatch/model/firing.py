@@ -10,7 +10,6 @@ Marking = tuple[int, ...]  # sorted, with a place once for each of its tokens
 Guard = Callable[[int, Marking], bool]  # may this transition, which has its tokens, fire in this marking?
 
 MARKING_LIMIT = 50_000
-_SILENT_LIMIT = 2_000
 
 
 class TooManyStates(Exception):
@@ -33,7 +32,6 @@ class Firing:
         for number, transition in enumerate(net.transitions):
             if transition.inputs:
                 self._consumers.setdefault(transition.inputs[0], []).append(number)
-        self._steps: dict[Marking, list[tuple[str, Marking]]] = {}
 
     def successors(self, marking: Marking) -> list[tuple[int, Marking]]:
         """Each enabled transition's number, with the marking that firing it gives."""
@@ -49,24 +47,6 @@ class Firing:
                     if self._guard is None or self._guard(number, marking):
                         found.append((number, tuple(sorted((*tokens, *transition.outputs)))))
         return found
-
-    def steps(self, marking: Marking) -> list[tuple[str, Marking]]:
-        """The activities that can come next, after any silent steps, each with the marking that it gives.
-
-        The search through silent steps is breadth-first and bounded, so this ends on any net.
-        """
-        if marking not in self._steps:
-            found: dict[tuple[str, Marking], None] = {}
-            queue, seen = [marking], {marking}
-            for current in queue:
-                for number, after in self.successors(current):
-                    if (activity := self.net.transitions[number].activity) is not None:
-                        found[activity, after] = None
-                    elif after not in seen and len(seen) < _SILENT_LIMIT:
-                        seen.add(after)
-                        queue.append(after)
-            self._steps[marking] = list(found)
-        return self._steps[marking]
 
 
 @dataclass(frozen=True, slots=True)

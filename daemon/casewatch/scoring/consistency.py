@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from casewatch.arrays import AHEAD, Bools, Codes, Floats, Ints, Singles, grown, inline, kernel, prefetch
+from casewatch.arrays import Bools, Codes, Floats, Ints, Singles, grown
 from casewatch.cases.traces import HEADLESS, Steps, Traces
 from casewatch.cases.vocabulary import MISSING
+from casewatch.kernels import AHEAD, inline, kernel, prefetch
 from casewatch.model.calendar import off_day, off_hours, week_minutes
 from casewatch.model.neighbourhoods import Neighbourhoods
 from casewatch.model.profile import FIRST_VALUE, Profile

@@ -7,13 +7,15 @@ from functools import lru_cache
 
 import numpy as np
 
-from casewatch.arrays import Bools, Codes, Flags, Ints, grown, kernel
+from casewatch.arrays import Bools, Codes, Flags, Ints, grown
 from casewatch.cases.traces import HEADLESS, TAILLESS, Steps, Traces
 from casewatch.cases.vocabulary import Label, Vocabulary, index_of
 from casewatch.events.labels import split_lifecycle
+from casewatch.kernels import kernel
 from casewatch.model.automaton import NO_MOVE, followed
 from casewatch.model.net import PetriNet
 from casewatch.scoring.findings import Deviation
+from casewatch.scoring.words import MOST_EXPECTED, series
 from casewatch.settings.alerts import Kind
 
 # What an activity is to the model, when it is not one of its columns.
@@ -21,7 +23,6 @@ _FOREIGN, _PASSED_OVER, _UNNAMED = -1, -2, -3
 # An event that the model does not allow is a repeat, else comes after a skip, and only else is out of place.
 _REPEAT_COST, _SKIP_COST, _INSERT_COST = 9, 10, 15
 _MOST_SEARCHED = 20_000
-_MOST_EXPECTED = 5
 
 Move = tuple[int, int, int]  # position, state, and the column of a step that is missing there or NO_MOVE for an extra
 
@@ -155,7 +156,7 @@ class DrawnModel:
 
 def _deviation(kind: Kind, names: list[str], position: int, expected: list[str], summary: str) -> Deviation:
     activity = names[min(position, len(names) - 1)]
-    shown: list[Label] = list(expected[:_MOST_EXPECTED])
+    shown: list[Label] = list(expected[:MOST_EXPECTED])
     observed = activity if position < len(names) else None
     return Deviation(
         kind=kind, position=position, activity=activity, observed=observed, expected=shown, score=1.0, summary=summary
@@ -163,9 +164,7 @@ def _deviation(kind: Kind, names: list[str], position: int, expected: list[str],
 
 
 def _listed(names: list[str], conjunction: str) -> str:
-    shown = [f"'{name}'" for name in names[:_MOST_EXPECTED]]
-    shown += [f"{len(names) - len(shown)} more"] * (len(names) > len(shown))
-    return f" {conjunction} ".join(filter(None, (", ".join(shown[:-1]), shown[-1])))
+    return series([f"'{name}'" for name in names], conjunction, MOST_EXPECTED)
 
 
 @kernel

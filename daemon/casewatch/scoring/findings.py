@@ -1,4 +1,4 @@
-"""What a perspective reports about cases. Evidence, timing and declared rules are the perspectives."""
+"""What a perspective reports about cases. The perspectives are evidence, extreme numbers, timing and declared rules."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

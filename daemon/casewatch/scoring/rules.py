@@ -10,11 +10,12 @@ from casewatch.cases.traces import Traces
 from casewatch.cases.vocabulary import MISSING, UNTRACKED, Label, Vocabulary, index_of
 from casewatch.model.calendar import week_minutes
 from casewatch.scoring.findings import Deviation
+from casewatch.scoring.words import MOST_EXPECTED, clock, series
 from casewatch.settings.alerts import Kind
+from casewatch.settings.binding import Binding
 from casewatch.settings.rules import DAY_MINUTES, DAYS, EVERY_ACTIVITY, Rule
 
 _ROUNDING = 1e-6  # an untracked number keeps about six digits
-_MOST_EXPECTED = 5
 Breach = tuple[Kind, str, Label | None, list[Label], str]  # kind, field, observed, expected, and the rest of a sentence
 
 
@@ -51,27 +52,21 @@ class RuleCheck:
         named = [EVERY_ACTIVITY, *sorted({rule.activity for rule in rules} - {EVERY_ACTIVITY})]
         row_of = index_of(named)
         self._rows = np.array([*(row_of.get(name, 0) for name in vocabulary.activities), 0], np.int32)
-        self._rules = [[rule for rule in rules if rule.activity in (name, EVERY_ACTIVITY)] for name in named]
+        self._bindings = [Binding(rules, name) for name in named]
         fields = sorted({name for rule in rules for name in (*rule.allow, *rule.range, *rule.require)})
         self._fields = {name: self._table(name, vocabulary) for name in fields}
         self._days = np.ones((len(named), len(DAYS)), np.bool_)
         self._minutes = np.ones((len(named), DAY_MINUTES), np.bool_)
-        for row, binding in enumerate(self._rules):
-            for rule in binding:
-                if days := rule.weekdays():
-                    self._days[row] &= np.isin(np.arange(len(DAYS)), days)
-                if spans := rule.minutes():
-                    self._minutes[row] &= np.isin(np.arange(DAY_MINUTES), [m for span in spans for m in range(*span)])
+        for row, binding in enumerate(self._bindings):
+            for table, allowed in ((self._days, binding.days()), (self._minutes, binding.minutes())):
+                if allowed is not None:
+                    table[row] = np.isin(np.arange(table.shape[1]), allowed)
         self._timed = not (self._days.all() and self._minutes.all())
-
-    def _allowed(self, row: int, field: str) -> list[Label] | None:
-        lists = [rule.allowed()[field] for rule in self._rules[row] if field in rule.allow]
-        return [value for value in lists[0] if all(value in other for other in lists[1:])] if lists else None
 
     def _table(self, field: str, vocabulary: Vocabulary) -> _FieldTable:
         column = vocabulary.fields.index(field)
         code_of = index_of(vocabulary.values[column])
-        lists = [self._allowed(row, field) for row in range(len(self._rules))]
+        lists = [binding.values(field) for binding in self._bindings]
         allowed = np.zeros((len(lists), len(code_of) + 1), np.bool_)
         numeric = [[value for value in values or () if not isinstance(value, str)] for values in lists]
         numbers = np.full((len(lists), max(map(len, numeric))), np.nan)
@@ -79,11 +74,9 @@ class RuleCheck:
         for row, values in enumerate(lists):
             allowed[row, [code_of[value] for value in values or ()]] = True
             numbers[row, : len(numeric[row])] = numeric[row]
-            ranges = [rule.range[field] for rule in self._rules[row] if field in rule.range]
-            bounds[row, 0] = max((given.min for given in ranges if given.min is not None), default=-np.inf)
-            bounds[row, 1] = min((given.max for given in ranges if given.max is not None), default=np.inf)
+            bounds[row] = self._bindings[row].range(field) or bounds[row]
         listed = np.array([values is not None for values in lists])
-        required = np.array([any(field in rule.require for rule in binding) for binding in self._rules])
+        required = np.array([binding.requires(field) for binding in self._bindings])
         return _FieldTable(column, listed, allowed, numbers, np.isfinite(bounds).any(axis=1), bounds, required)
 
     def _rows_of(self, activities: Codes) -> Codes:
@@ -110,7 +103,7 @@ class RuleCheck:
                 activity=activity,
                 field=field,
                 observed=observed,
-                expected=expected[:_MOST_EXPECTED],
+                expected=expected[:MOST_EXPECTED],
                 score=1.0,
                 summary=f"'{activity}' {words}.",
             )
@@ -127,7 +120,7 @@ class RuleCheck:
             code, number = traces.values[event, table.column], float(traces.numbers[event, table.column])
             seen = traces.vocabulary.values[table.column][code] if code >= 0 else None if np.isnan(number) else number
             had = f"had another {field}" if seen is None else f"had {field} {_quoted(seen)}"
-            allowed = self._allowed(int(rows[0]), field) or []
+            allowed = self._bindings[int(rows[0])].values(field) or []
             if missing[0]:
                 yield "attribute", field, None, allowed, f"had no {field}; a rule requires one"
             elif unlisted[0]:
@@ -152,21 +145,16 @@ class RuleCheck:
             yield "timing", "weekday", DAYS[day], list(days), words
         if not self._minutes[row, minute]:
             edges = [
-                _clock(int(edge)) for edge in np.flatnonzero(np.diff(self._minutes[row], prepend=False, append=False))
+                clock(int(edge)) for edge in np.flatnonzero(np.diff(self._minutes[row], prepend=False, append=False))
             ]
             spans = _any_of([f"{start} to {end}" for start, end in zip(edges[::2], edges[1::2], strict=True)])
-            words = f"was done at {_clock(minute)} ({self._timezone}); a rule allows only {spans}"
-            yield "timing", "hour", _clock(minute), list(edges[:4]), words
+            words = f"was done at {clock(minute)} ({self._timezone}); a rule allows only {spans}"
+            yield "timing", "hour", clock(minute), list(edges[:4]), words
 
 
 def _quoted(value: Label) -> str:
     return f"'{value}'" if isinstance(value, str) else f"{value:.15g}"
 
 
-def _any_of(options: list[str], most: int = _MOST_EXPECTED) -> str:
-    shown = options if len(options) <= most else [*options[:most], f"{len(options) - most} more"]
-    return " or ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:]))) or "what another rule forbids"
-
-
-def _clock(minute: int) -> str:
-    return f"{minute // 60:02}:{minute % 60:02}"
+def _any_of(options: list[str], most: int = MOST_EXPECTED) -> str:
+    return series(options, "or", most) or "what another rule forbids"

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from casewatch.arrays import Bools, Codes, Floats, Ints, kernel
+from casewatch.arrays import Bools, Codes, Floats, Ints
 from casewatch.cases.traces import NO_ACTIVITY, Steps, Traces
+from casewatch.kernels import kernel
 from casewatch.model.calendar import WEEK_MINUTES, always_open, off_day, off_hours, seasons, week_minutes
 from casewatch.model.timing import LATEST, NEVER, SOONEST, USUAL_HIGH, USUAL_LOW, TimingTables
 from casewatch.scoring.findings import Deviation, Findings
+from casewatch.scoring.words import clock, series
 from casewatch.settings import Settings
 from casewatch.settings.rules import DAY_MINUTES, DAYS
 
@@ -113,7 +115,7 @@ class Timing:
         if reason == _WEEKDAY:
             days = calendar.day_names(activity)
             return "weekday", DAYS[day], days, f"was done on a {DAYS[day]}; it is usually done on {_listed(days)}"
-        seen, hours = _clock(minute), [_clock(edge) for edge in calendar.hours(activity)]
+        seen, hours = clock(minute), [clock(edge) for edge in calendar.hours(activity)]
         return "hour", seen, hours, f"was done at {seen} ({zone}); its usual hours are {hours[0]} to {hours[1]}"
 
 
@@ -153,11 +155,7 @@ def _probability(log_odds: float) -> float:
 def _listed(days: list[str]) -> str:
     if len(days) > 2 and DAYS.index(days[-1]) - DAYS.index(days[0]) < len(days):
         return f"{days[0]} to {days[-1]}"
-    return f"{', '.join(days[:-1])} or {days[-1]}" if len(days) > 1 else "".join(days)
-
-
-def _clock(minute: int) -> str:
-    return f"{minute // 60:02}:{minute % 60:02}"
+    return series(days, "or")
 
 
 def _spoken(seconds: float) -> str:

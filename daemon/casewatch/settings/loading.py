@@ -127,3 +127,11 @@ def _unknown(key: str) -> str:
     same_name = [known for known in keys if known.rpartition(".")[2] == key.rpartition(".")[2]]
     nearest = difflib.get_close_matches(key.lower(), same_name or keys, n=1, cutoff=0)
     return f"unknown setting {key}; did you mean {nearest[0]}?"
+
+
+def read_secret(setting: str, path: str) -> str:
+    try:
+        return Path(path).read_text("utf-8-sig").rstrip("\r\n")
+    except (OSError, ValueError) as error:
+        problem = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+        raise InputError(f"cannot read the file that {setting} names: {problem}") from None

@@ -28,7 +28,7 @@ COUNTERS = {
     "cases_scored": Series("Verdicts with a score."),
     "cases_anomalous": Series("Verdicts that are anomalous."),
     "alerts": Series("Alerts published, by the kind of their strongest deviation.", ("type", "kind")),
-    "alerts_suppressed": Series("Alerts withheld because the settings accept their deviations.", ("type",)),
+    "alerts_suppressed": Series("Alerts that the settings accept, or that were held back in a storm.", ("type",)),
     "deviations": Series("The strongest deviation of each anomalous verdict.", ("activity", "kind")),
     "forgotten_cases": Series("Closed cases dropped to stay within limits.dormant_bytes."),
     "transactions": Series("Kafka transactions.", ("outcome",)),

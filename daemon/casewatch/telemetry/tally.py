@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from casewatch.alerts.records import Alert, CaseAlertData
+from casewatch.alerts.records import Alert, CaseAlertData, short_type
 from casewatch.alerts.verdicts import Verdicts
 from casewatch.arrays import Floats
 
@@ -28,7 +28,3 @@ class Tally:
         anomalous = verdicts.anomalous()
         self.counts["cases_anomalous",] += len(anomalous)
         self.deviations.update((first.activity, first.kind) for each in anomalous for first in each.deviations[:1])
-
-
-def short_type(alert_type: str) -> str:
-    return alert_type.rpartition(".")[2]

@@ -18,7 +18,7 @@ def cluster_findings(admin: AdminClient, settings: Settings) -> Iterator[Finding
     topics = Topics.of(settings.name)
     findings = [_own_topic(admin, topic, topics) for topic in topics]
     yield from findings
-    if all(finding.status == "ok" for finding in findings):
+    if all(finding.status != "problem" for finding in findings):
         try:
             for problem in topic_problems(admin, settings):
                 yield Finding("topics", "problem", "configuration", problem)
@@ -32,7 +32,7 @@ def _own_topic(admin: AdminClient, topic: str, topics: Topics) -> Finding:
     needed = {AclOperation.WRITE, AclOperation.DESCRIBE_CONFIGS}
     if topic in (topics.state, topics.repartition, topics.models, topics.samples):
         needed.add(AclOperation.READ)
-    if topic in (topics.state, topics.repartition):
+    if topic in (topics.state, topics.repartition, topics.samples):
         needed.add(AclOperation.DELETE)
     try:
         asked = admin.describe_topics(
@@ -44,7 +44,10 @@ def _own_topic(admin: AdminClient, topic: str, topics: Topics) -> Finding:
             return _creatable(admin, topic)
         return Finding("topics", "problem", topic, f"{in_words(error)}; it needs {_listed(needed)}")
     if lacking := _lacking(needed, description.authorized_operations):
-        return Finding("topics", "problem", topic, f"this user lacks the permission to {_listed(lacking)}")
+        lack = f"this user lacks the permission to {_listed(lacking)}"
+        if lacking == {AclOperation.DELETE}:
+            return Finding("topics", "warning", topic, f"{lack}, so the topic will keep growing")
+        return Finding("topics", "problem", topic, lack)
     return Finding("topics", "ok", topic, f"it exists, with {len(description.partitions)} partition(s)")
 
 

@@ -5,11 +5,12 @@ from random import Random
 
 import numpy as np
 
-from casewatch.arrays import Codes, Flags, Floats, inline, kernel
+from casewatch.arrays import Codes, Flags, Floats
 from casewatch.discovery.annealing.matrix import OUTPUT, Matrix, beside, members, only
 from casewatch.discovery.annealing.search import REJECTED, Schedule
 from casewatch.discovery.annealing.states import UNSOUND, encoded, read_outputs
 from casewatch.discovery.prefixes import CASES, CUT_OFF, DEPTH, END, ENDING, NODE, START, Prefixes
+from casewatch.kernels import inline, kernel
 
 _RUNS = 32  # of the model, to see how many loop
 _ARCS_A_NODE = 1.5

@@ -53,7 +53,6 @@ class Schedule:
 
 @dataclass(frozen=True, slots=True)
 class Generation:
-    temperature: float
     current: float
     best: float
     candidates: int  # evaluated since the search began
@@ -110,7 +109,7 @@ def anneal(
                 current = _Scored(candidate, found)
                 round_best = current if found > round_best.value else round_best
                 best = current if found > best.value else best
-        history.append(Generation(centre, current.value, best.value, candidates))
+        history.append(Generation(current.value, best.value, candidates))
         if report:
             report(history[-1])
     return Search(best.matrix, best.value, history, timed_out)

@@ -5,9 +5,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from casewatch.arrays import Codes, Flags, Ints, inline, kernel
+from casewatch.arrays import Codes, Flags, Ints
 from casewatch.discovery.annealing.matrix import INPUT, MOST_SETS, OUTPUT, Condition, Matrix, bindings, members, ordered
 from casewatch.discovery.prefixes import END, START
+from casewatch.kernels import inline, kernel
 
 UNSOUND = -1
 STATES, WORK = range(2)  # the counts

@@ -67,7 +67,7 @@ class _Walk:
             open_tags.append(tag)
             level = len(open_tags)
             if level == attribute_level:
-                if len(attributes) == 4 and attributes[0] == "key":
+                if len(attributes) == 4 and attributes[0] == "key" and attributes[2] == "value":
                     event[attributes[1]] = intern(attributes[3])
                 else:
                     _note(event, attributes)

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from casewatch.arrays import Ints, part, small
+from casewatch.arrays import Ints
+from casewatch.kernels import part, small
 from casewatch.model.evidence import CHANGES, KEEP, RECALL, SIBLING
 from casewatch.scoring.evidence.mixture import NO_KEY, context_of, echo_of, find, pair_of, surroundings
 from casewatch.scoring.evidence.sheet import PAD, UNKNOWN

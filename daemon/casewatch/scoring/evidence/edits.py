@@ -6,7 +6,8 @@ values (or HIDDEN) and its activity. Only the rows near it are scored again.
 
 from typing import Any
 
-from casewatch.arrays import Ints, part, small
+from casewatch.arrays import Ints
+from casewatch.kernels import part, small
 from casewatch.scoring.evidence.memo import step_chance
 from casewatch.scoring.evidence.mixture import chance, quick_chance
 from casewatch.scoring.evidence.sheet import ABSENT, END, ONCE, PAD, PLACE, TWICE, UNKNOWN, after

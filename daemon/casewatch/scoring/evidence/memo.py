@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from casewatch.arrays import Ints, Records, small, wide
+from casewatch.arrays import Ints, Records
+from casewatch.kernels import small, wide
 from casewatch.scoring.evidence.mixture import chance, pair_of, scattered, seen_through, surroundings
 
 _PLACES = 4096

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from casewatch.arrays import Ints, Records, lean_kernel, part, small
+from casewatch.arrays import Ints, Records
+from casewatch.kernels import lean_kernel, part, small
 from casewatch.model.evidence import ENTRY, KEEP, RECALL, SIBLING, SIBLING_KEPT
 from casewatch.scoring.evidence.sheet import ABSENT, CODE_MASK, ONCE, PAD, TWICE, UNKNOWN
 

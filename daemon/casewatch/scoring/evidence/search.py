@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from casewatch.arrays import part, small, wide
+from casewatch.kernels import part, small, wide
 from casewatch.model.evidence import CHOICES, FAULTS, INSERT, MOVE, REPLACE, REWORK, SKIP, SWAP, VALUE
 from casewatch.scoring.evidence.edits import HIDDEN, HUGE, cell_gain, steps_gain, values_gain
 from casewatch.scoring.evidence.memo import step_chance

@@ -1,7 +1,7 @@
 """Puts a case's repairs into words."""
 
 import math
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from casewatch.cases.traces import Traces
@@ -20,9 +20,8 @@ from casewatch.model.evidence import (
 )
 from casewatch.scoring.evidence.sheet import ABSENT, CODE_MASK, END, UNKNOWN
 from casewatch.scoring.findings import Deviation
+from casewatch.scoring.words import MOST_EXPECTED, series
 from casewatch.settings.alerts import Kind
-
-_MOST_EXPECTED = 5
 
 
 class Phrasebook:
@@ -30,7 +29,7 @@ class Phrasebook:
 
     def __init__(self, tables: EvidenceTables) -> None:
         self.tables = tables
-        self.usual = lru_cache(4096)(self._usual)
+        self.usual = lru_cache(4096)(partial(_usual, tables))
         variables = tables.variables
         self.fields: list[int] = variables["field"].tolist()
         self.known: list[int] = variables["known"].tolist()
@@ -45,12 +44,6 @@ class Phrasebook:
             )
             for first, stop in variables[["first_expert", "expert_stop"]].tolist()
         ]
-
-    def _usual(self, activity: int, column: int) -> list[float]:
-        keys, key = self.tables.usual_keys, activity * len(self.fields) + column
-        at = keys.searchsorted(key)
-        found = self.tables.usual_values[at].tolist() if at < len(keys) and keys[at] == key else []
-        return [number for number in found if not math.isnan(number)]
 
     def successors(self, activity: int) -> list[int]:
         """Of the start, if `activity` is -1."""
@@ -104,7 +97,7 @@ class Narrator:
         summary = f"{self._listed(start, stop)} {how}{self._after(start)}{self._usually(due, share)}"
         if how != "not expected":
             summary = f"{self._name(start)!r}, a step {how}, was done{self._after(start)}{self._usually(due, share)}"
-        expected: list[Label] = [self._activities[step] for step in usual[:_MOST_EXPECTED]]
+        expected: list[Label] = [self._activities[step] for step in usual[:MOST_EXPECTED]]
         return self._deviation("insert", start, expected, score, summary)
 
     def least_usual(self, place: int, share: float, score: float) -> Deviation:
@@ -115,7 +108,7 @@ class Narrator:
         )
         usual = [self._activities[step] for step in self._book.successors(self._code(place - 1))]
         return self._deviation(
-            "insert" if place < self._length else "skip", place, usual[:_MOST_EXPECTED], score, summary
+            "insert" if place < self._length else "skip", place, usual[:MOST_EXPECTED], score, summary
         )
 
     def _skipped(self, place: int, steps: list[int], share: float, score: float) -> Deviation:
@@ -127,7 +120,7 @@ class Narrator:
         if steps[0] == UNKNOWN:
             usual: list[Label] = [self._activities[step] for step in self._book.successors(self._code(place - 1))]
             advice = f"; {usual[0]!r} usually comes first" if usual else ""
-            return self._deviation("skip", place, usual[:_MOST_EXPECTED], score, f"Steps are missing {where}{advice}")
+            return self._deviation("skip", place, usual[:MOST_EXPECTED], score, f"Steps are missing {where}{advice}")
         names: list[Label] = [self._activities[step] for step in steps]
         which = "it" if len(names) == 1 else repr(names[0])
         summary = f"{_subject(names)} skipped {where}; {_percent(share)} of such cases have {which}"
@@ -207,9 +200,15 @@ class Narrator:
         )
 
 
+def _usual(tables: EvidenceTables, activity: int, column: int) -> list[float]:
+    keys, key = tables.usual_keys, activity * len(tables.variables) + column
+    at = keys.searchsorted(key)
+    found = tables.usual_values[at].tolist() if at < len(keys) and keys[at] == key else []
+    return [number for number in found if not math.isnan(number)]
+
+
 def _joined(labels: list[Label], word: str) -> str:
-    quoted = list(map(repr, labels))
-    return f"{', '.join(quoted[:-1])} {word} {quoted[-1]}" if len(quoted) > 1 else quoted[0]
+    return series(list(map(repr, labels)), word)
 
 
 def _subject(names: list[Label]) -> str:

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from casewatch.arrays import Floats, Ints, Records, part, small, wide
+from casewatch.arrays import Floats, Ints, Records
 from casewatch.cases.traces import HEADLESS, TAILLESS
 from casewatch.cases.vocabulary import MISSING
+from casewatch.kernels import part, small, wide
 
 PAD = 8
 EXTRA_COLUMNS = 3

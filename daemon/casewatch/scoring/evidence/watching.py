@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from casewatch.arrays import AHEAD, Bools, Floats, Ints, lean_kernel, prefetch
+from casewatch.arrays import Bools, Floats, Ints
+from casewatch.kernels import AHEAD, lean_kernel, prefetch
 from casewatch.scoring.evidence.memo import step_chance
 from casewatch.scoring.evidence.mixture import quick_chance
 from casewatch.scoring.evidence.sheet import ONCE, PAD, START, TWICE, UNKNOWN, after, symbol_of

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from casewatch.arrays import Ints, lean_kernel, part, small
+from casewatch.arrays import Ints
 from casewatch.cases.traces import ENDED, TAILLESS
+from casewatch.kernels import lean_kernel, part, small
 from casewatch.model.evidence import FAULTS, FEATURES, INSERT, MOVE, REPLACE, REWORK, SKIP, SWAP, VALUE
 from casewatch.scoring.evidence.counting import tally
 from casewatch.scoring.evidence.edits import HUGE, step_or_cut

@@ -1,0 +1,84 @@
+"""The decorators that compile a loop over arrays with Numba, and what such loops may call."""
+
+import functools
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+import xxhash
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+# Inside a kernel, widens any integer, so that a callee is compiled once and not for each width and literal.
+wide = cast(Callable[[Any], int], np.int64)
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _cached(function: Function, **options: bool) -> Function:
+    # Numba notices a change to a kernel's own file, but not to a callee or a constant in another. It names its
+    # cache files after the function, so an upgrade cannot run old machine code if the name covers those too.
+    function.__qualname__ += f"_{_digest_with_imports(function.__module__)}"
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
+
+
+@functools.cache
+def _digest_with_imports(module: str) -> str:
+    path = Path(__file__).parent.joinpath(*module.split(".")[1:]).with_suffix(".py")
+    if module.startswith("casewatch.settings") or not path.is_file():
+        return ""
+    source = path.read_bytes()
+    imported = []
+    for parent, names in re.findall(r"^from (casewatch\S*) import (.*)", source.decode(), re.MULTILINE):
+        imported += [parent, *(f"{parent}.{name}" for name in re.findall(r"\w+", names))]
+    return xxhash.xxh32_hexdigest(source + "".join(map(_digest_with_imports, imported)).encode())
+
+
+def kernel(function: Function) -> Function:
+    """Compile with Numba on first use, and keep the machine code on disk."""
+    return _cached(function)
+
+
+def inline(function: Function) -> Function:
+    """Compile a small helper into each kernel that calls it, which spares reference counting on its arrays."""
+    return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing, and so can pass many arrays around without counting references to each."""
+    return _cached(function, _nrt=False)
+
+
+def part(function: Function, forceinline: bool = False) -> Function:
+    """A piece of a lean kernel. Python cannot call it, which saves compiling a wrapper."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False, "forceinline": forceinline}
+    return cast(Function, numba.njit(error_model="numpy", **options)(function))
+
+
+def small(function: Function) -> Function:
+    """A `part` that LLVM copies into its callers, which spares passing arrays. It compiles faster than `inline`."""
+    return part(function, forceinline=True)
+
+
+def _prefetch(_typing: Any, array: Any, row: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        held = context.make_array(array)(context, builder, arguments[0])
+        index = context.cast(builder, arguments[1], row, numba.intp)
+        offset = builder.mul(index, builder.extract_value(held.strides, 0))
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        for_reading, to_keep, as_data = map(cgutils.int32_t, (0, 3, 1))
+        address = cgutils.pointer_add(builder, held.data, offset, cgutils.voidptr_t)
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, for_reading, to_keep, as_data])
+
+    return numba.void(array, row), generate
+
+
+# Inside a kernel, starts loading a row into the processor's cache. Any row number is harmless. A case's state has left
+# the cache by its next event, and waiting for it takes longer than the work.
+prefetch = cast(Callable[[Any, Any], None], intrinsic(_prefetch))
+AHEAD = 8  # events between a prefetch and the use of its row
