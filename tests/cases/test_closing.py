@@ -3,7 +3,7 @@ import random
 import pytest
 
 from casewatch.cases import inputs, state
-from casewatch.cases.traces import FORGOTTEN, TAILLESS
+from casewatch.cases.traces import FORGOTTEN, HEADLESS, TAILLESS
 from tests.support.assembly import Assembly
 
 END = {"end": True}
@@ -130,3 +130,13 @@ def test_event_ids_are_remembered_as_long_as_their_case_and_no_longer(length):
     assert assembly.of("x", state.FORGET)
     assert fates(300) == [state.DUPLICATE] * (length - 1) + [state.ACCEPTED]
     assert [len(trace) for trace, _, _ in assembly.tick(5).closings("x")] == [length, length]
+
+
+def test_an_open_case_is_doubted_for_its_beginning_just_as_it_will_be_when_it_closes():
+    assembly = Assembly(cases__idle_timeout=60).send(("x", "a", 0)).pass_time(100, start=0, step=1)
+    assembly.send(("x", "b", 100), ("y", "a", 100)).tick(3)
+    moves = assembly.assembler.open_cases(0, 1000)
+    shown = dict(zip(assembly.assembler.slots.names(moves["slot"]), moves["flags"] & HEADLESS, strict=True))
+    assembly.tick(100)
+    assert [shown[name] for name in "xy"] == [HEADLESS, 0]
+    assert [assembly.of(name, state.CLOSE)[-1].flags & HEADLESS for name in "xy"] == [HEADLESS, 0]

@@ -11,6 +11,8 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 
 from casewatch.errors import InputError
 from casewatch.events.decoding import Decoder, RegistryUnavailable
+from casewatch.settings import Settings
+from casewatch.settings.fields import FieldSettings
 from tests.support.broker import free_port
 from tests.support.cases import settings_with
 from tests.support.daemon import Daemon, sets
@@ -118,3 +120,13 @@ def test_the_daemon_waits_out_an_outage_and_loses_nothing(bootstrap, name):
         server.shutdown()
     with Follower(bootstrap, f"{name}.dead-letters") as letters:
         assert not letters.drain().messages
+
+
+def test_a_secret_file_that_cannot_be_read_is_named(tmp_path):
+    (tmp_path / "secret").write_bytes(b"\xff\xfe")
+    properties = {"basic.auth.user.info.file": str(tmp_path / "secret")}
+    settings = Settings(
+        fields=FieldSettings(schema_registry="http://127.0.0.1:1", schema_registry_properties=properties)
+    )
+    with pytest.raises(InputError, match=r"basic\.auth\.user\.info\.file names: it is not UTF-8"):
+        Decoder(settings)

@@ -147,14 +147,15 @@ def test_xes_case_attributes_nesting_and_odd_values(tmp_path):
     <log xmlns="http://www.xes-standard.org/"><global scope="event"><string key="user" value="?"/></global>
     <trace><list key="tags"><string key="tag" value="x"/></list>
       <event><id value="pr&#252;fen &amp; ä" key="concept:name"/><date key="time:timestamp" value="2026-03-14T13:00"/>
-        <int key="size" value="many"><string key="size" value="meta"/></int><id key="ref" value="r1"/></event>
+        <int key="size" value="many"><string key="size" value="meta"/></int><id key="ref" value="r1"/>
+        <list key="parts" xml:lang="en"/></event>
       <event><string key="concept:name" value="b"/><date key="time:timestamp" value="never"/></event>
       <string key="concept:name" value="007"/><float key="amount" value="1.0E3"/></trace>
     <trace/></log>"""
     log = read(tmp_path, xes.encode("latin-1"), timezone="Europe/Paris")
     attributes = {"case:amount": 1000, "size": "many", "ref": "r1"}
     assert listed(log.events) == [("007", "prüfen & ä", microseconds(NOON), False, None, attributes)]
-    assert [refusal.index for refusal in log.refusals] == [6] and log.notes == [
+    assert [refusal.index for refusal in log.refusals] == [7] and log.notes == [
         "traces without events, which are left out: 1"
     ]
 

@@ -1,5 +1,7 @@
 """TLS, SCRAM and exactly the ACLs of docs/security.md, on a real broker."""
 
+import json
+
 import pytest
 from confluent_kafka.admin import AclBinding, AclOperation, AclPermissionType, AdminClient, ResourcePatternType
 from confluent_kafka.admin import ResourceType as Resource
@@ -41,7 +43,7 @@ def allow(broker, name, topic, without=None):
         AclBinding(kind, resource, pattern, f"User:{USER}", "*", AclOperation[operation], AclPermissionType.ALLOW)
         for kind, resource, pattern, operations in grants
         for operation in operations
-        if kind != without
+        if without not in (kind, operation)
     ]
     admin = AdminClient({"bootstrap.servers": broker.bootstrap})
     for creation in admin.create_acls(bindings).values():
@@ -83,6 +85,19 @@ def test_the_documented_acls_are_enough_with_topics_made_by_hand(broker, name, m
         assert PASSWORD not in daemon.get("/metrics")[1]
         assert daemon.stop() == 0
         assert PASSWORD not in daemon.log() and "WARNING" not in daemon.log()
+
+
+def test_check_only_warns_of_topics_that_cannot_be_trimmed(broker, name):
+    allow(broker, name, create_topic(broker.bootstrap, name), without="DELETE")
+    create_topics_by_hand(broker, name, 1)
+    send(broker.bootstrap, name, [(event["case_id"], event) for event in claims(5)])
+    options = ("--bootstrap", broker.secure_bootstrap, "--name", name, "--input", name)
+    done = casewatch("check", *options, environment=environment(broker))
+    growing = [found for found in map(json.loads, done.stdout.splitlines()) if "DELETE" in found["message"]]
+    assert done.returncode == 0 and {found["status"] for found in growing} == {"warning"}
+    assert sorted(found["subject"] for found in growing) == [
+        f"{name}.{end}" for end in ("repartition", "samples", "state")
+    ]
 
 
 def test_a_wrong_password_is_named_and_not_shown(broker, name):
