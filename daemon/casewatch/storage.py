@@ -47,7 +47,11 @@ def decode_array(_type: Any, stored: Any) -> Any:
     dtype = np.dtype(layout if isinstance(layout, str) else [tuple(field) for field in layout])
     content = msgspec.convert(raw, bytes) if isinstance(raw, str) else raw  # JSON holds bytes as base64
     if in_planes:
-        content = np.frombuffer(content, np.uint8).reshape(-1, shape[0]).T.copy()
+        array, planes = np.empty(shape, dtype), np.frombuffer(content, np.uint8).reshape(-1, shape[0])
+        rows = array.reshape(-1).view(np.uint8).reshape(shape[0], -1)
+        for place, plane in enumerate(planes):  # quicker than transposing, which goes a short row at a time
+            rows[:, place] = plane
+        return array
     return np.frombuffer(content, dtype).reshape(shape).copy()
 
 

@@ -90,10 +90,10 @@ class Engine:
         changed = (self._episodes.changes(), self._forests.changes())
         return seal_block(Block(rules, ghosts, journal, *changed, self._standing))
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self, may_copy: bool = True) -> Snapshot:
         """The whole state as it is now. Read it to its end, and give no input while it holds the engine."""
         self._journal = []
-        return Snapshot(self._assembler, self._episodes.by_slot, self._forests.state(), self._standing)
+        return Snapshot(self._assembler, self._episodes.by_slot, self._forests.state(), self._standing, may_copy)
 
     @classmethod
     def restore(cls, settings: Settings, partitions: int, chunks: Iterable[bytes]) -> "Engine":

@@ -69,9 +69,15 @@ class Snapshot(Iterator[bytes]):
     """
 
     def __init__(
-        self, assembler: Assembler, episodes: dict[int, Episode], forests: ForestChanges, standing: Standing
+        self,
+        assembler: Assembler,
+        episodes: dict[int, Episode],
+        forests: ForestChanges,
+        standing: Standing,
+        may_copy: bool,
     ) -> None:
         self._assembler = assembler
+        self._most_copied = _COPIED_BYTES if may_copy else 0
         self._changing: deque[tuple[int, Callable[[], object]]] = deque()  # a part's bytes, and what copies it
         self._copied: deque[object] = deque()
         self._settled: list[Callable[[], object]] = []
@@ -118,7 +124,7 @@ class Snapshot(Iterator[bytes]):
         return _CaseIds(self._assembler.slots.names(slots), slots)
 
     def _copy_if_small(self) -> None:
-        if sum(size for size, _ in self._changing) <= _COPIED_BYTES:
+        if sum(size for size, _ in self._changing) <= self._most_copied:
             self._copied += (copy() for _, copy in self._changing)
             self._changing.clear()
 

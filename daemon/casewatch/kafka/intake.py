@@ -27,7 +27,8 @@ from casewatch.telemetry.metrics import Metrics
 log = logging.getLogger(__name__)
 
 _BATCH, _BATCH_BYTES = 16_000, 16_000_000
-_FETCH_BYTES = 3_500_000  # about a batch, and in a backlog all from one partition, so that one engine gets it whole
+# In a backlog, a batch then comes from few partitions, so each engine gets a large part. Compressed, it is much more.
+_FETCH_BYTES = 2_000_000
 _BACKLOG_SECONDS = 0.25  # of work in one transaction, when there is no end of it
 _SHORTEST_WAIT = 0.005
 _TIMER_GRAIN = 0.002  # the client rounds a timeout to milliseconds
@@ -55,7 +56,6 @@ class Intake:
             queued_min_messages=40_000,
             queued_max_messages_kbytes=16_384,
             fetch_max_bytes=_FETCH_BYTES,
-            max_partition_fetch_bytes=_FETCH_BYTES,
         )
         self.watch = InputEnds(admin, self._feed.topic)
         self._sources = self.watch.partitions

@@ -256,7 +256,7 @@ class Replica:
             self._metrics.observe("latency_seconds", max(time.time() - (outbox.first_message_ms or 0) / 1000, 0))
         outbox.clear()
         self._metrics.beat()
-        self._snapshots.committed(saved)
+        self._snapshots.committed(saved, self._intake.behind)
         self._intake.committed()
         if self._leader:
             self._leader.committed()

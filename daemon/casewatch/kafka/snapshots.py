@@ -42,8 +42,8 @@ class Snapshots:
             self._outbox.records[self._outbox.topics.state, shard.number] += snapshot.take(_BYTES_A_TRANSACTION)
             self._outbox.counts["snapshots",] += snapshot.sent
 
-    def committed(self, saved: Iterable[Shard]) -> None:
-        """`saved` are the shards whose blocks were in the transaction."""
+    def committed(self, saved: Iterable[Shard], behind: bool) -> None:
+        """`saved` are the shards whose blocks were in the transaction. A backlog can wait, so it gets no copy."""
         topic = self._outbox.topics.state
         if self._writing and self._writing.snapshot.sent:
             trim(self._admin, topic, {self._writing.shard.number: self._writing.start})
@@ -51,7 +51,7 @@ class Snapshots:
         elif self._writing is None and (due := [shard for shard in saved if shard.writer.overdue(self._least) > 1]):
             shard = max(due, key=lambda shard: shard.writer.overdue(self._least))
             start = end_offsets(self._admin, topic, [shard.number])[shard.number]
-            source = shard.engine.snapshot()
+            source = shard.engine.snapshot(may_copy=not behind)
             self._writing = _Writing(shard, source, shard.writer.snapshot(source, shard.progress), start)
 
     def cancel(self, shard: int) -> None:
