@@ -2,6 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from casewatch.events.hashing import _hash
 from casewatch.events.packed import Numbers, Texts, all_filled, longest
 
 TEXTS = st.lists(st.text("ab\0\n ü\ud800", max_size=20), max_size=12)
@@ -44,3 +45,9 @@ def test_similar_ids_spread_as_random_ones_would():
         for shift in (1, 17, 33, 48):
             counts = np.bincount(lane >> shift & 0x7FFF)
             assert 0.95 < counts.var() / counts.mean() < 1.05
+
+
+def test_an_empty_column_needs_no_kernel_of_its_own():
+    for texts in ([], [""], ["a", "b"]):
+        Texts.of(texts).hashes()
+    assert len(_hash.signatures) == 1

@@ -17,7 +17,9 @@ from casewatch.kernels import AHEAD, lean_kernel, prefetch
 Item = TypeVar("Item")
 
 SEPARATOR = "\0"
-_PADDING = SEPARATOR * 8  # ends the last text, and lets any text be read eight bytes at a time
+# It ends the last text, and lets any text be read eight bytes at a time. With one byte less, an empty column would be a
+# single such word, which Numba types differently and would compile for again.
+_PADDING = SEPARATOR * 9
 
 
 class Packed(Sequence[Item]):
