@@ -21,7 +21,7 @@ def test_packed_text_reads_like_its_list(texts, part):
     assert coded.values == list(dict.fromkeys(texts))
     assert packed.is_plain <= all(text.isascii() and text and text == text.strip() for text in texts)
     assert packed.take(np.arange(len(texts))[part]) == texts[part]
-    assert Texts.of(packed[part]).hashes().tolist() == [Texts.of([text]).hashes()[0].tolist() for text in texts[part]]
+    assert Texts.of(packed[part]).hashes.tolist() == [Texts.of([text]).hashes[0].tolist() for text in texts[part]]
 
 
 def test_numbers_read_like_their_list():
@@ -31,7 +31,7 @@ def test_numbers_read_like_their_list():
 
 
 def test_hashes_stay_as_stored_state_has_them():
-    assert Texts.of(["claim-0000005", "ü"]).hashes().tolist() == [
+    assert Texts.of(["claim-0000005", "ü"]).hashes.tolist() == [
         [-5017654267663958776, -16030782522891811],
         [-8130573858971467847, 6203442645799802223],
     ]
@@ -39,7 +39,7 @@ def test_hashes_stay_as_stored_state_has_them():
 
 def test_similar_ids_spread_as_random_ones_would():
     ids = [pattern.format(number) for pattern in ("{}", "case-{:012}", "{:08}-same-end") for number in range(50_000)]
-    hashes = Texts.of(ids).hashes()
+    hashes = Texts.of(ids).hashes
     for lane in hashes.T:
         assert len(set(lane.tolist())) == len(ids)
         for shift in (1, 17, 33, 48):
@@ -49,5 +49,5 @@ def test_similar_ids_spread_as_random_ones_would():
 
 def test_an_empty_column_needs_no_kernel_of_its_own():
     for texts in ([], [""], ["a", "b"]):
-        Texts.of(texts).hashes()
+        assert len(Texts.of(texts).hashes) == len(texts)
     assert len(_hash.signatures) == 1

@@ -170,5 +170,5 @@ def _identities(event_ids: Sequence[Any] | None) -> Ints:
     if not event_ids:
         return np.zeros(0, np.int64)
     texts = Texts.of(event_ids if isinstance(event_ids, Texts) else [event_id or "" for event_id in event_ids])
-    identities: Ints = texts.hashes()[:, 1] * (texts.sizes > 0)
+    identities: Ints = texts.hashes[:, 1] * (texts.sizes > 0)
     return identities

@@ -41,7 +41,7 @@ class Slots:
 
     def lacking(self, case_ids: Texts) -> Ints:
         """The rows whose case has no slot."""
-        return np.flatnonzero(_lacking(self._table, self.keys, case_ids.hashes()))
+        return np.flatnonzero(_lacking(self._table, self.keys, case_ids.hashes))
 
     def put(self, case_ids: Sequence[str], slots: Codes) -> None:
         """New ids, in the slots that they took before."""
@@ -60,7 +60,7 @@ class Slots:
     def _seat(self, case_ids: Texts, offered: Codes) -> tuple[Codes, Texts]:
         self._make_room(int(offered.max(initial=-1)) + 1)
         slots, firsts = np.empty(len(case_ids), np.int32), np.empty(len(case_ids), np.int32)
-        count = seat(self._table, self.keys, case_ids.hashes(), offered, slots, firsts)
+        count = seat(self._table, self.keys, case_ids.hashes, offered, slots, firsts)
         new_ids = case_ids.take(firsts[:count])
         if count:
             self._make_room_for_ids(len(new_ids.content))

@@ -6,7 +6,6 @@ It builds no dictionaries, and keeps no string. Any other batch is left to the g
 from collections.abc import Sequence
 from functools import reduce
 from operator import iadd
-from types import NoneType
 from typing import Annotated, Any
 
 import msgspec
@@ -17,9 +16,10 @@ from casewatch.events.columns import AnyColumns
 from casewatch.events.envelopes import Record
 from casewatch.events.packed import SEPARATOR, Numbers, Texts
 from casewatch.events.payloads import Payloads
+from casewatch.events.values import NUMBER_TYPES
 
 _Scalar: Any = str | Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] | float | bool | None
-_NUMBERS, _EXACT = frozenset((int, float, NoneType)), 2.0**53
+_EXACT = 2.0**53
 
 _Piece = str | Floats | list[Any]  # of a column: texts with separators between them, numbers, or any values
 
@@ -56,7 +56,7 @@ class Layout:
 
 
 def _piece(values: list[Any], are_numbers: bool) -> _Piece:
-    if are_numbers and _NUMBERS.issuperset(map(type, values)):
+    if are_numbers and NUMBER_TYPES.issuperset(map(type, values)):
         numbers = np.array(values, np.float64)
         if not (np.abs(numbers) >= _EXACT).any():
             return numbers

@@ -6,6 +6,7 @@ A pass over a batch of strings costs more in cache misses than parsing them did.
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, TypeVar, overload
 
 import numpy as np
@@ -97,13 +98,14 @@ class Texts(Packed[str]):
         edges = np.minimum(content[self.starts[:-1]], content[self.starts[1:] - 2])
         return self.content.isascii() and bool(edges.min(initial=255) > ord(" "))
 
+    @cached_property
     def hashes(self) -> Ints:
         """[text, 2]: 128 bits for each, the same in every release and on every machine."""
         return hashes_of(self.content, self.starts)
 
     def coded(self) -> "Coded[str]":
         """The values are distinct."""
-        codes, firsts = by_first_use(self.hashes())
+        codes, firsts = by_first_use(self.hashes)
         return Coded(list(self.take(firsts)), codes)
 
     def _item(self, row: int) -> str:

@@ -39,7 +39,7 @@ _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d", re.ASCII)
 _MAY_CHANGE = re.compile(
     r"[-.$\d][-+.,' $%\deE]*+$|\d{4}-\d\d-\d\d(?!T(?!00:00:00Z)\d\d:\d\d:\d\d(?:\.(?!000)\d{3})?Z$)[T ]", re.ASCII
 ).match
-_NUMBERS = frozenset((int, float, NoneType))
+NUMBER_TYPES = frozenset((int, float, NoneType))
 _REMEMBERED, _LONGEST_REMEMBERED = 50_000, 100
 
 
@@ -56,7 +56,7 @@ class ValueReader:
         if isinstance(values, Numbers) or self._unchanged.issuperset(values):
             return values
         kinds = set(map(type, values))
-        if kinds <= _NUMBERS and (float not in kinds or math.isfinite(sum(filter(None, values)))):
+        if kinds <= NUMBER_TYPES and (float not in kinds or math.isfinite(sum(filter(None, values)))):
             return values
         if bool in kinds:
             values = ["true" if value is True else "false" if value is False else value for value in values]

@@ -8,7 +8,7 @@ import numpy as np
 from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from casewatch.arrays import Ints
+from casewatch.arrays import Ints, distinct
 from casewatch.events.decoding import Decoded, Decoder, RegistryUnavailable
 from casewatch.events.payloads import PIECE
 from casewatch.events.rows import take
@@ -203,7 +203,7 @@ class Intake:
                 shard.process(take(events, own), _origins(inbox, indexes[own]))
         if repartition and (destinations != _STAYS).any():
             load = Load(decoded.events, inbox.partitions[decoded.indexes], inbox.offsets[decoded.indexes], turns)
-            for owner in np.unique(destinations[destinations != _STAYS]).tolist():
+            for owner in distinct(destinations[destinations != _STAYS]).tolist():
                 repartition.forward(load.take(np.flatnonzero(destinations == owner)), owner, stray=not merges)
 
     def _expired(self, source: int, wanted: int, found: int) -> None:

@@ -66,7 +66,7 @@ class Placement:
         places = [shard] * len(distinct) if name == "trusted" else self._places(name, distinct)
         misplaced = len(places) - places.count(shard)
         fading = min(_REMEMBERED_CASES / (self._cases + 1), 1)
-        cases = len(by_first_use(texts.hashes())[1])
+        cases = len(by_first_use(texts.hashes)[1])
         self._cases, self._misplaced = fading * self._cases + cases, fading * self._misplaced + misplaced
         if not misplaced:
             return None
