@@ -18,9 +18,9 @@ from sklearn.metrics import f1_score
 from benchmarks.accuracy.measures import FAMILIES, best_f1, logs_of, run
 from benchmarks.tables import print_table
 from casewatch.cases.whole_log import traces_of
-from casewatch.detection.drift import DriftMonitor
-from casewatch.detection.forests import Forests
-from casewatch.discovery.detectors import learn_detectors
+from casewatch.detectors.forests import Forests
+from casewatch.detectors.learning import learn_detectors
+from casewatch.incidents.drift import DriftMonitor
 from casewatch.settings import Settings
 from casewatch.simulation.simulator import simulate
 from tests.support.measures import made_up_measures, part_of

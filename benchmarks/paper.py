@@ -17,18 +17,18 @@ from benchmarks.tables import print_table
 from casewatch.arrays import Codes, Singles
 from casewatch.cases.traces import Traces
 from casewatch.cases.whole_log import traces_of
-from casewatch.detection.forests import Forests
-from casewatch.detection.isolation import IsolationForest
-from casewatch.detection.judge import Judge
-from casewatch.detection.vectors import Measures, encode
-from casewatch.discovery.detectors import fit_isolation_trees
-from casewatch.discovery.training import learn
+from casewatch.detectors.forests import Forests
+from casewatch.detectors.isolation import IsolationForest
+from casewatch.detectors.learning import fit_isolation_trees
+from casewatch.detectors.vectors import Measures, encode
 from casewatch.events.batch import EventBatch
-from casewatch.events.files import read_log
+from casewatch.events.files.reading import read_log
 from casewatch.offline.scoring import score_log
 from casewatch.settings import Settings, load_settings
 from casewatch.simulation.injection import inject
 from casewatch.simulation.labels import NORMAL
+from casewatch.training.learning import learn
+from casewatch.verdicts.judge import Judge
 from tests.support.data import DATA
 
 LOGS = {

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import orjson
 
-from casewatch.events.decoding import Decoder
-from casewatch.events.files import read_log
+from casewatch.events.files.reading import read_log
+from casewatch.events.wire.decoding import Decoder
 from casewatch.events.writing import write_log
 from casewatch.settings import Settings
 from tests.support.data import DATA

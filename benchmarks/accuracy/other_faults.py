@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.accuracy.measures import Label, compare, run
 from benchmarks.tables import print_table
 from casewatch.events.batch import EventBatch
-from casewatch.events.files import read_log
+from casewatch.events.files.reading import read_log
 from casewatch.events.writing import write_log
 from casewatch.settings import Settings
 from casewatch.simulation.simulator import simulate

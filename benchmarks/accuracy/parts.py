@@ -9,9 +9,10 @@ from benchmarks.accuracy.measures import FAMILIES, best_f1, labels_of, logs_of
 from benchmarks.tables import print_table
 from casewatch.cases.vocabulary import MISSING
 from casewatch.cases.whole_log import traces_of
-from casewatch.discovery import evidence, evidence_experts
-from casewatch.events.files import read_log
-from casewatch.model.evidence import ACTIVITY, CHANGES, LAST
+from casewatch.checks.sequence.learning import contexts as evidence_experts
+from casewatch.checks.sequence.learning import fitting as evidence
+from casewatch.checks.sequence.tables import ACTIVITY, CHANGES, LAST
+from casewatch.events.files.reading import read_log
 from casewatch.settings import Settings
 
 _RATES = (10, 15)

@@ -14,9 +14,9 @@ from benchmarks.discovery.logs import (
     traces_in,
 )
 from casewatch.cases.traces import Traces
-from casewatch.discovery.mining import measured, mine
 from casewatch.events.rows import take
 from casewatch.offline.scoring import score_log
+from casewatch.process.mining import measured, mine
 
 
 def _judged(miner: str, training: Traces, test: Traces) -> str:

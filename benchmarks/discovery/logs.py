@@ -11,11 +11,11 @@ import numpy as np
 from casewatch.arrays import Bools, Ints
 from casewatch.cases.traces import Traces
 from casewatch.cases.whole_log import traces_of
-from casewatch.discovery.mining import mine
 from casewatch.events.batch import EventBatch
-from casewatch.events.files import read_log
+from casewatch.events.files.reading import read_log
 from casewatch.model.boundaries import Boundaries
-from casewatch.model.net import ProcessGraph
+from casewatch.process.mining import mine
+from casewatch.process.net import ProcessGraph
 from casewatch.settings import Settings, load_settings
 from tests.support.data import DATA
 

@@ -11,7 +11,7 @@ from benchmarks.discovery.logs import (
     traces_in,
     warm_up,
 )
-from casewatch.discovery.mining import measured
+from casewatch.process.mining import measured
 
 LARGE_LOGS = {"BPIC12": "logs/BPIC12.xes.gz", "BPIC15": "logs/BPIC15_1.xes.gz"}
 MINERS = ("split", "sa", "csa")

@@ -9,11 +9,11 @@ from scipy import stats
 from benchmarks.discovery.logs import REAL_LOGS, TABLE_1, traces_in
 from benchmarks.tables import header, row
 from casewatch.arrays import Floats
-from casewatch.discovery.annealing.objective import HOTTEST_FROM_RANDOM, Balanced, balanced_schedule
-from casewatch.discovery.annealing.paper import Paper, paper_schedule
-from casewatch.discovery.annealing.search import anneal
-from casewatch.discovery.annealing.starts import random_matrix
-from casewatch.discovery.prefixes import Prefixes, prefixes_of
+from casewatch.process.miners.annealing.objective import HOTTEST_FROM_RANDOM, Balanced, balanced_schedule
+from casewatch.process.miners.annealing.paper import Paper, paper_schedule
+from casewatch.process.miners.annealing.search import anneal
+from casewatch.process.miners.annealing.starts import random_matrix
+from casewatch.process.prefixes import Prefixes, prefixes_of
 from casewatch.settings.discovery import DiscoverySettings
 
 RUNS, GENERATIONS, WORK = 10, 400, 0.3

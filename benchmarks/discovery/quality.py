@@ -16,9 +16,9 @@ from benchmarks.discovery.logs import (
     traces_in,
     warm_up,
 )
-from casewatch.discovery.export import export_graph
-from casewatch.discovery.mining import THOROUGH_EFFORT
-from casewatch.discovery.worker import Worker
+from casewatch.process.formats.export import export_graph
+from casewatch.process.mining import THOROUGH_EFFORT
+from casewatch.worker import Worker
 from tests.support.nets import event_log
 
 SPLITS = 2

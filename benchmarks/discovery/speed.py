@@ -12,8 +12,8 @@ from pm4py.algo.discovery.genetic.variants import classic
 from benchmarks.discovery.logs import REAL_LOGS, TABLE_1, discovery, traces_in, warm_up
 from benchmarks.tables import header, row
 from casewatch.cases.traces import Traces
-from casewatch.discovery.annealing.search import Generation
-from casewatch.discovery.mining import mine
+from casewatch.process.miners.annealing.search import Generation
+from casewatch.process.mining import mine
 
 CASES, POPULATION = 300, 40
 

@@ -7,8 +7,8 @@ import pm4py
 
 from benchmarks.discovery.logs import TABLE_1, discovery, timed, traces_in, warm_up
 from benchmarks.tables import header, row
-from casewatch.discovery.export import export_graph
-from casewatch.discovery.mining import THOROUGH_EFFORT
+from casewatch.process.formats.export import export_graph
+from casewatch.process.mining import THOROUGH_EFFORT
 from tests.support.nets import REQUESTS, complete_traces
 
 SEEDS, STEPS = 10, 13

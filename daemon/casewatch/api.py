@@ -10,21 +10,21 @@ from typing import Any
 import msgspec
 import orjson
 
-from casewatch.alerts.records import Alert, Verdict
-from casewatch.alerts.records import encode_record as to_json
 from casewatch.cases.whole_log import traces_of
-from casewatch.discovery.training import starting_model, train, with_declared
+from casewatch.checks.contract import Deviation
 from casewatch.engine.output import Output
 from casewatch.errors import CasewatchError, InputError
 from casewatch.events.batch import EventBatch
-from casewatch.events.decoding import Decoder
-from casewatch.events.frames import events_from_frame
+from casewatch.events.files.frames import events_from_frame
+from casewatch.events.wire.decoding import Decoder
 from casewatch.model.file import read_model, write_model
 from casewatch.model.reference import Model
 from casewatch.offline import monitor
 from casewatch.offline.scoring import score_log
-from casewatch.scoring.findings import Deviation
 from casewatch.settings import Settings, load_settings
+from casewatch.training.learning import starting_model, train, with_declared
+from casewatch.verdicts.records import Alert, Verdict
+from casewatch.verdicts.records import encode_record as to_json
 
 __all__ = [
     "Alert",

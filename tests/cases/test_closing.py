@@ -3,7 +3,7 @@ import random
 import pytest
 
 from casewatch.cases import inputs, state
-from casewatch.cases.traces import FORGOTTEN, HEADLESS, TAILLESS
+from casewatch.cases.traces import FORGOTTEN, MISSING_END, MISSING_START
 from tests.support.assembly import Assembly
 
 END = {"end": True}
@@ -27,14 +27,14 @@ def test_silence_closes_a_case_in_event_time():
     assert assembly.closings("x") == []
     assembly.pass_time(60)
     assert assembly.closings("x") == [("a", 0, "timeout")]
-    assert not assembly.of("x", state.CLOSE)[0].flags & TAILLESS
+    assert not assembly.of("x", state.CLOSE)[0].flags & MISSING_END
 
 
 def test_silence_closes_a_case_on_an_idle_topic_without_blaming_it_for_its_end():
     assembly = Assembly(cases__idle_timeout=60).send(("x", "a", 0)).tick(59)
     assert assembly.closings("x") == []
     assert assembly.tick(1).closings("x") == [("a", 0, "timeout")]
-    assert assembly.of("x", state.CLOSE)[0].flags & TAILLESS
+    assert assembly.of("x", state.CLOSE)[0].flags & MISSING_END
 
 
 def test_a_closed_case_wakes_and_continues_as_its_next_revision():
@@ -136,7 +136,7 @@ def test_an_open_case_is_doubted_for_its_beginning_just_as_it_will_be_when_it_cl
     assembly = Assembly(cases__idle_timeout=60).send(("x", "a", 0)).pass_time(100, start=0, step=1)
     assembly.send(("x", "b", 100), ("y", "a", 100)).tick(3)
     moves = assembly.assembler.open_cases(0, 1000)
-    shown = dict(zip(assembly.assembler.slots.names(moves["slot"]), moves["flags"] & HEADLESS, strict=True))
+    shown = dict(zip(assembly.assembler.slots.names(moves["slot"]), moves["flags"] & MISSING_START, strict=True))
     assembly.tick(100)
-    assert [shown[name] for name in "xy"] == [HEADLESS, 0]
-    assert [assembly.of(name, state.CLOSE)[-1].flags & HEADLESS for name in "xy"] == [HEADLESS, 0]
+    assert [shown[name] for name in "xy"] == [MISSING_START, 0]
+    assert [assembly.of(name, state.CLOSE)[-1].flags & MISSING_START for name in "xy"] == [MISSING_START, 0]

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from lxml import etree
 
+from casewatch.checks.declared.reading import read_drawn
 from casewatch.cli.main import main
-from casewatch.discovery.declared import read_drawn
 from casewatch.model.file import read_model
 from tests.support.nets import REQUESTS, complete_traces, flows_xml, requests_log, write_bpmn
 

@@ -4,8 +4,8 @@ import pytest
 
 from casewatch.cli import logs
 from casewatch.cli.main import main
-from casewatch.discovery import training
 from casewatch.events.writing import write_log
+from casewatch.training import learning as training
 from tests.support.data import data_file
 from tests.support.engines import case, in_order, traffic
 

@@ -4,9 +4,9 @@ import time
 from confluent_kafka import murmur2
 
 from casewatch.cli.main import main
-from casewatch.events.decoding import Decoder
-from casewatch.events.files import read_log
+from casewatch.events.files.reading import read_log
 from casewatch.events.rows import in_time_order
+from casewatch.events.wire.decoding import Decoder
 from casewatch.settings import Settings
 from tests.support.broker import free_port
 from tests.support.data import data_file

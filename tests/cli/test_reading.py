@@ -9,13 +9,13 @@ import sys
 import polars as pl
 import pytest
 
-from casewatch.alerts.records import Alert, CaseAlertData, ProcessAlertData, Verdict
+from casewatch.checks.contract import Deviation
 from casewatch.cli.main import main
 from casewatch.cli.output import open_alerts, open_verdicts
-from casewatch.events.files import read_log
+from casewatch.events.files.reading import read_log
 from casewatch.events.writing import write_log
-from casewatch.scoring.findings import Deviation
 from casewatch.settings import Settings
+from casewatch.verdicts.records import Alert, CaseAlertData, ProcessAlertData, Verdict
 from tests.support.data import data_file
 from tests.support.logs import NOON
 
@@ -70,7 +70,7 @@ def test_the_mapping_and_bad_rows_are_printed(tmp_path, capfd):
 
 
 def test_a_gzipped_log_on_standard_input():
-    script = "from casewatch.events.files import *; print(read_log(Path('-'), Settings()).events.case_ids)"
+    script = "from casewatch.events.files.reading import *; print(read_log(Path('-'), Settings()).events.case_ids)"
     piped = gzip.compress(f"case;activity;time\n007;a;{NOON}\n".encode())
     assert subprocess.run([sys.executable, "-c", script], input=piped, capture_output=True).stdout.strip() == b"['007']"
 

@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 
 from casewatch.cli.main import main
-from casewatch.events.files import read_log
+from casewatch.events.files.reading import read_log
 from casewatch.settings import Settings
 from casewatch.simulation.simulator import simulate
 from tests.support.daemon import CASEWATCH

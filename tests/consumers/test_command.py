@@ -9,8 +9,8 @@ import pytest
 from cloudevents.core.bindings.http import HTTPMessage, from_http_event
 from confluent_kafka import Producer
 
-from casewatch.alerts.records import encode_record
 from casewatch.cli.main import main
+from casewatch.verdicts.records import encode_record
 from tests.support.alerts import case_alert, cleared, deviation, drift_alert, publish
 from tests.support.broker import free_port
 from tests.support.daemon import CASEWATCH

@@ -3,10 +3,10 @@ from dataclasses import replace
 
 import pytest
 
-from casewatch.alerts.records import encode_record
-from casewatch.discovery.training import starting_model
 from casewatch.engine.partition import Engine
 from casewatch.settings import Settings
+from casewatch.training.learning import starting_model
+from casewatch.verdicts.records import encode_record
 from tests.support.cases import batch_of, settings_with
 from tests.support.engines import STEPS, case, in_order, orders_model, told, traffic, watching
 

@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 
 from casewatch.cases.whole_log import traces_of
-from casewatch.discovery.training import train
 from casewatch.engine.partition import Engine
-from casewatch.events.decoding import Decoder
 from casewatch.events.packed import Coded
+from casewatch.events.wire.decoding import Decoder
 from casewatch.events.writing import event_messages
 from casewatch.settings import Settings
 from casewatch.simulation.simulator import simulate
 from casewatch.storage import FormatError
+from casewatch.training.learning import train
 from tests.support.cases import settings_with
 from tests.support.engines import published
 

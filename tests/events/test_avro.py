@@ -10,7 +10,7 @@ from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
 from casewatch.errors import InputError
-from casewatch.events.decoding import Decoder, RegistryUnavailable
+from casewatch.events.wire.decoding import Decoder, RegistryUnavailable
 from casewatch.settings import Settings
 from casewatch.settings.fields import FieldSettings
 from tests.support.broker import free_port

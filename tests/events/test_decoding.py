@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from casewatch.events.decoding import Decoder
+from casewatch.events.wire.decoding import Decoder
 from tests.support.cases import settings_with
 from tests.support.logs import NOON, decode, event, listed
 

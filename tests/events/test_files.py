@@ -10,8 +10,8 @@ import xlsxwriter
 
 from casewatch.cases.whole_log import traces_of
 from casewatch.errors import InputError
-from casewatch.events.files import read_log
-from casewatch.events.frames import events_from_frame
+from casewatch.events.files.frames import events_from_frame
+from casewatch.events.files.reading import read_log
 from casewatch.settings import Settings
 from tests.support.data import data_file
 from tests.support.logs import NOON, event, listed, microseconds, read

@@ -22,7 +22,7 @@ ENTITIES = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
 READER = """
 import json, pathlib, resource, sys
 from casewatch.errors import InputError
-from casewatch.events.files import read_log
+from casewatch.events.files.reading import read_log
 from casewatch.settings import Settings
 if sys.platform == "linux":
     resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))

@@ -3,8 +3,8 @@ import random
 import orjson
 import pytest
 
-from casewatch.events.decoding import Decoder
-from casewatch.events.payloads import Payloads
+from casewatch.events.wire.decoding import Decoder
+from casewatch.events.wire.payloads import Payloads
 from casewatch.settings import Settings
 from tests.support.cases import settings_with
 

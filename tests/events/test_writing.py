@@ -4,8 +4,8 @@ import json
 import pytest
 
 from casewatch.errors import InputError
-from casewatch.events.decoding import Decoder
-from casewatch.events.files import read_log
+from casewatch.events.files.reading import read_log
+from casewatch.events.wire.decoding import Decoder
 from casewatch.events.writing import event_messages, write_log, write_log_without
 from casewatch.settings import Settings
 from tests.support.cases import batch_of, settings_with

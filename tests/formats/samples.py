@@ -10,9 +10,9 @@ from pathlib import Path
 import msgspec
 
 from casewatch.cases.whole_log import traces_of
-from casewatch.discovery.training import train
 from casewatch.engine.partition import Engine
 from casewatch.model.file import model_to_bytes
+from casewatch.training.learning import train
 from tests.support.cases import batch_of, settings_with
 from tests.support.engines import case, in_order, traffic
 

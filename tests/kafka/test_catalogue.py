@@ -2,12 +2,12 @@ from dataclasses import replace
 
 import pytest
 
-from casewatch.discovery.training import starting_model
-from casewatch.kafka import catalogue as module
-from casewatch.kafka.catalogue import Catalogue, choice
-from casewatch.kafka.models import offer_starting_model
+from casewatch.kafka.registry import registry as module
+from casewatch.kafka.registry.following import offer_starting_model
+from casewatch.kafka.registry.registry import Catalogue, choice
 from casewatch.model.file import read_model
 from casewatch.storage import FormatError
+from casewatch.training.learning import starting_model
 from tests.support.cases import settings_with
 
 

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from casewatch.kafka.catalogue import Catalogue, Version
-from casewatch.kafka.merge import MergeProgress
-from casewatch.kafka.parcels import read_parcel
+from casewatch.kafka.input.silence import SilenceMemory
+from casewatch.kafka.registry.registry import Catalogue, Version
+from casewatch.kafka.repartition.merge import MergeProgress
+from casewatch.kafka.repartition.records import read_parcel
 from casewatch.kafka.samples import read_sample
-from casewatch.kafka.silence import SilenceMemory
-from casewatch.kafka.state_log import Progress, StateReader
+from casewatch.kafka.state.log import Progress, StateReader
 
 
 def stored(name):

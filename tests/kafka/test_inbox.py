@@ -1,6 +1,6 @@
 from confluent_kafka import Message
 
-from casewatch.kafka.inbox import Inbox, taken_apart
+from casewatch.kafka.input.inbox import Inbox, taken_apart
 from casewatch.kafka.outbox import Origin
 
 

@@ -4,8 +4,8 @@ from random import Random
 import numpy as np
 import pytest
 
-from casewatch.kafka.merge import IDLE, Merge, MergeProgress, turns_of
-from casewatch.kafka.parcels import Load, Parcel, joined, read_parcel
+from casewatch.kafka.repartition.merge import IDLE, Merge, MergeProgress, turns_of
+from casewatch.kafka.repartition.records import Load, Parcel, joined, read_parcel
 from tests.support.cases import batch_of
 
 SOURCES = 3

@@ -6,7 +6,7 @@ from confluent_kafka import murmur2
 
 from casewatch.engine.partition import Engine
 from casewatch.events.rows import take
-from casewatch.kafka.placement import Placement
+from casewatch.kafka.repartition.placement import Placement
 from casewatch.settings import Settings
 from tests.support.cases import batch_of
 

@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 from confluent_kafka import KafkaError, KafkaException, murmur2
 
-from casewatch.events.decoding import Decoder, RegistryUnavailable
+from casewatch.events.wire.decoding import Decoder, RegistryUnavailable
 from casewatch.kafka import transactions
 from casewatch.kafka.clients import Interrupted, connect
 from casewatch.kafka.membership import Membership

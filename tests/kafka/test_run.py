@@ -12,7 +12,7 @@ import pytest
 from confluent_kafka import OFFSET_END, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from casewatch.events.files import read_log
+from casewatch.events.files.reading import read_log
 from casewatch.events.rows import take
 from casewatch.events.writing import write_log
 from casewatch.settings import Settings

@@ -1,4 +1,4 @@
-from casewatch.kafka.silence import Silence, SilenceMemory
+from casewatch.kafka.input.silence import Silence, SilenceMemory
 
 HOUR = 3600
 

@@ -3,8 +3,8 @@ from random import Random
 
 import pytest
 
-from casewatch.kafka import state_log
-from casewatch.kafka.state_log import Entry, Progress, StateReader, StateWriter
+from casewatch.kafka.state import log as state_log
+from casewatch.kafka.state.log import Entry, Progress, StateReader, StateWriter
 from casewatch.storage import FormatError, seal
 
 

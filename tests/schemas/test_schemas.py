@@ -10,18 +10,18 @@ import pytest
 from cloudevents.core.bindings.kafka import KafkaMessage, from_structured_event
 from jsonschema import Draft202012Validator
 
-from casewatch.alerts.decoding import decode_alert
-from casewatch.alerts.process import drift_alert, silent_alert
-from casewatch.alerts.records import AlertType, encode_record
 from casewatch.cases.whole_log import traces_of
-from casewatch.detection.drift import Drift
-from casewatch.discovery.training import train
 from casewatch.engine.partition import Engine
-from casewatch.events.decoding import Decoder
+from casewatch.events.wire.decoding import Decoder
 from casewatch.events.writing import event_messages
+from casewatch.incidents.alerts import drift_alert, silent_alert
+from casewatch.incidents.drift import Drift
 from casewatch.schemas.__main__ import schema_files
 from casewatch.settings import Settings
 from casewatch.simulation.simulator import simulate
+from casewatch.training.learning import train
+from casewatch.verdicts.decoding import decode_alert
+from casewatch.verdicts.records import AlertType, encode_record
 
 
 def validator(name):

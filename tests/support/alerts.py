@@ -2,9 +2,9 @@
 
 import msgspec
 
-from casewatch.alerts.envelope import envelope
-from casewatch.alerts.records import CaseAlertData, ProcessAlertData, Verdict, encode_record
-from casewatch.scoring.findings import Deviation
+from casewatch.checks.contract import Deviation
+from casewatch.verdicts.envelope import envelope
+from casewatch.verdicts.records import CaseAlertData, ProcessAlertData, Verdict, encode_record
 from tests.support.topics import send
 
 NOON = 1_767_614_400_000  # 5 January 2026, in milliseconds

@@ -3,11 +3,11 @@
 import functools
 import random
 
-from casewatch.alerts.records import encode_record
 from casewatch.cases.whole_log import traces_of
-from casewatch.discovery.training import train
 from casewatch.engine.partition import Engine
 from casewatch.settings import Settings
+from casewatch.training.learning import train
+from casewatch.verdicts.records import encode_record
 from tests.support.cases import batch_of, settings_with
 
 STEPS = ("order", "check", "approve", "pay", "ship", "close")

@@ -4,8 +4,8 @@ from datetime import datetime
 
 import orjson
 
-from casewatch.events.decoding import Decoder
-from casewatch.events.files import read_log
+from casewatch.events.files.reading import read_log
+from casewatch.events.wire.decoding import Decoder
 from tests.support.cases import settings_with
 
 NOON = "2026-03-14T12:00:00Z"

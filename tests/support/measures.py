@@ -4,7 +4,7 @@ import numpy as np
 
 from casewatch.cases.traces import Traces, offsets_of
 from casewatch.cases.vocabulary import Vocabulary
-from casewatch.detection.vectors import Measures
+from casewatch.detectors.vectors import Measures
 
 FEATURES = 6
 

@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 from xml.sax.saxutils import quoteattr
 
-from casewatch.model.net import PetriNet, Transition
+from casewatch.process.net import PetriNet, Transition
 
 # The process of the annealing paper: a; (b or c) beside d; e; then f and round again, or g, or h.
 REQUESTS = PetriNet(

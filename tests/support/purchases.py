@@ -2,7 +2,7 @@
 
 import random
 
-from casewatch.scoring.evidence.perspective import Evidence
+from casewatch.checks.sequence.scoring import Evidence
 from tests.support.cases import traces_from
 
 USERS = {"order": ["ann", "bob"], "approve": ["cy"], "pay": ["di", "ed"]}

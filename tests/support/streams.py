@@ -2,14 +2,14 @@
 
 import json
 
-from casewatch.alerts.records import encode_record
 from casewatch.cases.whole_log import traces_of
-from casewatch.discovery.training import train
 from casewatch.engine.partition import Engine
-from casewatch.events.decoding import Decoder
+from casewatch.events.wire.decoding import Decoder
 from casewatch.model.file import model_to_bytes, read_model
 from casewatch.settings import Settings
 from casewatch.simulation.simulator import simulate
+from casewatch.training.learning import train
+from casewatch.verdicts.records import encode_record
 
 
 def write_model(path, seed=100, cases=1500):

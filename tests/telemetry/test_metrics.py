@@ -8,16 +8,16 @@ import pytest
 from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
-from casewatch.alerts.verdicts import Verdicts
 from casewatch.cases.whole_log import traces_of
+from casewatch.checks.contract import Deviation
 from casewatch.errors import CasewatchError
-from casewatch.scoring.findings import Deviation
 from casewatch.settings.kafka import MetricsSettings
 from casewatch.telemetry.endpoint import endpoint
 from casewatch.telemetry.metrics import Metrics
 from casewatch.telemetry.series import COUNTERS, GAUGES, HISTOGRAMS
 from casewatch.telemetry.summary import Summaries
 from casewatch.telemetry.tally import Tally
+from casewatch.verdicts.verdicts import Verdicts
 from tests.support.cases import batch_of, settings_with
 from tests.support.data import ROOT
 

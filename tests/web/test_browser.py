@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from casewatch.alerts.records import encode_record
 from casewatch.offline.scoring import score_log
 from casewatch.settings import Settings, load_settings
 from casewatch.simulation.simulator import simulate
+from casewatch.verdicts.records import encode_record
 from casewatch.web import report
 from casewatch.web.server import status_page
 from tests.support.alerts import case_alert, cleared, deviation, drift_alert, publish, verdict

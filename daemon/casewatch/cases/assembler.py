@@ -9,7 +9,7 @@ from casewatch.cases import inputs, intake, room, state
 from casewatch.cases.coding import Coder
 from casewatch.cases.pace import opening_stretch
 from casewatch.cases.slots import Slots
-from casewatch.cases.traces import FORGOTTEN, HEADLESS
+from casewatch.cases.traces import FORGOTTEN, MISSING_START
 from casewatch.events.batch import EventBatch
 from casewatch.settings import Settings
 
@@ -78,7 +78,7 @@ class Assembler:
         moves = np.zeros(len(slots), state.MOVE)
         moves["slot"], moves["tail"], moves["length"] = slots, cases["tail"][slots], cases["length"][slots]
         early = cases["begun"][slots] < opening_stretch(self.arrays.gauges, self.rules)
-        moves["flags"] = cases["flags"][slots] & FORGOTTEN | early * np.uint8(HEADLESS)
+        moves["flags"] = cases["flags"][slots] & FORGOTTEN | early * np.uint8(MISSING_START)
         return moves
 
     def open_among(self, slots: list[int]) -> list[str]:

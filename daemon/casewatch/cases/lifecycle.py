@@ -11,7 +11,7 @@ from casewatch.cases.duplicates import SEARCHED_EVENTS, unindex_case
 from casewatch.cases.heap import GRACE, SILENCE
 from casewatch.cases.pace import closing_time, opening_stretch, record_gap
 from casewatch.cases.state import NEVER, NEWER, NOWHERE, OLDER, Arrays
-from casewatch.cases.traces import ENDED, HEADLESS, TAILLESS
+from casewatch.cases.traces import ENDED, MISSING_END, MISSING_START
 from casewatch.kernels import prefetch, small, wide
 
 _CASE_BYTES = 150  # a slot, its id, and what scoring keeps for it
@@ -27,7 +27,7 @@ def emit(arrays: Arrays, slot: int, kind: int, time: int) -> None:
     move["tail"], move["length"], move["revision"] = case["tail"], case["length"], case["revision"]
     move["closed_by"] = case["closed_by"]
     early = case["begun"] < opening_stretch(arrays.gauges, arrays.rules)
-    move["flags"] = case["flags"] | (HEADLESS if early else 0)
+    move["flags"] = case["flags"] | (MISSING_START if early else 0)
 
 
 @small
@@ -96,7 +96,7 @@ def fire(arrays: Arrays, slot: int, now: int, forced_by: int) -> None:
         closed_by, cut_off = forced_by, True
     if closed_by != NOWHERE:
         case["closed_by"] = closed_by
-        ending = TAILLESS if cut_off or closed_by == state.BY_EVENT_LIMIT else 0
+        ending = MISSING_END if cut_off or closed_by == state.BY_EVENT_LIMIT else 0
         case["flags"] |= ENDED if closed_by <= state.BY_END_ACTIVITY else ending
         emit(arrays, slot, wide(state.CLOSE), now)
         case["revision"] += 1
@@ -114,7 +114,7 @@ def _release(arrays: Arrays, slot: int, now: int, everything: bool) -> int:
     marks = 0
     while case["first_waiting"] != NOWHERE and (everything or _release_time(arrays, case) <= now):
         row, tail = case["first_waiting"], case["tail"]
-        case["flags"] &= 0xFF ^ (TAILLESS | ENDED)
+        case["flags"] &= 0xFF ^ (MISSING_END | ENDED)
         case["stalled"] = 0
         if tail != NOWHERE and arrays.times[row] < arrays.times[tail]:
             _merge_late(arrays, case)

@@ -7,7 +7,7 @@ from casewatch.cases import state
 from casewatch.cases.assembler import Assembler
 from casewatch.cases.cells import CellReader
 from casewatch.cases.state import NOWHERE
-from casewatch.cases.traces import FORGOTTEN, HEADLESS, Steps, Traces, offsets_of
+from casewatch.cases.traces import FORGOTTEN, MISSING_START, Steps, Traces, offsets_of
 from casewatch.cases.vocabulary import Vocabulary
 from casewatch.kernels import kernel, lean_kernel
 
@@ -29,7 +29,7 @@ class CaseReader:
         offsets = offsets_of(lengths)
         rows = np.empty(offsets[-1], np.int32)
         _walk_back(arrays.links, moves, offsets, rows)
-        flags: Flags = moves["flags"] | (lengths < moves["length"]) * np.uint8(HEADLESS | FORGOTTEN)
+        flags: Flags = moves["flags"] | (lengths < moves["length"]) * np.uint8(MISSING_START | FORGOTTEN)
         activities, values, numbers = self._cells.read(arrays.activities, arrays.cells, rows)
         vocabulary = self._cells.translation.target
         return Traces(

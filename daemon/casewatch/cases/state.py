@@ -20,7 +20,7 @@ END_FLAG, END_ACTIVITY, LAST_ALLOWED, LATE = 1, 2, 4, 8
 # Status of a slot.
 FREE, OPEN, DORMANT = 0, 1, 2
 
-# A case and a move have the flags of `Traces`, of which HEADLESS and TAILLESS are only suspicions so far, and:
+# A case and a move have the flags of `Traces`, of which MISSING_START and MISSING_END are only suspicions so far, and:
 RESUMED = 16  # the next step is its first since it stalled or closed
 
 # The neighbours of a dormant case.

@@ -12,12 +12,12 @@ import numpy as np
 from casewatch.arrays import Bools, Codes, Flags, Floats, Ints
 from casewatch.cases.vocabulary import MISSING, Name, Translation, Vocabulary
 
-HEADLESS = 1  # the beginning may not have been seen: blame nothing for what should have come before
-TAILLESS = 2  # the case is open or was cut off: blame nothing for what has not come yet
+MISSING_START = 1  # the beginning may not have been seen: blame nothing for what should have come before
+MISSING_END = 2  # the case is open or was cut off: blame nothing for what has not come yet
 ENDED = 4  # an end flag or an end activity closed it, rather than silence
-FORGOTTEN = 8  # the beginning is certainly gone. `Boundaries.settle` turns this into HEADLESS
-OPEN = 32  # it has not closed: discovery is being shown it as it stands
-SURGE = 64  # with OPEN: it is being shown because early alerts have surged
+FORGOTTEN = 8  # the beginning is certainly gone. `Boundaries.settle` turns this into MISSING_START
+STILL_OPEN = 32  # it has not closed: discovery is being shown it as it stands
+SURGE = 64  # with STILL_OPEN: it is being shown because early alerts have surged
 
 NO_ACTIVITY = -1
 
@@ -94,7 +94,7 @@ class Steps:
 
     slots: Codes  # small numbers that stand for the cases
     positions: Codes
-    headless: Bools
+    missing_start: Bools
     activities: Codes  # [step, i]: the activity i steps back, or NO_ACTIVITY before the start. At least 6 columns
     times: Ints  # [step, 2]: this event's and the one before's, which at position 0 is the same
     values: Codes  # [step, 2, field]: this event's and the one before's, which at position 0 is MISSING

@@ -8,7 +8,7 @@ from casewatch.arrays import Flags, Ints
 from casewatch.cases.cells import CellReader
 from casewatch.cases.coding import REFUSED_ACTIVITY, Coder
 from casewatch.cases.state import WITNESSES
-from casewatch.cases.traces import ENDED, HEADLESS, TAILLESS, Traces, offsets_of
+from casewatch.cases.traces import ENDED, MISSING_END, MISSING_START, Traces, offsets_of
 from casewatch.cases.vocabulary import Label, Vocabulary, codes_in
 from casewatch.errors import InputError
 from casewatch.events.batch import EventBatch
@@ -43,7 +43,7 @@ def traces_of(events: EventBatch, settings: Settings, reserved: Mapping[str, Seq
     offsets, times = offsets_of(lengths), events.times[rows]
     flags = _near_the_edges(offsets, times, settings)
     ended = cases[events.ends | ending[coded.activities]]
-    flags[ended] = flags[ended] & HEADLESS | ENDED
+    flags[ended] = flags[ended] & MISSING_START | ENDED
     reader = CellReader(coder.vocabulary, Vocabulary())
     activities, values, numbers = reader.read(coded.activities, coded.cells, rows.astype(np.int32))
     vocabulary = reader.translation.target
@@ -60,7 +60,7 @@ def _near_the_edges(offsets: Ints, times: Ints, settings: Settings) -> Flags:
     reach = 1.5 * np.quantile(gaps, 0.995) if timeout is None else timeout.microseconds
     firsts, lasts = np.sort(times[offsets[:-1]]), np.sort(times[offsets[1:] - 1])
     outvoted = min(WITNESSES // 2, len(firsts) - 1)  # a few wild timestamps are not the edge
-    headless = times[offsets[:-1]] < firsts[outvoted] + reach
-    tailless = times[offsets[1:] - 1] > lasts[-1 - outvoted] - reach
-    flags: Flags = headless * np.uint8(HEADLESS) | tailless * np.uint8(TAILLESS)
+    missing_start = times[offsets[:-1]] < firsts[outvoted] + reach
+    missing_end = times[offsets[1:] - 1] > lasts[-1 - outvoted] - reach
+    flags: Flags = missing_start * np.uint8(MISSING_START) | missing_end * np.uint8(MISSING_END)
     return flags

@@ -7,7 +7,6 @@ import signal
 from pathlib import Path
 from typing import get_args
 
-from casewatch.alerts.records import AlertType, encode_record, short_type
 from casewatch.cli.options import add_setting_flag, add_settings_options, settings_from
 from casewatch.cli.output import open_alerts
 from casewatch.cli.terminal import say
@@ -22,6 +21,7 @@ from casewatch.kafka.signals import stop_on_signals
 from casewatch.settings import Settings
 from casewatch.settings.alerts import Kind
 from casewatch.settings.base import Seconds, clean_text
+from casewatch.verdicts.records import AlertType, encode_record, short_type
 
 _TYPES = [short_type(name) for name in get_args(AlertType)]
 _CLOUD_EVENT = "application/cloudevents+json; charset=utf-8"

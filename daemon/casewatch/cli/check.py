@@ -10,7 +10,7 @@ from casewatch.cli.logs import add_log_argument, read_with_progress
 from casewatch.cli.options import add_setting_flag, add_settings_options, settings_from
 from casewatch.cli.terminal import say
 from casewatch.errors import CasewatchError, InputError
-from casewatch.events.avro import RegistryUnavailable
+from casewatch.events.wire.avro import RegistryUnavailable
 from casewatch.settings import Settings
 
 

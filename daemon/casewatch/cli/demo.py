@@ -75,11 +75,11 @@ def _send_claims(settings: Settings, stop: threading.Event) -> None:
 
 
 def _print_alerts(settings: Settings, stop: threading.Event) -> None:
-    from casewatch.alerts.decoding import decode_alert
     from casewatch.cli.output import open_alerts
     from casewatch.kafka.clients import connect, require_topic
     from casewatch.kafka.feed import Feed
     from casewatch.kafka.topics import Topics
+    from casewatch.verdicts.decoding import decode_alert
 
     topic = Topics.of(settings.name).alerts
     with closing(Feed(settings, topic)) as feed, open_alerts(None) as output:

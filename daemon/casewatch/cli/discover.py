@@ -6,17 +6,17 @@ from pathlib import Path
 from msgspec import structs
 
 from casewatch.cases.whole_log import traces_of
+from casewatch.checks.declared.reading import is_drawn, load_declared
 from casewatch.cli.logs import add_log_argument, load_log
 from casewatch.cli.options import add_setting_flag, add_settings_options, refuse_to_overwrite, settings_from
 from casewatch.cli.terminal import progress, say
-from casewatch.discovery.annealing.search import Generation
-from casewatch.discovery.declared import is_drawn, load_declared
-from casewatch.discovery.export import GRAPH_SUFFIXES, export_graph
-from casewatch.discovery.formats.svg import write_convergence
-from casewatch.discovery.mining import THOROUGH_EFFORT, graph_of_declared, mine
 from casewatch.errors import InputError
 from casewatch.model.boundaries import Boundaries
 from casewatch.model.file import read_model, write_model
+from casewatch.process.formats.export import GRAPH_SUFFIXES, export_graph
+from casewatch.process.formats.svg import write_convergence
+from casewatch.process.miners.annealing.search import Generation
+from casewatch.process.mining import THOROUGH_EFFORT, graph_of_declared, mine
 
 _SUFFIXES = (".json", *GRAPH_SUFFIXES)
 
@@ -72,7 +72,7 @@ def run(arguments: argparse.Namespace) -> None:
         say(f"Note: {note}")
     for path in arguments.output:
         if path.suffix.lower() == ".json":
-            from casewatch.discovery.training import train  # the other formats need none of its libraries
+            from casewatch.training.learning import train  # the other formats need none of its libraries
 
             write_model(train(traces, settings, previous, graph), path)
         else:

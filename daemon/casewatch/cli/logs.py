@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from casewatch.cli.terminal import progress, say
-from casewatch.discovery.helper import Helper
-from casewatch.discovery.worker import Worker
-from casewatch.events.files import Log, read_log
-from casewatch.events.formats.opening import STANDARD_STREAM
+from casewatch.events.files.opening import STANDARD_STREAM
+from casewatch.events.files.reading import Log, read_log
+from casewatch.executor import Helper
 from casewatch.settings import Settings
+from casewatch.worker import Worker
 
 _MOST_SHOWN = 20  # bad rows
 _WORTH_A_HELPER = 1_000_000  # bytes of a log

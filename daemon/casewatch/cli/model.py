@@ -12,7 +12,7 @@ from casewatch.errors import InputError
 from casewatch.telemetry.logs import printable
 
 if TYPE_CHECKING:
-    from casewatch.kafka.catalogue import Catalogue, LiveCatalogue, Version
+    from casewatch.kafka.registry.registry import Catalogue, LiveCatalogue, Version
 
 _VERSION = "a version's number, or the beginning of its id"
 _ACTIONS = {
@@ -42,8 +42,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from casewatch.kafka.catalogue import LiveCatalogue
     from casewatch.kafka.clients import connect, partition_count
+    from casewatch.kafka.registry.registry import LiveCatalogue
     from casewatch.kafka.topics import Topics
 
     settings = settings_from(arguments)
@@ -127,7 +127,7 @@ def _list(catalogue: "Catalogue") -> None:
 
 
 def _diff(catalogue: "Catalogue", old: "Version", new: "Version") -> None:
-    from casewatch.discovery.comparison import differences
+    from casewatch.process.comparison import differences
 
     before, after = catalogue.model(old.id), catalogue.model(new.id)
     lines = [
@@ -146,8 +146,8 @@ def _diff(catalogue: "Catalogue", old: "Version", new: "Version") -> None:
 
 
 def _export(catalogue: "Catalogue", version: "Version", path: Path) -> None:
-    from casewatch.discovery.export import GRAPH_SUFFIXES, export_graph
     from casewatch.model.file import write_model
+    from casewatch.process.formats.export import GRAPH_SUFFIXES, export_graph
 
     model = catalogue.model(version.id)
     if path.suffix.lower() == ".json":
@@ -160,7 +160,7 @@ def _export(catalogue: "Catalogue", version: "Version", path: Path) -> None:
 
 
 def _pin(catalogue: "LiveCatalogue", version: "Version") -> None:
-    from casewatch.kafka.catalogue import choice
+    from casewatch.kafka.registry.registry import choice
 
     catalogue.model(version.id)  # one that cannot be read would stop every replica
     catalogue.write([choice("pinned", version.id)])
@@ -168,7 +168,7 @@ def _pin(catalogue: "LiveCatalogue", version: "Version") -> None:
 
 
 def _unpin(catalogue: "LiveCatalogue") -> None:
-    from casewatch.kafka.catalogue import choice
+    from casewatch.kafka.registry.registry import choice
 
     if pinned := catalogue.pinned:
         # It becomes the current one first, or the model that was rolled back would return.

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from casewatch.alerts.records import Alert, Verdict, encode_lines, short_type
 from casewatch.cli.flat_records import ALERT_COLUMNS, VERDICT_COLUMNS, Column, parquet_bytes
-from casewatch.events.formats.opening import STANDARD_STREAM
-from casewatch.events.formats.writers import created, format_of, write_delimited
+from casewatch.events.files.opening import STANDARD_STREAM
+from casewatch.events.files.writers import created, format_of, write_delimited
 from casewatch.telemetry.logs import printable
+from casewatch.verdicts.records import Alert, Verdict, encode_lines, short_type
 
 Record = TypeVar("Record", Verdict, Alert)
 FORMATS = ("jsonl", "csv", "tsv", "parquet")

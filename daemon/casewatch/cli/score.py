@@ -8,10 +8,10 @@ from casewatch.cli.options import add_setting_flag, add_settings_options, refuse
 from casewatch.cli.output import FORMATS, open_verdicts
 from casewatch.cli.terminal import progress, say
 from casewatch.collector import without_collector
-from casewatch.discovery.training import starting_model
-from casewatch.events.formats.writers import format_of
+from casewatch.events.files.writers import format_of
 from casewatch.events.writing import write_log_without
 from casewatch.offline.scoring import score_log
+from casewatch.training.learning import starting_model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -15,8 +15,8 @@ from casewatch.cli.options import add_settings_options, settings_from
 from casewatch.cli.terminal import progress, say
 from casewatch.collector import without_collector
 from casewatch.errors import InputError
-from casewatch.events.formats.opening import STANDARD_STREAM
-from casewatch.events.formats.writers import created, format_of, write_delimited
+from casewatch.events.files.opening import STANDARD_STREAM
+from casewatch.events.files.writers import created, format_of, write_delimited
 from casewatch.events.writing import write_log
 from casewatch.settings import Settings
 from casewatch.simulation.labels import NORMAL, label_columns

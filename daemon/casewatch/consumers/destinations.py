@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 import msgspec
 
-from casewatch.alerts.records import Alert, CaseAlertData
 from casewatch.consumers.receiver import Receiver
 from casewatch.errors import CasewatchError
+from casewatch.verdicts.records import Alert, CaseAlertData
 
 _TRACE_STEPS = 50
 

@@ -8,13 +8,13 @@ from contextlib import closing
 from confluent_kafka import OFFSET_BEGINNING, IsolationLevel, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
-from casewatch.alerts.decoding import decode_alert
-from casewatch.alerts.records import Alert
 from casewatch.errors import CasewatchError, InputError
 from casewatch.kafka.clients import in_words, partition_count
 from casewatch.kafka.feed import Feed, Record
 from casewatch.kafka.topics import Topics, end_offsets
 from casewatch.settings import Settings
+from casewatch.verdicts.decoding import decode_alert
+from casewatch.verdicts.records import Alert
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
-from casewatch.alerts.records import Alert, CaseAlertData, short_type
+from casewatch.verdicts.records import Alert, CaseAlertData, short_type
 
 _REMEMBERED = 200_000
 

@@ -2,11 +2,11 @@
 
 import msgspec
 
-from casewatch.alerts.episodes import Episode
 from casewatch.arrays import Records
 from casewatch.cases import inputs
-from casewatch.detection.forests import ForestChanges
+from casewatch.detectors.forests import ForestChanges
 from casewatch.storage import seal, unseal
+from casewatch.verdicts.episodes import Episode
 
 _VERSION = 1
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from casewatch.alerts.records import Alert, Verdict
-from casewatch.alerts.verdicts import Verdicts
 from casewatch.cases.traces import Traces
 from casewatch.events.batch import Refusal
+from casewatch.verdicts.records import Alert, Verdict
+from casewatch.verdicts.verdicts import Verdicts
 
 
 @dataclass
@@ -17,7 +17,7 @@ class Output:
     refusals: list[Refusal] = field(default_factory=list)
     duplicates: int = 0
     late_events: int = 0  # put in their place after later ones had been scored
-    closed: list[Traces] = field(default_factory=list)  # for discovery; now and then also open cases, flagged OPEN
+    closed: list[Traces] = field(default_factory=list)  # for discovery; now and then also STILL_OPEN cases
     woken: list[str] = field(default_factory=list)  # closed earlier, and open again now
 
     @cached_property

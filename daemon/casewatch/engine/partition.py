@@ -4,21 +4,21 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from casewatch.alerts.episodes import DEVIATING, Episodes
 from casewatch.arrays import Ints
 from casewatch.cases import inputs, state
 from casewatch.cases.assembler import Assembler
-from casewatch.detection.forests import Forests
-from casewatch.detection.judge import Judge
+from casewatch.detectors.forests import Forests
 from casewatch.engine.block import Block, Standing, seal_block, unseal_block
 from casewatch.engine.output import Output
+from casewatch.engine.sampler import Survey
 from casewatch.engine.snapshot import Snapshot, load_snapshot, snapshot_bytes
-from casewatch.engine.survey import Survey
 from casewatch.engine.watch import Watch
 from casewatch.events.batch import EventBatch, Refusal
 from casewatch.events.packed import Texts
 from casewatch.model.reference import Model
 from casewatch.settings import Settings
+from casewatch.verdicts.episodes import DEVIATING, Episodes
+from casewatch.verdicts.judge import Judge
 
 
 class Engine:

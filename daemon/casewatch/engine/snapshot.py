@@ -9,13 +9,13 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from casewatch.alerts.episodes import Episode
 from casewatch.arrays import Codes, Records
 from casewatch.cases import inputs, room
 from casewatch.cases.assembler import Assembler
-from casewatch.detection.forests import ForestChanges
+from casewatch.detectors.forests import ForestChanges
 from casewatch.engine.block import Standing
 from casewatch.storage import FormatError, seal, unseal
+from casewatch.verdicts.episodes import Episode
 
 _VERSION = 1
 _COPIED_BYTES = 40_000_000

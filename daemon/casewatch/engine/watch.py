@@ -5,20 +5,20 @@ from itertools import repeat
 
 import numpy as np
 
-from casewatch.alerts.episodes import Episodes, Occasion
-from casewatch.alerts.storms import Storms
-from casewatch.alerts.suppression import unaccepted
-from casewatch.alerts.verdicts import Verdicts
 from casewatch.arrays import Bools, Ints, Records, among
 from casewatch.cases import state
 from casewatch.cases.assembler import Assembler
 from casewatch.cases.reading import CaseReader
-from casewatch.cases.traces import FORGOTTEN, HEADLESS, TAILLESS, Traces
+from casewatch.cases.traces import FORGOTTEN, MISSING_END, MISSING_START, Traces
 from casewatch.cases.vocabulary import Vocabulary
-from casewatch.detection.judge import Judge, Judgement
-from casewatch.engine.marks import Marks, mark
 from casewatch.engine.output import Output
+from casewatch.engine.screening import Marks, mark
 from casewatch.settings import Settings
+from casewatch.verdicts.episodes import Episodes, Occasion
+from casewatch.verdicts.judge import Judge, Judgement
+from casewatch.verdicts.storms import Storms
+from casewatch.verdicts.suppression import unaccepted
+from casewatch.verdicts.verdicts import Verdicts
 
 _CLOSED_BY = np.array(state.CLOSED_BY, object)
 _LOOK_BACK = 64  # steps of an open case that are screened after a suspect one, so that the cost has a bound
@@ -86,7 +86,7 @@ class Watch:
             traces = judge.model.boundaries.settle(traces)
             judgement = judge.closed(traces, consistency=marks.consistency(judge, at, traces))
         else:
-            traces = replace(traces, flags=(traces.flags & FORGOTTEN != 0) * np.uint8(HEADLESS))
+            traces = replace(traces, flags=(traces.flags & FORGOTTEN != 0) * np.uint8(MISSING_START))
         verdicts = Verdicts(traces, closings["revision"], _CLOSED_BY[closings["closed_by"]], judgement)
         output.closings.append(verdicts)
         return _Judged(at, traces, verdicts, judgement) if judgement else None
@@ -126,7 +126,7 @@ class Watch:
 
     def _open_traces(self, judge: Judge, moves: Records, longest: int | None = None) -> Traces:
         traces = judge.model.boundaries.settle(self.reader.traces(moves, longest))
-        return replace(traces, flags=traces.flags | np.uint8(TAILLESS))
+        return replace(traces, flags=traces.flags | np.uint8(MISSING_END))
 
     def _after_closing(self, judged: _Judged, case: int, slot: int, silence: int) -> None:
         verdict = judged.verdicts[case]

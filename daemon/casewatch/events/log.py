@@ -10,7 +10,7 @@ from casewatch.arrays import Ints
 from casewatch.errors import InputError
 from casewatch.events.batch import EventBatch, Refusal
 from casewatch.events.columns import ColumnReader, Columns, Problems
-from casewatch.events.formats.table import Table
+from casewatch.events.files.table import Table
 from casewatch.events.mapping import Mapping, MappingError, choose_mapping
 from casewatch.events.names import SORTING
 from casewatch.events.notes import notes_on

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from casewatch.events.envelopes import Record
+from casewatch.events.wire.envelopes import Record
 
 PLAIN_TYPES = frozenset((str, int, float, bool, NoneType))
 CONTAINERS = frozenset((dict, list))

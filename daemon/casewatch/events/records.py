@@ -13,14 +13,14 @@ import numpy as np
 from casewatch.events import names as known
 from casewatch.events.batch import Refusal
 from casewatch.events.columns import ColumnReader, Columns, Problems, most_fields, too_many_attributes
-from casewatch.events.envelopes import UNWRAPPERS, NotAnEventError, Record
-from casewatch.events.layout import Layout
 from casewatch.events.mapping import ROLES, Mapping, MappingError, choose_mapping, configured, why_ignored
 from casewatch.events.names import folded
 from casewatch.events.nesting import CONTAINERS, TooDeepError, flattened
 from casewatch.events.packed import all_filled
-from casewatch.events.payloads import Payloads
 from casewatch.events.rows import Decoded, concatenate, no_events, picked, take, without
+from casewatch.events.wire.envelopes import UNWRAPPERS, NotAnEventError, Record
+from casewatch.events.wire.layout import Layout
+from casewatch.events.wire.payloads import Payloads
 from casewatch.settings import Settings
 
 _LARGE_BATCH = 200  # records; enough to show the usual fields, and to be worth a layout

@@ -8,7 +8,7 @@ import orjson
 
 from casewatch.events.batch import EventBatch
 from casewatch.events.columns import Columns
-from casewatch.events.formats import writers
+from casewatch.events.files import writers
 from casewatch.events.labels import split_lifecycle
 from casewatch.events.log import Log
 from casewatch.events.mapping import REQUIRED, configured

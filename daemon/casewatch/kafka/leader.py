@@ -9,18 +9,18 @@ from collections import deque
 
 from confluent_kafka.admin import AdminClient
 
-from casewatch.alerts.process import silent_alert
-from casewatch.discovery.background import BackgroundDiscovery, Rediscovery
-from casewatch.kafka.catalogue import Catalogue
+from casewatch.incidents.alerts import silent_alert
 from casewatch.kafka.feed import Feed
+from casewatch.kafka.input.silence import Silence
 from casewatch.kafka.outbox import Outbox
+from casewatch.kafka.registry.registry import Catalogue
 from casewatch.kafka.samples import read_sample
 from casewatch.kafka.shard import Shard
-from casewatch.kafka.silence import Silence
 from casewatch.kafka.topics import trim
 from casewatch.model.reference import Model
 from casewatch.settings import Settings
 from casewatch.telemetry.metrics import Metrics
+from casewatch.training.background import BackgroundDiscovery, Rediscovery
 
 log = logging.getLogger(__name__)
 

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from casewatch.alerts.records import Alert, encode_lines, encode_record, short_type
 from casewatch.engine.output import Output
 from casewatch.events.batch import Refusal
 from casewatch.events.packed import Texts
 from casewatch.kafka.clients import RECORD_BYTES
 from casewatch.kafka.topics import Topics
 from casewatch.telemetry.tally import Tally
+from casewatch.verdicts.records import Alert, encode_lines, encode_record, short_type
 
 BY_KEY = -1  # in place of a partition
 

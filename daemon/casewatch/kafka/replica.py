@@ -12,30 +12,30 @@ from threading import Event
 
 from confluent_kafka.admin import AdminClient
 
-from casewatch.alerts.records import encode_record
-from casewatch.discovery.training import starting_model
 from casewatch.errors import InputError
-from casewatch.events.decoding import Decoder
-from casewatch.kafka.catalogue import LiveCatalogue
+from casewatch.events.wire.decoding import Decoder
 from casewatch.kafka.clients import Interrupted, require_topic
-from casewatch.kafka.intake import Intake
+from casewatch.kafka.input.intake import Intake
 from casewatch.kafka.leader import Leader
 from casewatch.kafka.membership import Membership
 from casewatch.kafka.memory import return_free_memory
-from casewatch.kafka.models import Models, offer_starting_model
 from casewatch.kafka.outbox import BY_KEY, Outbox
-from casewatch.kafka.placement import Placement
-from casewatch.kafka.restore import Restored, Restorer
+from casewatch.kafka.registry.following import Models, offer_starting_model
+from casewatch.kafka.registry.registry import LiveCatalogue
+from casewatch.kafka.repartition.placement import Placement
 from casewatch.kafka.samples import Sampler
 from casewatch.kafka.shard import Shard
-from casewatch.kafka.snapshots import Snapshots
-from casewatch.kafka.state_log import Progress
+from casewatch.kafka.state.log import Progress
+from casewatch.kafka.state.restore import Restored, Restorer
+from casewatch.kafka.state.snapshots import Snapshots
 from casewatch.kafka.topics import Topics, input_topic
 from casewatch.kafka.transactions import Transactions
 from casewatch.settings import Settings
 from casewatch.telemetry.metrics import Metrics
 from casewatch.telemetry.summary import Summaries
 from casewatch.telemetry.tally import Key
+from casewatch.training.learning import starting_model
+from casewatch.verdicts.records import encode_record
 
 log = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from casewatch.engine.output import Output
 from casewatch.engine.partition import Engine
 from casewatch.events.batch import EventBatch
-from casewatch.kafka.merge import IDLE, Merge
 from casewatch.kafka.outbox import Origin, Outbox
+from casewatch.kafka.repartition.merge import IDLE, Merge
 from casewatch.kafka.samples import Sampler
-from casewatch.kafka.state_log import Progress, StateWriter
+from casewatch.kafka.state.log import Progress, StateWriter
 from casewatch.model.reference import Model
 from casewatch.settings import Settings
 

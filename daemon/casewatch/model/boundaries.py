@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from casewatch.arrays import Bools, Codes
-from casewatch.cases.traces import ENDED, FORGOTTEN, HEADLESS, OPEN, TAILLESS, Traces
+from casewatch.cases.traces import ENDED, FORGOTTEN, MISSING_END, MISSING_START, STILL_OPEN, Traces
 
 _USUAL_SHARE = 0.05  # of all cases
 _TYPICAL_SHARE = 0.5  # of the activity's own events
@@ -23,7 +23,7 @@ class Boundaries:
 
         def usual(edges: Codes, doubt: int) -> Bools:
             certain = traces.flags & doubt == 0
-            telling = traces.flags & OPEN == 0 if doubt == TAILLESS else np.ones(len(traces), np.bool_)
+            telling = traces.flags & STILL_OPEN == 0 if doubt == MISSING_END else np.ones(len(traces), np.bool_)
             if certain.sum() >= max(telling.sum() // 4, 20):
                 counts = np.bincount(edges[certain], minlength=size)
                 often = counts >= _USUAL_SHARE * certain.sum()
@@ -33,17 +33,19 @@ class Boundaries:
             typical = (counts > 2) & (counts >= _TYPICAL_SHARE * events)
             return np.asarray(typical | (often & (counts > 0)))
 
-        return cls(usual(_firsts(traces), HEADLESS), usual(_lasts(traces), TAILLESS))
+        return cls(usual(_firsts(traces), MISSING_START), usual(_lasts(traces), MISSING_END))
 
     def settle(self, traces: Traces) -> Traces:
         """Drop the suspicion of a missing head or tail where the case begins or ends as cases do."""
-        headless = traces.flags & FORGOTTEN != 0
+        missing_start = traces.flags & FORGOTTEN != 0
         if self.starts is not None:
-            headless |= (traces.flags & HEADLESS != 0) & ~_among(self.starts, _firsts(traces))
-        tailless = (traces.flags & TAILLESS != 0) & ~_among(self.ends, _lasts(traces))
-        tailless |= traces.flags & OPEN != 0
+            missing_start |= (traces.flags & MISSING_START != 0) & ~_among(self.starts, _firsts(traces))
+        missing_end = (traces.flags & MISSING_END != 0) & ~_among(self.ends, _lasts(traces))
+        missing_end |= traces.flags & STILL_OPEN != 0
         flags = (
-            (traces.flags & (ENDED | OPEN | FORGOTTEN)) | headless * np.uint8(HEADLESS) | tailless * np.uint8(TAILLESS)
+            (traces.flags & (ENDED | STILL_OPEN | FORGOTTEN))
+            | missing_start * np.uint8(MISSING_START)
+            | missing_end * np.uint8(MISSING_END)
         )
         return replace(traces, flags=flags)
 

@@ -6,15 +6,15 @@ import msgspec
 import xxhash
 
 from casewatch.cases.vocabulary import Label, Vocabulary
+from casewatch.checks.consistency.neighbourhoods import Neighbourhoods
+from casewatch.checks.consistency.profile import Profile
+from casewatch.checks.declared.tables import Declared
+from casewatch.checks.sequence.tables import EvidenceTables
+from casewatch.checks.timing.tables import TimingTables
+from casewatch.checks.values.tables import Extremes
+from casewatch.detectors.tables import DetectorTables
 from casewatch.model.boundaries import Boundaries
-from casewatch.model.declared import Declared
-from casewatch.model.detectors import DetectorTables
-from casewatch.model.evidence import EvidenceTables
-from casewatch.model.extremes import Extremes
-from casewatch.model.neighbourhoods import Neighbourhoods
-from casewatch.model.net import ProcessGraph
-from casewatch.model.profile import Profile
-from casewatch.model.timing import TimingTables
+from casewatch.process.net import ProcessGraph
 from casewatch.storage import encode_array
 
 

@@ -4,16 +4,16 @@ import logging
 from collections.abc import Iterator
 
 from casewatch.cases.traces import no_traces
-from casewatch.discovery.challenge import Challenge, decide
-from casewatch.discovery.helper import NO_HELPER, Helper
-from casewatch.discovery.refresh import Refresher
-from casewatch.discovery.training import starting_model
 from casewatch.engine.output import Output
 from casewatch.engine.partition import Engine
 from casewatch.errors import CasewatchError
 from casewatch.events.batch import EventBatch
+from casewatch.executor import NO_HELPER, Helper
 from casewatch.model.reference import Model
 from casewatch.settings import Settings
+from casewatch.training.challenge import Challenge, decide
+from casewatch.training.learning import starting_model
+from casewatch.training.refresh import Refresher
 
 _log = logging.getLogger(__name__)
 

@@ -4,19 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from casewatch.alerts.records import Verdict
-from casewatch.alerts.suppression import unaccepted
-from casewatch.alerts.verdicts import Verdicts
 from casewatch.cases.traces import ENDED, Traces
 from casewatch.cases.whole_log import traces_of
-from casewatch.detection.forests import Forests
-from casewatch.detection.judge import Judge
-from casewatch.discovery.helper import NO_HELPER, Helper
-from casewatch.discovery.training import learn, starting_model
+from casewatch.detectors.forests import Forests
 from casewatch.errors import InputError
 from casewatch.events.batch import EventBatch
+from casewatch.executor import NO_HELPER, Helper
 from casewatch.model.reference import Model
 from casewatch.settings import Settings
+from casewatch.training.learning import learn, starting_model
+from casewatch.verdicts.judge import Judge
+from casewatch.verdicts.records import Verdict
+from casewatch.verdicts.suppression import unaccepted
+from casewatch.verdicts.verdicts import Verdicts
 
 
 @dataclass(frozen=True, slots=True)

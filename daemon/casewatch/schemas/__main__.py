@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from casewatch.alerts.decoding import CaseAlert, ProcessAlert
-from casewatch.alerts.records import Verdict
+from casewatch.verdicts.decoding import CaseAlert, ProcessAlert
+from casewatch.verdicts.records import Verdict
 
 _DIALECT = "https://json-schema.org/draft/2020-12/schema"
 _SHARE = {"minimum": 0, "maximum": 1}

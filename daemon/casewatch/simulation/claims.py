@@ -10,7 +10,7 @@ import numpy as np
 
 from casewatch.arrays import Bools, Codes, Ints
 from casewatch.cases.traces import offsets_of
-from casewatch.model.calendar import DAY, EVERY_DAY, weekdays
+from casewatch.checks.timing.calendar import DAY, EVERY_DAY, weekdays
 from casewatch.simulation.anomalies import FOREIGN_ACTIVITIES, CodedCases
 
 HOUR = DAY // 24

@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from casewatch.checks.timing.calendar import DAY
 from casewatch.events.batch import EventBatch
-from casewatch.model.calendar import DAY
 from casewatch.simulation.claims import EVENTS_A_CASE
 from casewatch.simulation.simulator import Scenario, endless
 

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from casewatch.arrays import Codes, Ints
-from casewatch.model.calendar import DAY
+from casewatch.checks.timing.calendar import DAY
 from casewatch.simulation import claims
 from casewatch.simulation.anomalies import CodedCases
 

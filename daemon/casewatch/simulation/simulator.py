@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from casewatch.arrays import Bools, Ints, Records
+from casewatch.checks.timing.calendar import DAY
 from casewatch.events.batch import EventBatch
-from casewatch.model.calendar import DAY
 from casewatch.simulation import claims
 from casewatch.simulation.anomalies import alter
 from casewatch.simulation.labels import NORMAL, OUT_OF_HOURS, STALL, Label

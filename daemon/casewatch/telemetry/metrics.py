@@ -14,11 +14,11 @@ from prometheus_client import Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.utils import floatToGoString
 
-from casewatch.alerts.records import AlertType, ClosedBy, short_type
 from casewatch.settings import Settings
 from casewatch.settings.alerts import Kind
 from casewatch.telemetry.series import COUNTERS, GAUGES, HISTOGRAMS
 from casewatch.telemetry.tally import Key, Tally
+from casewatch.verdicts.records import AlertType, ClosedBy, short_type
 
 _OTHER = "(other)"
 _CAUSES = (

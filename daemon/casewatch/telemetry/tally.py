@@ -2,9 +2,9 @@
 
 from collections import Counter, defaultdict
 
-from casewatch.alerts.records import Alert, CaseAlertData, short_type
-from casewatch.alerts.verdicts import Verdicts
 from casewatch.arrays import Floats
+from casewatch.verdicts.records import Alert, CaseAlertData, short_type
+from casewatch.verdicts.verdicts import Verdicts
 
 Key = tuple[str, ...]  # a metric's name, then the values of its labels
 

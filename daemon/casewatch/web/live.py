@@ -12,12 +12,12 @@ import msgspec
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
-from casewatch.alerts.decoding import decode_alert
-from casewatch.alerts.records import Verdict
 from casewatch.errors import CasewatchError
 from casewatch.kafka.clients import connect
 from casewatch.kafka.topics import Topics
 from casewatch.settings import Settings
+from casewatch.verdicts.decoding import decode_alert
+from casewatch.verdicts.records import Verdict
 from casewatch.web.tail import Tail
 from casewatch.web.traffic import TrafficMap
 from casewatch.web.view import View, maps_of, overview_of

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import msgspec
 
-from casewatch.alerts.envelope import envelope
-from casewatch.alerts.records import Alert, CaseAlertData, encode_record
 from casewatch.offline.scoring import ScoredLog
+from casewatch.verdicts.envelope import envelope
+from casewatch.verdicts.records import Alert, CaseAlertData, encode_record
 from casewatch.web.page import page
 from casewatch.web.view import View, maps_of, overview_of
 

@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 
 import msgspec
 
-from casewatch.discovery.formats.layout import Edge, Layout, Point, lay_out
+from casewatch.process.formats.layout import Edge, Layout, Point, lay_out
 
 Variants = Counter[tuple[str, ...]]
 

@@ -6,7 +6,7 @@ from statistics import median_low
 
 import msgspec
 
-from casewatch.alerts.records import Alert, Verdict
+from casewatch.verdicts.records import Alert, Verdict
 from casewatch.web.traffic import TrafficMap, traffic_maps
 
 SCORE_BINS = 20

@@ -6,14 +6,14 @@ from itertools import islice
 import numpy as np
 
 from casewatch.cases.whole_log import traces_of
+from casewatch.checks.consistency.profile import user_field
+from casewatch.checks.consistency.profile_learning import learn_profile
+from casewatch.checks.sequence.learning.fitting import learn_evidence
 from casewatch.cli.checks.report import Finding
-from casewatch.discovery.evidence import learn_evidence
-from casewatch.discovery.profile import learn_profile
 from casewatch.errors import InputError
 from casewatch.events.batch import EventBatch, Value
 from casewatch.events.mapping import ROLES, Mapping
 from casewatch.events.times import iso_texts
-from casewatch.model.profile import user_field
 from casewatch.settings import Settings
 
 _FIRST_EVENTS = 5

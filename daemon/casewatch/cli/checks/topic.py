@@ -8,10 +8,10 @@ from confluent_kafka import OFFSET_BEGINNING
 
 from casewatch.cli.checks.reading import reading_findings
 from casewatch.cli.checks.report import Finding
-from casewatch.events.decoding import Decoded, Decoder
 from casewatch.events.notes import notes_on
+from casewatch.events.wire.decoding import Decoded, Decoder
 from casewatch.kafka.feed import Feed, Record
-from casewatch.kafka.placement import PARTITIONERS
+from casewatch.kafka.repartition.placement import PARTITIONERS
 from casewatch.settings import Settings
 
 _SAMPLE = 20_000  # messages, over all partitions

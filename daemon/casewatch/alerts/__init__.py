@@ -1,1 +1,0 @@
-"""Verdicts and alerts: their records, wording and suppression."""

@@ -1,0 +1,1 @@
+"""The ways of judging a case, one package each."""

@@ -1,0 +1,112 @@
+"""The values, ranges, days and hours that are allowed for each activity."""
+
+import numpy as np
+
+from casewatch.arrays import Bools, Floats, Ints, distinct, run_starts
+from casewatch.cases.traces import Traces
+from casewatch.cases.vocabulary import MISSING, UNTRACKED
+from casewatch.checks.consistency.profile import Profile, user_field, value_keys
+from casewatch.checks.declared.overrides import profile_under_rules
+from casewatch.checks.timing.calendar_learning import learn_calendar
+from casewatch.checks.timing.history import recall
+from casewatch.checks.timing.tables import TimingTables
+from casewatch.samples import by_group, examples_of, numbered
+from casewatch.settings import Settings
+
+_IDENTIFIER_SHARE = 0.5  # of cases' values that no other case has
+_OPEN_SHARE = 0.2  # of an activity's values, likewise: too many more are still to come
+_FEWEST_CASES = 10  # to tell either
+_RARE = 0.05  # a value this much rarer than the activity's typical one is taken for an anomaly
+_MOST_DROPPED = 0.05  # of the activity's events
+_FEW_NUMBERS = 12  # so few distinct numbers are categories
+_FENCE = 3  # times the distance from the median to the 5th or 95th percentile, beyond it
+
+
+def learn_profile(traces: Traces, settings: Settings, timing: TimingTables | None = None) -> Profile:
+    """`timing`, learned from the same traces, spares learning the days and hours again."""
+    vocabulary = traces.vocabulary
+    size, activities = len(vocabulary.activities), traces.activities.astype(np.int64)
+    cases = traces.owners
+    user = user_field(vocabulary.fields, settings)
+    numeric = [field != user and _is_measure(traces, field) for field in range(len(vocabulary.fields))]
+    fields = [field for field, measure in enumerate(numeric) if not _is_identifier(traces, cases, field, measure)]
+
+    free = np.repeat(np.bincount(activities, minlength=size)[:, None] == 0, len(fields), axis=1)
+    ranges = np.full((size, len(fields), 2), np.nan)
+    allowed = [np.zeros(0, np.int64)]
+    for column, field in enumerate(fields):
+        values, numbers = traces.values[:, field].astype(np.int64), traces.numbers[:, field]
+        measured = ~np.isnan(numbers) & numeric[field]
+        for activity, sample in by_group(activities[measured], numbers[measured]):
+            ranges[activity, column] = _usual_range(sample)
+        # The numbers count as one value, so that a rare gap or word among them is seen to be rare.
+        keys = value_keys(activities, column, len(fields), np.where(measured, UNTRACKED, values))
+        examples, kinds = examples_of(keys)
+        owners = activities[examples]
+        spread = _cases_with(kinds, cases)
+        met = np.bincount(owners, spread, size)
+        free[:, column] |= (met >= _FEWEST_CASES) & (np.bincount(owners, spread == 1, size) > _OPEN_SHARE * met)
+        listed = (values[examples] != UNTRACKED) & ~measured[examples] & ~free[owners, column]
+        allowed.append(keys[examples[listed & _is_usual(owners, np.bincount(kinds))]])
+    may_lack, its_column = np.nonzero(free)
+    allowed.append(value_keys(may_lack, its_column, len(fields), MISSING))
+    if timing is None:
+        events_a_case = len(activities) / max(len(traces), 1)
+        calendar = learn_calendar(recall(traces, None)[0], size, events_a_case, settings.timezone)
+    else:
+        calendar = timing.calendar
+    column = fields.index(user) if user in fields else -1
+    profile = Profile(np.array(fields, np.int32), column, free, ranges, distinct(np.concatenate(allowed)), calendar)
+    return profile_under_rules(profile, vocabulary, settings)
+
+
+def _is_measure(traces: Traces, field: int) -> bool:
+    numbers = traces.numbers[traces.values[:, field] != MISSING, field]
+    found = numbers[~np.isnan(numbers)]
+    return len(found) > 0.9 * len(numbers) and len(distinct(found)) > min(_FEW_NUMBERS, 0.1 * len(found))
+
+
+def _is_identifier(traces: Traces, cases: Ints, field: int, measure: bool) -> bool:
+    present = traces.values[:, field] != MISSING
+    if not present.any():
+        return True
+    if np.count_nonzero(run_starts(cases[present])) < _FEWEST_CASES:
+        return False
+    if measure:  # a serial number or a time grows with the stream, and would leave any range
+        present &= ~np.isnan(traces.numbers[:, field])
+        firsts = np.flatnonzero(present)[run_starts(cases[present])]
+        in_order = traces.numbers[firsts[np.argsort(traces.times[firsts], kind="stable")], field]
+        lag = len(in_order) // 3
+        return bool(lag and np.mean(in_order[lag:] > in_order[:-lag]) > 0.95)
+    values = traces.values[present, field].astype(np.int64)
+    if np.mean(values == UNTRACKED) > _MOST_DROPPED:
+        return True
+    spread = _cases_with(values - UNTRACKED, cases[present])
+    return bool((spread == 1).sum() > _IDENTIFIER_SHARE * spread.sum())
+
+
+def _cases_with(kinds: Ints, cases: Ints) -> Ints:
+    """How many cases have each kind of value."""
+    return np.bincount(distinct(kinds << 32 | cases) >> 32)
+
+
+def _is_usual(owners: Ints, counts: Ints) -> Bools:
+    """For each activity's values, given in order of activity: is it too common to be put down to anomalies?"""
+    shares = counts / np.bincount(owners, counts)[owners]
+    typical = np.bincount(owners, shares**2)[owners]
+    order = np.lexsort((counts, owners))
+    rarer = np.empty(len(shares))  # each activity's shares add up to 1
+    rarer[order] = np.cumsum(shares[order]) - numbered(owners)[1]
+    usual: Bools = (shares >= _RARE * typical) | (rarer > _MOST_DROPPED)
+    return usual
+
+
+def _usual_range(numbers: Floats) -> tuple[float, float]:
+    """From the lowest to the highest number seen, leaving out the far outliers."""
+    low, middle, high = (
+        numbers[round(0.05 * (len(numbers) - 1))],
+        numbers[len(numbers) // 2],
+        numbers[-1 - len(numbers) // 20],
+    )
+    kept = numbers[(numbers >= low - _FENCE * (middle - low)) & (numbers <= high + _FENCE * (high - middle))]
+    return kept[0], kept[-1]

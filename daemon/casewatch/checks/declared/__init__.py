@@ -1,0 +1,1 @@
+"""What the user declared: rules and drawn models."""

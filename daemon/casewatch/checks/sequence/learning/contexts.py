@@ -1,0 +1,139 @@
+"""Chooses each variable's experts and fits their weights, by how well they predict cases that they did not count."""
+
+from typing import Any
+
+import numpy as np
+import xxhash
+from numpy.lib.recfunctions import structured_to_unstructured
+
+from casewatch.arrays import Floats, Ints, Records
+from casewatch.checks.sequence.learning.copies import Copies
+from casewatch.checks.sequence.learning.counts import count, left_out, narrowed
+from casewatch.checks.sequence.learning.mixing import START, Panel
+from casewatch.checks.sequence.learning.variables import Fields
+from casewatch.checks.sequence.sheet import ABSENT
+from casewatch.checks.sequence.tables import (
+    ACTIVITY,
+    CHANGES,
+    DONE,
+    DONE_TWICE,
+    EXPERT,
+    KEEP,
+    LAST,
+    PREVIOUS_ACTIVITY,
+    PREVIOUS_VALUE,
+    RECALL,
+    SECOND_LAST,
+    SIBLING,
+    SIBLING_KEPT,
+    THIRD_LAST,
+)
+from casewatch.samples import numbered
+
+# The first two of the steps' experts and the first of a value's always stay: they answer when the others cannot.
+_FOR_STEPS = (
+    0,
+    LAST,
+    LAST | SECOND_LAST,
+    LAST | SECOND_LAST | THIRD_LAST,
+    DONE,
+    DONE | DONE_TWICE,
+    DONE | LAST,
+    DONE | DONE_TWICE | LAST,
+    DONE | LAST | SECOND_LAST,
+    DONE | DONE_TWICE | LAST | SECOND_LAST | THIRD_LAST,
+)
+_FOR_FLEETING_VALUES = (
+    CHANGES,
+    KEEP,
+    ACTIVITY,
+    KEEP | ACTIVITY,
+    KEEP | ACTIVITY | PREVIOUS_ACTIVITY,
+    RECALL | ACTIVITY,
+)
+_FOR_VALUES = (
+    *_FOR_FLEETING_VALUES,
+    ACTIVITY | CHANGES,
+    ACTIVITY | PREVIOUS_ACTIVITY,
+    PREVIOUS_VALUE | CHANGES,
+    ACTIVITY | PREVIOUS_VALUE,
+    ACTIVITY | PREVIOUS_ACTIVITY | PREVIOUS_VALUE,
+)
+_STURDY_FOR_VALUES = (CHANGES, KEEP, ACTIVITY, ACTIVITY | CHANGES)
+_WITH_A_SIBLING = (SIBLING | CHANGES, SIBLING | ACTIVITY, KEEP | SIBLING_KEPT)
+_SIBLINGS, _SIBLINGS_TRIED, _SIBLING_EVENTS = 2, 16, 3_000
+_PRICE = 0.005  # of an expert, in nats a cell
+_SLOPES = ["bias", "by_count", "by_kinds", "by_rare"]
+
+
+def candidates(fields: Fields, offsets: Ints, column: int) -> Records:
+    if column == 0:
+        choices = [(uses, 0) for uses in _FOR_STEPS]
+    elif fields.fleeting[column]:
+        choices = [(uses, 0) for uses in _FOR_FLEETING_VALUES]
+    else:
+        choices = [(uses, 0) for uses in _FOR_VALUES]
+        choices += [(uses, sibling) for sibling in _siblings(fields, offsets, column) for uses in _WITH_A_SIBLING]
+    seeds = [xxhash.xxh3_64_intdigest(f"{column} {choice}".encode()) for choice in choices]
+    return np.array([(seed, *choice, *START) for seed, choice in zip(seeds, choices, strict=True)], EXPERT)
+
+
+def fit(
+    fields: Fields, cases: Any, alike: Copies, weights: Floats, column: int, experts: Records, table: Records | None
+) -> tuple[Records, float]:
+    """The experts with new weights, and the geometric mean of the chance that they give the variable.
+
+    `table` holds their counts. Without one they are candidates, of which only the useful are returned.
+    """
+    columns, prune = sorted({0, *experts["sibling"].tolist(), column}), table is None
+    narrow, copies = narrowed(fields.variables, experts, columns), alike.among(columns, weights)
+    table = count(*narrow, fields.edges, cases, weights * copies[:, None]) if table is None else table
+    sturdy = np.isin(experts["uses"], _STURDY_FOR_VALUES) if column else experts["uses"] < DONE
+    opinions, cells = left_out(*narrow, table, fields.edges, cases, weights, copies)
+    if not cells["weight"].any():
+        return experts[:2], 1.0
+    panel = Panel(opinions, cells, fields.variables["uniform"][column], ~sturdy)
+    slopes = panel.fit(structured_to_unstructured(experts[_SLOPES], np.float64), 8 if prune else 4)
+    # Each expert costs look-ups for every event, so it must earn more than chance would give it.
+    price = 3 + _PRICE * panel.weights.sum()
+    while prune:
+        losses = panel.losses(slopes)
+        losses[: 2 if column == 0 or (experts["uses"][2:] & KEEP).any() else 1] = np.inf
+        if losses.min() >= price:
+            break
+        kept = np.arange(len(experts)) != losses.argmin()
+        panel.keep(kept)
+        experts, slopes = experts[kept], slopes[kept]
+        slopes = panel.fit(slopes, 1) if losses.min() > 0.2 * price else slopes
+    slopes = panel.fit(slopes, 3) if prune else slopes
+    experts = experts.copy()
+    for name, slope in zip(_SLOPES, slopes.T, strict=True):
+        experts[name] = slope
+    return experts, float(np.exp(panel.likelihood(slopes) / panel.weights.sum()))
+
+
+def _siblings(fields: Fields, offsets: Ints, column: int) -> list[int]:
+    """The earlier variables that best predict this one where it changes."""
+    symbols = fields.symbols
+    changed = np.append(True, symbols[1:, column] != symbols[:-1, column])
+    changed[offsets[:-1]] = True
+    rows = symbols[np.flatnonzero(changed & (symbols[:, column] > ABSENT))[:_SIBLING_EVENTS]]
+    others = [other for other in range(1, column) if not fields.fleeting[other] and (rows[:, other] > ABSENT).any()]
+    if len(others) <= _SIBLINGS:
+        return others
+    values, activities = rows[:, column], rows[:, 0]
+    alone = _predicted(activities, values, float(fields.variables["uniform"][column]))
+    gains = {
+        other: max(np.log(_predicted(context, values, alone) / alone).sum() for context in contexts)
+        for other in others[-_SIBLINGS_TRIED:]
+        for contexts in [(rows[:, other], rows[:, other] << 20 | activities)]
+    }
+    return sorted(gains, key=lambda other: -gains[other])[:_SIBLINGS]
+
+
+def _predicted(contexts: Ints, values: Ints, otherwise: Floats | float) -> Floats:
+    """Each value's chance in its context, without itself."""
+    context = numbered(contexts)[1]
+    pair = numbered(context << 32 | values)[1]
+    chances: Floats = (np.bincount(pair)[pair] - 1 + 2 * otherwise) / (np.bincount(context)[context] + 1)
+    return chances

@@ -1,0 +1,1 @@
+"""Durations, working hours and stalls."""

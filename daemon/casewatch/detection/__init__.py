@@ -1,1 +1,0 @@
-"""From scores to a decision: the forests, thresholds and drift."""

@@ -1,0 +1,1 @@
+"""Half-space trees, the isolation forest, and their vectors."""

@@ -1,1 +1,0 @@
-"""Learning a model from closed cases. The only importer of pm4py."""

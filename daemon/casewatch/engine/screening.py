@@ -1,0 +1,64 @@
+"""The work that is done for every step, in constant time: it marks the few moves that deserve more."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from casewatch.arrays import Bools, Floats, Ints, Records
+from casewatch.cases import state
+from casewatch.cases.reading import CaseReader
+from casewatch.cases.traces import Traces
+from casewatch.verdicts.judge import Judge
+
+_SHALLOWEST_STEPS = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Marks:
+    """One entry a move."""
+
+    certain: Bools  # its case must be examined whatever the step looks like
+    suspect: Bools
+    unscreened: Bools  # suspect, in a way that only the whole case can explain
+    resumed: Bools  # a step after a stall or a closing
+    turning: Bools  # anything but a plain step
+    running: Floats  # [2, move]: the case's BCD and ACD so far, or NaN where they were not read
+
+    def consistency(self, judge: Judge, at: Ints, traces: Traces) -> tuple[Floats, Floats]:
+        """BCD and ACD at some moves, given their cases."""
+        scores = self.running.take(at, axis=1)
+        if (unread := np.isnan(scores[0])).all():
+            return judge.consistency.measure(traces)
+        if unread.any():
+            scores[:, unread] = judge.consistency.measure(traces.take(unread))
+        return scores[0], scores[1]
+
+
+def mark(moves: Records, reader: CaseReader, judge: Judge | None) -> Marks:
+    kinds = moves["kind"].copy()
+    certain = (kinds == state.REVISE) | (kinds == state.STALL)
+    resumed = (kinds == state.STEP) & (moves["flags"] & state.RESUMED != 0)
+    marks = Marks(
+        certain,
+        certain.copy(),
+        certain.copy(),
+        resumed,
+        resumed | (kinds != state.STEP),
+        np.full((2, len(moves)), np.nan),
+    )
+    stepping = np.flatnonzero(kinds <= state.REVISE)
+    if judge is None or not len(stepping):
+        return marks
+
+    steps, own = reader.steps(moves.take(stepping), max(judge.consistency.depth, _SHALLOWEST_STEPS))
+    for marked, found in zip((marks.suspect, marks.unscreened), judge.suspect(steps), strict=True):
+        marked[stepping[found[own]]] = True
+    # A closing takes the scores of the step that caused it. Those of a lone step depend on what closing finds out.
+    last = np.flatnonzero((kinds[:-1] <= state.REVISE) & (kinds[1:] == state.CLOSE))
+    last = last[(moves["slot"][last] == moves["slot"][last + 1]) & (moves["length"][last] > 1)]
+    wanted = marks.suspect | resumed
+    wanted[last] = True
+    read = np.flatnonzero(wanted[stepping])
+    marks.running[:, stepping[read]] = judge.consistency.follow(steps, own[read])
+    marks.running[:, last + 1] = marks.running[:, last]
+    return marks

@@ -1,0 +1,1 @@
+"""Troubles that hit many cases, and drift."""

@@ -1,0 +1,1 @@
+"""NAME.models: the model versions, and which is in use."""

@@ -1,0 +1,1 @@
+"""NAME.repartition: getting each event to the owner of its case."""

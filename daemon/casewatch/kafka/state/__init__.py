@@ -1,0 +1,1 @@
+"""NAME.state: writing it, and restoring from it."""

@@ -1,0 +1,1 @@
+"""The process graph: nets, their miners and their file formats."""

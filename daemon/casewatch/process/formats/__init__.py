@@ -1,0 +1,1 @@
+"""BPMN, PNML and SVG."""

@@ -1,0 +1,1 @@
+"""One module or package a miner. The only importer of pm4py."""

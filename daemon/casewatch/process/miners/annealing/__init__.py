@@ -1,0 +1,1 @@
+"""Simulated annealing (SA) and its cloud variant (CSA), over causal matrices."""

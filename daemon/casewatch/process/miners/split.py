@@ -1,0 +1,52 @@
+"""pm4py's Split Miner, run in a child process so that it can be stopped, and so that pm4py is not loaded here."""
+
+from collections.abc import Sequence
+
+from casewatch.errors import CasewatchError
+from casewatch.process.formats.diagram import Diagram, Flow, Kind, Node
+from casewatch.process.prefixes import Prefixes
+from casewatch.settings.discovery import DiscoverySettings
+from casewatch.worker import Worker
+
+_KINDS: dict[str, Kind] = {
+    "StartEvent": "start",
+    "EndEvent": "end",
+    "Task": "task",
+    "ExclusiveGateway": "xor",
+    "ParallelGateway": "and",
+    "InclusiveGateway": "or",
+}
+
+
+def split_miner(prefixes: Prefixes, settings: DiscoverySettings, time_limit: float) -> Diagram:
+    """It knows only whole cases, so the others are left out if there are any that are whole."""
+    variants = [v for v in prefixes.variants if not v.missing_start and not v.missing_end] or prefixes.variants
+    labels = ("", "", *prefixes.activities)
+    cases = [(variant.nodes, variant.cases) for variant in variants]
+    with Worker() as worker:
+        worker.submit(_discover, cases, labels, settings.split_epsilon, settings.split_eta, time_limit=time_limit)
+        outcome = worker.wait()
+    if outcome.error is not None:
+        raise CasewatchError(outcome.error)
+    diagram: Diagram = outcome.value
+    return diagram
+
+
+def _discover(cases: list[tuple[tuple[int, ...], int]], labels: Sequence[str], epsilon: float, eta: float) -> Diagram:
+    import pm4py
+    from pm4py.objects.log.obj import Event, EventLog, Trace
+
+    # Numbers stand in for the names, which could collide with those that the miner gives its own nodes.
+    events = [Event({"concept:name": f"a{node:05}"}) for node in range(len(labels))]
+    log = EventLog([trace for nodes, count in cases for trace in [Trace([events[node] for node in nodes])] * count])
+    model = pm4py.discover_bpmn_split_miner(log, epsilon=epsilon, eta=eta)
+    diagram = Diagram()
+    numbers: dict[str, int] = {}
+    for node in sorted(model.get_nodes(), key=lambda node: str(node.get_id())):
+        kind = _KINDS[type(node).__name__]
+        activity = labels[int(node.get_name()[1:])] if kind == "task" else None
+        title = repr(activity) if kind == "task" else f"{kind.upper()} node {len(numbers)}"
+        numbers[node.get_id()] = diagram.add(Node(kind, title, activity))
+    pairs = ((numbers[flow.get_source().get_id()], numbers[flow.get_target().get_id()]) for flow in model.get_flows())
+    diagram.flows += [Flow(*pair) for pair in sorted(pairs)]
+    return diagram

@@ -1,1 +1,0 @@
-"""What the model says about a case: consistency, evidence, timing and declared rules."""

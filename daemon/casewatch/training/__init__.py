@@ -1,0 +1,1 @@
+"""When a model is learned, from which cases, and in which process."""

@@ -1,0 +1,119 @@
+"""Decides when to rediscover, and from which cases. It has no clock and trains nothing itself."""
+
+import numpy as np
+
+from casewatch.cases.traces import STILL_OPEN, SURGE, Traces
+from casewatch.incidents.alerts import drift_alert
+from casewatch.incidents.drift import Drift, DriftMonitor
+from casewatch.model.reference import Model
+from casewatch.settings import Settings
+from casewatch.training.challenge import Challenge, Decision
+from casewatch.training.window import Window
+from casewatch.verdicts.records import Alert
+
+_FEWEST_NEW_CASES = 20
+_FULL_SHARE = 0.7  # of the window's limits; a model that learned from less is refreshed as the window grows
+_SAME_CHANGE = 300  # closings; a change is seen in open cases and again as they close, and is announced once
+
+
+class Refresher:
+    def __init__(self, settings: Settings, model: Model | None) -> None:
+        self.model = model
+        self._settings, self._limits = settings, settings.model
+        self._window = Window(settings.model)
+        self._drift = DriftMonitor(settings)
+        self._size = (model.cases, model.events) if model else (0, 0)  # of the window at the last challenge
+        self._closings = 0
+        self._announced_at = {"closed": -_SAME_CHANGE, "open": -_SAME_CHANGE}  # closings
+        self._changed = False  # and no challenge has answered that yet
+        self._answering = False
+        # The rest are case numbers of the window.
+        self._challenged_at = self._challenged_before = 0
+        self._learned_at = 0  # the model in use has seen no case from here on
+        self._retry_at = 1  # before then the window is known to be too small
+
+    @property
+    def reported(self) -> int:
+        return self._window.reported
+
+    @property
+    def new_cases(self) -> int:
+        return self.reported - self._challenged_at
+
+    @property
+    def urgent(self) -> bool:
+        """There is no learned model yet, or the process has changed."""
+        return not self._has_learned or self._changed
+
+    @property
+    def young(self) -> bool:
+        cases, events = self._size
+        return cases < _FULL_SHARE * self._limits.window_cases and events < _FULL_SHARE * self._limits.window_events
+
+    def observe(self, cases: Traces, woken: list[str]) -> list[Alert]:
+        self._window.add(cases, woken)
+        self._changed |= self._settings.drift.enabled and bool((cases.flags & SURGE).any())
+        still_open = cases.flags & STILL_OPEN != 0
+        closed = cases.take(~still_open) if still_open.any() else cases
+        self._closings += len(closed)
+        drifts = self._drift.observe(closed) if len(closed) else []
+        if not drifts or not self._has_learned:
+            return []
+        self._changed = True
+        self._window.keep_only(drifts[-1].since_cases)
+        return self._announce(drifts, "closed", "open")
+
+    def remember(self, cases: Traces, woken: list[str]) -> None:
+        """Cases that have had their say on drift and on the schedule already."""
+        self._window.add(cases, woken)
+        self._challenged_at += len(cases)
+        self._learned_at += len(cases)
+
+    def challenge(self, overdue: bool) -> Challenge | None:
+        """The rediscovery to run now, if any. `overdue` says that `model.refresh_interval` has passed."""
+        if not self._is_due(overdue):
+            return None
+        window, numbers = self._window.cases()
+        needed = min(self._limits.warmup_cases, self._limits.window_cases)
+        lacking = needed - np.count_nonzero(window.flags & STILL_OPEN == 0)
+        if lacking > 0 and len(window.activities) < _FULL_SHARE * self._limits.window_events:
+            self._retry_at = self.reported + min(int(lacking), _FEWEST_NEW_CASES)
+            return None
+        self._challenged_before, self._challenged_at = self._challenged_at, self.reported
+        self._answering, self._changed = self._changed, False
+        self._size = (len(window), len(window.activities))
+        return Challenge(window, int(np.count_nonzero(numbers >= self._learned_at)), self.model, self._settings)
+
+    def conclude(self, decision: Decision) -> list[Alert]:
+        if decision.model is None:
+            return []
+        alerts = self._announce([decision.now_normal], "open", "closed") if decision.now_normal else []
+        self.model, self._learned_at = decision.model, self._challenged_at
+        return alerts
+
+    def fail(self) -> None:
+        """The last challenge came to nothing, so it is still due."""
+        self._challenged_at = self._challenged_before
+        self._changed |= self._answering
+        self._size = (self.model.cases, self.model.events) if self.model else (0, 0)
+
+    def everything(self) -> Traces:
+        return self._window.cases()[0]
+
+    def _announce(self, drifts: list[Drift], seen_in: str, other: str) -> list[Alert]:
+        if not self._settings.drift.enabled or self._closings - self._announced_at[other] < _SAME_CHANGE:
+            return []
+        self._announced_at[seen_in] = self._closings
+        return [drift_alert(self._settings.name, drift, self.model.id if self.model else None) for drift in drifts]
+
+    @property
+    def _has_learned(self) -> bool:
+        return self.model is not None and self.model.cases > 0
+
+    def _is_due(self, overdue: bool) -> bool:
+        if self.reported < self._retry_at:
+            return False
+        if not self._limits.refresh and self.model and self.model.knows_the_process:
+            return False
+        grown = self.young and self.new_cases >= max(self._size[0] // 2, _FEWEST_NEW_CASES)
+        return self.urgent or grown or self.new_cases >= self._limits.refresh_cases or (overdue and self.new_cases > 0)

@@ -1,0 +1,1 @@
+"""The judge, verdict and alert records, episodes and suppression."""

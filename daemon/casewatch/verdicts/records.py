@@ -1,0 +1,75 @@
+"""The records that users consume. docs/records.md describes them."""
+
+from typing import Literal
+
+import msgspec
+
+from casewatch.checks.contract import Deviation
+
+AlertType = Literal[
+    "casewatch.case.deviating",
+    "casewatch.case.stalled",
+    "casewatch.case.anomalous",
+    "casewatch.case.cleared",
+    "casewatch.process.drift",
+    "casewatch.input.silent",
+]
+ClosedBy = Literal["end", "end-activity", "timeout", "end-of-log", "event-limit", "case-limit"]
+
+
+class Verdict(msgspec.Struct, gc=False):
+    """What is known of one closed case. A case that reopens gets another, with the next revision."""
+
+    case_id: str
+    revision: int
+    trace: list[str]
+    closed_by: ClosedBy | None  # None inside an alert on an open case
+    partial: bool  # its beginning was never seen, or was forgotten
+    started: int  # the first and the last event's time, in milliseconds since 1970
+    ended: int
+    model: str | None
+    detector: str | None
+    score: float | None
+    anomalous: bool
+    bcd: float | None
+    acd: float | None
+    icd: float | None
+    deviations: list[Deviation]
+    suppressed: bool = False  # the settings accept its deviations, so it raised no alert
+    omitted_events: int = 0  # cut from the end of `trace` to keep the record under Kafka's size limit
+
+
+class CaseAlertData(Verdict, kw_only=True, gc=False):
+    """The verdict so far."""
+
+    summary: str
+    times: list[int]  # of each event in `trace`, in milliseconds since 1970
+    clears: str | None = None  # the id of the alert that no longer holds
+
+
+class ProcessAlertData(msgspec.Struct, kw_only=True):
+    summary: str
+    model: str | None = None
+    new: list[str] = []  # drift: the behaviour that has appeared, in words
+    gone: list[str] = []  # drift: the behaviour that has stopped
+
+
+class Alert(msgspec.Struct, kw_only=True):
+    """A CloudEvents 1.0 event in structured JSON. Only a case's alert has a subject, the case id."""
+
+    specversion: Literal["1.0"] = "1.0"
+    id: str
+    source: str
+    type: AlertType
+    subject: str | msgspec.UnsetType = msgspec.UNSET
+    time: str  # RFC 3339, in event time
+    datacontenttype: Literal["application/json"] = "application/json"
+    data: CaseAlertData | ProcessAlertData
+
+
+_encoder = msgspec.json.Encoder()
+encode_record, encode_lines = _encoder.encode, _encoder.encode_lines
+
+
+def short_type(alert_type: str) -> str:
+    return alert_type.rpartition(".")[2]
