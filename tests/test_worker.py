@@ -6,7 +6,8 @@ import time
 import numpy as np
 import pytest
 
-from casewatch.worker import Worker
+from casewatch.errors import InputError
+from casewatch.worker import Child, ChildDied, Worker
 
 
 @pytest.fixture
@@ -61,3 +62,18 @@ def test_the_child_neither_runs_the_users_script_nor_outlives_it(tmp_path):
         assert fifo.read_bytes() == b""  # it ends when the child, which holds it open, has gone
     assert parent.returncode == -9
     assert (tmp_path / "script.py.runs").read_text() == "x"
+
+
+def refuse(send, reason):
+    send("ready")
+    raise InputError(reason)
+
+
+def test_a_child_sends_values_then_its_error_as_it_was_raised():
+    child = Child(refuse, "no such topic")
+    assert child.receive() == "ready"
+    with pytest.raises(InputError, match="no such topic"):
+        child.receive()
+    with pytest.raises(ChildDied, match="exit status 1"):
+        child.receive()
+    child.close()

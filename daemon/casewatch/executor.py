@@ -12,7 +12,7 @@ Result = TypeVar("Result")
 _SLOW_IMPORTS = ("casewatch.training.learning", "sklearn.ensemble", "river.anomaly")
 
 
-class Helper:
+class Executor:
     """Given a worker, it starts on the slow imports at once. The results are the same with and without one."""
 
     def __init__(self, worker: Worker | None = None) -> None:
@@ -20,19 +20,21 @@ class Helper:
         self.start(_import_libraries)
 
     def start(self, function: Callable[..., Result], *arguments: Any) -> Callable[[], Result]:
-        """Call what this returns for the result, before starting anything else. Without a worker, that does the job."""
+        """Call what this returns for the result or the failure, before starting anything else. A job runs once."""
         worker = self._worker
-        if worker:
-            if worker.busy:
-                worker.wait()
-            worker.submit(function, *arguments, time_limit=math.inf)
+        if worker is None:
+            return lambda: function(*arguments)
+        if worker.busy:
+            _result(worker)
+        worker.submit(function, *arguments, time_limit=math.inf)
+        return lambda: cast(Result, _result(worker))
 
-        def result() -> Result:
-            # A job that failed there is done again here, so that it fails as it would without a worker.
-            outcome = worker.wait() if worker else None
-            return cast(Result, outcome.value) if outcome and outcome.error is None else function(*arguments)
 
-        return result
+def _result(worker: Worker) -> Any:
+    outcome = worker.wait()
+    if outcome.failure is not None:
+        raise outcome.failure
+    return outcome.value
 
 
 def _import_libraries() -> None:
@@ -40,4 +42,5 @@ def _import_libraries() -> None:
         import_module(name)
 
 
-NO_HELPER = Helper()
+IN_PROCESS = Executor()
+Helper, NO_HELPER = Executor, IN_PROCESS

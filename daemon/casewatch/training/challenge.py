@@ -10,7 +10,7 @@ from casewatch.arrays import Floats
 from casewatch.cases.traces import Traces
 from casewatch.checks.contract import Deviation
 from casewatch.checks.sequence.scoring import Evidence, EvidenceFindings
-from casewatch.executor import NO_HELPER, Helper
+from casewatch.executor import IN_PROCESS, Executor
 from casewatch.incidents.drift import Drift
 from casewatch.model.reference import Model
 from casewatch.settings import Settings
@@ -38,18 +38,18 @@ class Decision:
     now_normal: Drift | None = None  # what the old model kept alerting on, and the new one accepts
 
 
-def decide(challenge: Challenge, helper: Helper = NO_HELPER) -> Decision:
+def decide(challenge: Challenge, executor: Executor = IN_PROCESS) -> Decision:
     window, incumbent, settings = challenge.window, challenge.incumbent, challenge.settings
     total = len(window)
     if incumbent is None or not incumbent.cases:
-        return Decision(learn(window, settings, incumbent, helper=helper)[0], f"learned from {total} cases")
+        return Decision(learn(window, settings, incumbent, None, executor)[0], f"learned from {total} cases")
     # Every few, rather than the very newest, or no model would ever learn what has just changed.
     recent = min(challenge.unseen, total - 1)
     held_out = np.arange(total - 1, total - 1 - recent, -_HELD_OUT_EVERY)[:_MOST_HELD_OUT]
     if not len(held_out):
         return Decision(None, "there are no new cases to try a model on")
     trial, rest = window.take(held_out), window.take(np.delete(np.arange(total), held_out))
-    model, learned, findings = learn(rest, settings, incumbent, helper=helper)
+    model, learned, findings = learn(rest, settings, incumbent, None, executor)
     if _is_worse(_examined(model, trial).surprise - _examined(incumbent, trial).surprise):
         return Decision(None, f"the new model did worse than {incumbent.id} on {len(trial)} recent cases")
     detail = f"learned from {model.cases} cases, and did no worse on {len(trial)} others"
