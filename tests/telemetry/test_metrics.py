@@ -1,4 +1,3 @@
-import re
 import urllib.error
 import urllib.request
 from types import SimpleNamespace
@@ -14,12 +13,11 @@ from casewatch.errors import CasewatchError
 from casewatch.settings.kafka import MetricsSettings
 from casewatch.telemetry.endpoint import endpoint
 from casewatch.telemetry.metrics import Metrics
-from casewatch.telemetry.series import COUNTERS, GAUGES, HISTOGRAMS
 from casewatch.telemetry.summary import Summaries
 from casewatch.telemetry.tally import Tally
 from casewatch.verdicts.verdicts import Verdicts
 from tests.support.cases import batch_of, settings_with
-from tests.support.data import ROOT
+from tests.telemetry.reference import PAGE, page
 
 
 def verdict(score, activity=None):
@@ -98,5 +96,4 @@ def test_health_follows_the_main_loop_and_readiness_the_restore(monkeypatch):
 
 
 def test_the_docs_list_exactly_these_metrics():
-    documented = re.findall(r"^\| `casewatch_(\w+)`", (ROOT / "docs" / "metrics.md").read_text(), re.MULTILINE)
-    assert sorted(documented) == sorted([*(f"{name}_total" for name in COUNTERS), *HISTOGRAMS, *GAUGES])
+    assert PAGE.read_text() == page(), "run: python -m tests.telemetry.reference"

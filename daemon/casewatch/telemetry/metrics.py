@@ -5,7 +5,6 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
-from typing import get_args
 
 import msgspec
 import numpy as np
@@ -15,16 +14,10 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.utils import floatToGoString
 
 from casewatch.settings import Settings
-from casewatch.settings.alerts import Kind
 from casewatch.telemetry.series import COUNTERS, GAUGES, HISTOGRAMS
 from casewatch.telemetry.tally import Key, Tally
-from casewatch.verdicts.records import AlertType, ClosedBy, short_type
 
 _OTHER = "(other)"
-_CAUSES = (
-    *("empty", "message-size", "not-json", "avro", "not-an-object", "nesting", "envelope", "attributes", "mapping"),
-    *("missing-field", "text-length", "timestamp", "end-flag", "limit"),
-)
 
 
 class Histogram:
@@ -53,8 +46,9 @@ class Metrics:
         self.gauges: Mapping[Key, float] = {}  # replaced whole
         self.ready = False
         self._settings = settings
+        limits = msgspec.structs.asdict(settings.limits)
         self._constants: dict[Key, float] = {("build_info", version("casewatch")): 1}
-        self._constants |= {("limit", name): value for name, value in msgspec.structs.asdict(settings.limits).items()}
+        self._constants |= {("limit", name): value for name, value in limits.items() if value is not None}
         self._activities: set[str] = set()
         self._process = ProcessCollector(registry=None)
         self._lock = threading.Lock()
@@ -119,14 +113,6 @@ def labelled(families: list[Metric], **labels: str) -> list[Metric]:
 
 
 def _starting_at_zero() -> Iterator[Key]:
-    """Prometheus misses the first rise of a series that does not begin at 0."""
-    yield from ((name,) for name, series in COUNTERS.items() if not series.labels)
-    yield from (("cases_closed", closed_by) for closed_by in get_args(ClosedBy))
-    yield from (("dead_letters", cause) for cause in _CAUSES)
-    yield from (("transactions", outcome) for outcome in ("committed", "aborted"))
-    yield from (("discoveries", outcome) for outcome in ("adopted", "rejected", "failed"))
-    for alert_type in get_args(AlertType):
-        about_a_case = ".case." in alert_type
-        yield from (("alerts", short_type(alert_type), kind) for kind in ("none", *get_args(Kind) * about_a_case))
-        if about_a_case:
-            yield "alerts_suppressed", short_type(alert_type)
+    for name, series in COUNTERS.items():
+        for values in series.known if series.labels else [()]:
+            yield (name, values) if isinstance(values, str) else (name, *values)

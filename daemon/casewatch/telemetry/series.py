@@ -1,12 +1,18 @@
-"""Every metric's name, labels and meaning. docs/metrics.md lists the same."""
+"""Every metric, one line each. `python -m tests.telemetry.reference` writes docs/metrics.md's tables from them."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple, get_args
+
+from casewatch.settings.alerts import Kind
+from casewatch.verdicts.records import AlertType, ClosedBy, short_type
 
 
 class Series(NamedTuple):
     help: str
     labels: tuple[str, ...] = ()
     buckets: tuple[float, ...] = ()
+    # Prometheus misses the first rise of a counter that does not begin at 0, so these label values are there at once.
+    known: Iterable[str | tuple[str, ...]] = ()
 
 
 _SHARES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.99, 1.0)
@@ -16,26 +22,33 @@ _LIFETIMES = (
     *(0.1, 1.0, 10.0, 60.0, 300.0, 900.0, _HOURS, 4 * _HOURS, 12 * _HOURS),
     *(days * _DAYS for days in (1, 2, 4, 7, 14, 30, 60, 120, 365, 1095)),
 )
+_CAUSES = (
+    *("empty", "message-size", "not-json", "avro", "not-an-object", "nesting", "envelope", "attributes", "mapping"),
+    *("missing-field", "text-length", "timestamp", "end-flag", "limit"),
+)
+_CASE_ALERTS = [short_type(name) for name in get_args(AlertType) if ".case." in name]
+_ALERTS = [(short_type(name), "none") for name in get_args(AlertType)]
+_ALERTS += [(name, kind) for name in _CASE_ALERTS for kind in get_args(Kind)]
 
 COUNTERS = {
     "events": Series("Events taken into a case."),
     "duplicate_events": Series("Events dropped because their event_id had been seen."),
     "late_events": Series("Events that came after the reorder grace and were put in their place."),
-    "forwarded_events": Series("Events sent through the repartition topic to the owner of their case."),
+    "forwarded_events": Series("Events sent through the repartition topic. 0 for input keyed by case."),
     "expired_messages": Series("Messages that Kafka deleted before they were read."),
-    "dead_letters": Series("Messages that were not usable events.", ("cause",)),
-    "cases_closed": Series("Verdicts published.", ("closed_by",)),
+    "dead_letters": Series("Messages that were not usable events.", ("cause",), known=_CAUSES),
+    "cases_closed": Series("Verdicts. A case that reopens counts again.", ("closed_by",), known=get_args(ClosedBy)),
     "cases_scored": Series("Verdicts with a score."),
     "cases_anomalous": Series("Verdicts that are anomalous."),
-    "alerts": Series("Alerts published, by the kind of their strongest deviation.", ("type", "kind")),
-    "alerts_suppressed": Series("Alerts that the settings accept, or that were held back in a storm.", ("type",)),
+    "alerts": Series("Alerts, by their type's last word and strongest deviation.", ("type", "kind"), known=_ALERTS),
+    "alerts_suppressed": Series("Alerts withheld: suppressed, rejected or held back.", ("type",), known=_CASE_ALERTS),
     "deviations": Series("The strongest deviation of each anomalous verdict.", ("activity", "kind")),
-    "forgotten_cases": Series("Closed cases dropped to stay within limits.dormant_bytes."),
-    "transactions": Series("Kafka transactions.", ("outcome",)),
+    "forgotten_cases": Series("Closed cases dropped to stay within the memory for them."),
+    "transactions": Series("Kafka transactions.", ("outcome",), known=("committed", "aborted")),
     "restores": Series("Partitions restored from the state topic."),
     "snapshots": Series("Snapshots of a partition's state written."),
-    "discoveries": Series("Attempts to discover a model.", ("outcome",)),
-    "model_changes": Series("Times that another model came into use."),
+    "discoveries": Series("Attempts to discover a model.", ("outcome",), known=("adopted", "rejected", "failed")),
+    "model_changes": Series("Times that a model replaced another. Every replica counts each."),
 }
 HISTOGRAMS = {
     "case_score": Series("Anomaly scores of closed cases.", buckets=_SHARES),
@@ -49,28 +62,36 @@ HISTOGRAMS = {
     "restore_duration_seconds": Series("From being assigned a partition to scoring it.", buckets=_MOMENTS),
     "discovery_duration_seconds": Series("One attempt to discover a model.", buckets=_MOMENTS),
 }
-GAUGES = {
+# A pipeline's value is the sum over its replicas.
+SUMMED_GAUGES = {
     "open_cases": Series("Open cases."),
     "dormant_cases": Series("Closed cases that are kept in case they wake."),
-    "fullest_partition_open_cases": Series("Open cases in the partition that has the most."),
     "state_bytes": Series("Memory that the cases take."),
-    "overflowed_fields": Series("Attributes past limits.values, in the partition that has the most."),
-    "limit": Series("The value of each setting under limits.", ("limit",)),
-    "lag_messages": Series("Messages in this replica's input partitions that it has yet to read."),
-    "partitions_owned": Series("Partitions assigned to this replica."),
+    "lag_messages": Series("Input not yet read. Absent while the broker cannot be reached."),
+    "partitions_owned": Series("Partitions assigned."),
     "partitions_restoring": Series("Assigned partitions that are being restored."),
+    "detector_partitions": Series("Partitions on which each detector is in use.", ("detector",)),
     "ready": Series("1 while /readyz passes."),
     "leader": Series("1 on the replica that rediscovers."),
-    "input_silent": Series("1 on the leader while the input is unusually silent."),
-    "detector_partitions": Series("Partitions on which each detector is in use.", ("detector",)),
+}
+# A pipeline's value is the highest among its replicas.
+HIGHEST_GAUGES = {
+    "input_silent": Series("1 while the input is unusually silent."),
+    "answered_alerts": Series("Alerts whose answer holds: acknowledged, confirmed or rejected.", ("answer",)),
+    "confirmed_alerts_ratio": Series("The share confirmed, of alerts confirmed or rejected. Absent before the first."),
+    "limit": Series("The value of each setting under limits.", ("limit",)),
+    "fullest_partition_open_cases": Series("Open cases in the partition that has the most."),
+    "overflowed_fields": Series("Attributes past limits.values, in the partition that has the most."),
     "model_info": Series("1 for the model in use.", ("model", "miner")),
-    "model_version": Series("The number of the model in use, counted from 1."),
-    "model_age_seconds": Series("Time since the model in use was published."),
-    "model_fitness": Series("Fitness of the model's process graph on its training cases."),
-    "model_precision": Series("Precision of the model's process graph on its training cases."),
-    "model_size": Series("Size of the model's process graph."),
-    "model_training_cases": Series("Cases that the model learned from."),
+    "model_version": Series("Its number in `casewatch model list`."),
+    "model_age_seconds": Series("Time since it was published."),
+    "model_fitting_cases_ratio": Series("The share of its training cases that its process graph allows."),
+    "model_fitness": Series("Its process graph's fitness on them."),
+    "model_precision": Series("Its process graph's precision on them."),
+    "model_size": Series("The size of its process graph."),
+    "model_training_cases": Series("Cases that it learned from."),
     "model_pinned": Series("1 while a model is pinned."),
     "model_refreshing": Series("1 unless the model is pinned or model.refresh is false."),
     "build_info": Series("1 for this release.", ("version",)),
 }
+GAUGES = SUMMED_GAUGES | HIGHEST_GAUGES
