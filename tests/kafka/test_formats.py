@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from casewatch.kafka.input.silence import SilenceMemory
-from casewatch.kafka.registry.registry import Catalogue, Version
+from casewatch.kafka.registry.registry import ModelRegistry, Version
 from casewatch.kafka.repartition.merge import MergeProgress
 from casewatch.kafka.repartition.records import read_parcel
 from casewatch.kafka.samples import read_sample
@@ -36,6 +36,6 @@ def test_sample_1():
 
 
 def test_model_record_1():
-    catalogue = Catalogue()
-    catalogue.take(b"version/abc", stored("model-record-1"))
-    assert catalogue.history() == [Version("abc", 3, 1.5, "given", 1, 100, "csa", 0.9, 0.8, 12)]
+    registry = ModelRegistry()
+    registry.take(b"version/abc", stored("model-record-1"))
+    assert registry.history() == [Version("abc", 3, 1.5, "given", 1, 100, "csa", 0.9, 0.8, 12)]

@@ -150,7 +150,7 @@ def test_a_backlog_ends_up_scored_although_the_first_discovery_dies(bootstrap, n
 
         def discovering():
             pids = children.read_text().split()
-            return [int(pid) for pid in pids if "discovery.worker" in Path(f"/proc/{pid}/cmdline").read_text()]
+            return [int(pid) for pid in pids if "casewatch.worker" in Path(f"/proc/{pid}/cmdline").read_text()]
 
         os.kill(daemon.wait_for(discovering, "the discovery process")[0], signal.SIGKILL)
         daemon.wait_for(lambda: daemon.metric("cases_scored_total") >= 30_000, "every case to be scored")

@@ -12,6 +12,7 @@ from tests.support.streams import claims, last_traces, traces_in
 from tests.support.topics import Follower, create_topic, send
 
 TRIMMED = {"retention.ms": "-1", "retention.bytes": "-1"}
+COMPACTED = {"cleanup.policy": "compact"}
 
 
 @pytest.fixture(scope="module")
@@ -51,8 +52,19 @@ def allow(broker, name, topic, without=None):
 
 
 def create_topics_by_hand(broker, name, partitions):
-    configs = {"state": TRIMMED, "repartition": TRIMMED, "models": {"cleanup.policy": "compact"}}
-    for suffix in ("alerts", "cases", "metrics", "dead-letters", "models", "state", "repartition", "samples"):
+    configs = {"state": TRIMMED, "repartition": TRIMMED, "models": COMPACTED, "answers": COMPACTED}
+    for suffix in (
+        "alerts",
+        "cases",
+        "metrics",
+        "dead-letters",
+        "models",
+        "state",
+        "repartition",
+        "samples",
+        "answers",
+        "lookups",
+    ):
         count = partitions if suffix in ("state", "repartition") else 1
         create_topic(broker.bootstrap, f"{name}.{suffix}", count, configs.get(suffix))
 

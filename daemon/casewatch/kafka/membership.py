@@ -1,6 +1,6 @@
 """A replica's place in the consumer group, which shares out the shards and fences those who have lost one.
 
-The group subscribes to the state topic, whose partitions are the shards, and reads nothing: feeds do the reading. So
+The group subscribes to the state topic, whose partitions are the shards, and reads nothing: other clients do that. So
 a rebalance never waits for a restore, and partitions added to the input change nobody's share.
 """
 
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 class Membership:
     def __init__(self, settings: Settings, shards: int) -> None:
-        self.tenures: dict[int, int] = {}  # by shard. The number changes if anyone else may have had it meanwhile
+        self.epochs: dict[int, int] = {}  # by shard. The number changes if anyone else may have had it meanwhile
         self.joined = False
         self._name, self._shards = settings.name, shards
         self._member = ""
@@ -68,14 +68,14 @@ class Membership:
         consumer.incremental_assign(unread)
         consumer.pause(unread)
         member = consumer.memberid()
-        renewed = list(self.tenures) if member != self._member else []
+        renewed = list(self.epochs) if member != self._member else []
         for shard in (*renewed, *(each.partition for each in partitions if each.partition < self._shards)):
-            self.tenures[shard] = next(self._numbers)
+            self.epochs[shard] = next(self._numbers)
         self._member, self.joined = member or "none", True
 
     def _revoked(self, _: Consumer, partitions: list[TopicPartition]) -> None:
         for each in partitions:
-            self.tenures.pop(each.partition, None)
+            self.epochs.pop(each.partition, None)
 
     def _lost(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         log.warning("lost the consumer group's session; rejoining")

@@ -8,6 +8,7 @@ from casewatch.engine.output import Output
 from casewatch.events.batch import Refusal
 from casewatch.events.packed import Texts
 from casewatch.kafka.clients import RECORD_BYTES
+from casewatch.kafka.registry.registry import shared_record
 from casewatch.kafka.topics import Topics
 from casewatch.telemetry.tally import Tally
 from casewatch.verdicts.records import Alert, encode_lines, encode_record, short_type
@@ -55,6 +56,10 @@ class Outbox:
 
     def add(self, topic: str, partition: int, key: str | bytes | None, value: bytes | None) -> None:
         self.records[topic, partition].append((key, value))
+
+    def share(self, name: str, value: bytes | None) -> None:
+        """Every replica finds it in its registry's `shared` once this is committed."""
+        self.add(self.topics.models, 0, *shared_record(name, value))
 
     def publish(self, output: Output) -> None:
         for verdicts in output.closings:

@@ -21,7 +21,7 @@ from casewatch.kafka.membership import Membership
 from casewatch.kafka.memory import return_free_memory
 from casewatch.kafka.outbox import BY_KEY, Outbox
 from casewatch.kafka.registry.following import Models, offer_starting_model
-from casewatch.kafka.registry.registry import LiveCatalogue
+from casewatch.kafka.registry.registry import LiveRegistry
 from casewatch.kafka.repartition.placement import Placement
 from casewatch.kafka.samples import Sampler
 from casewatch.kafka.shard import Shard
@@ -72,17 +72,17 @@ class Replica:
         self._settings, self._admin, self._metrics = settings, admin, metrics
         self._name = f"{re.sub(r'[^A-Za-z0-9.-]', '', socket.gethostname())}-{uuid.uuid4().hex[:8]}"
         given, decoder = starting_model(settings), Decoder(settings)
-        self._catalogue = resources.enter_context(closing(LiveCatalogue(settings, admin, metrics.beat)))
+        self._registry = resources.enter_context(closing(LiveRegistry(settings, admin, metrics.beat)))
         self._shard_count = self._agree_on_layout()
         self._membership = resources.enter_context(closing(Membership(settings, self._shard_count)))
         if given:
-            offer_starting_model(given, self._catalogue, settings)
+            offer_starting_model(given, self._registry, settings)
         self._shards: dict[int, Shard] = {}
-        self._tenures: dict[int, int] = {}
+        self._epochs: dict[int, int] = {}
         self._outbox = Outbox(Topics.of(settings.name), decoder.withholds_payloads)
         self._sampler = Sampler(settings, self._outbox)
-        self._models = Models(settings, self._catalogue, metrics)
-        placement = Placement(settings, self._catalogue, self._shard_count)
+        self._models = Models(settings, self._registry, metrics)
+        placement = Placement(settings, self._registry, self._shard_count)
         self._intake = Intake(settings, admin, decoder, placement, self._shards, self._outbox, metrics)
         resources.callback(self._intake.close)
         self._restorer = resources.enter_context(closing(Restorer(settings, admin, self._shard_count)))
@@ -128,7 +128,7 @@ class Replica:
         """Memory may be ahead of Kafka. The next turn restores whichever shards are still ours."""
         self._metrics.ready = False
         self._outbox.clear()
-        self._drop(list(self._tenures))
+        self._drop(list(self._epochs))
         self._membership.poll()
         self._gauge()
 
@@ -146,8 +146,8 @@ class Replica:
 
     def _agree_on_layout(self) -> int:
         topic, state = input_topic(self._settings), Topics.of(self._settings.name).state
-        self._catalogue.catch_up()
-        facts = self._catalogue.facts
+        self._registry.catch_up()
+        facts = self._registry.facts
         shards, inputs = (
             int(facts.get("shards") or require_topic(self._admin, state)),
             require_topic(self._admin, topic),
@@ -157,21 +157,21 @@ class Replica:
                 raise InputError(
                     f"{topic} and the repartition topic each need the {shards} partitions that {state} has"
                 )
-            self._catalogue.agree(input=topic, shards=str(shards))
+            self._registry.agree(input=topic, shards=str(shards))
         if facts["input"] != topic:
             raise InputError(f"the pipeline {self._settings.name} watches {facts['input']}; choose another --name")
         return int(facts["shards"])
 
     def _follow_group(self) -> None:
         self._membership.poll()
-        tenures = self._membership.tenures
-        if tenures != self._tenures:
-            self._drop([shard for shard, tenure in self._tenures.items() if tenures.get(shard) != tenure])
-            for shard in tenures.keys() - self._tenures.keys():
+        epochs = self._membership.epochs
+        if epochs != self._epochs:
+            self._drop([shard for shard, epoch in self._epochs.items() if epochs.get(shard) != epoch])
+            for shard in epochs.keys() - self._epochs.keys():
                 self._restorer.begin(shard)
-            self._tenures = dict(tenures)
-            self._sampler.share = len(tenures) / self._shard_count
-            log.info("assigned %d of %d partitions: %s", len(tenures), self._shard_count, sorted(tenures))
+            self._epochs = dict(epochs)
+            self._sampler.share = len(epochs) / self._shard_count
+            log.info("assigned %d of %d partitions: %s", len(epochs), self._shard_count, sorted(epochs))
             self._gauge()
         ready = self._membership.joined and not self._restorer.pending
         if ready and not self._metrics.ready:
@@ -181,7 +181,7 @@ class Replica:
 
     def _drop(self, numbers: list[int]) -> None:
         for number in numbers:
-            del self._tenures[number]
+            del self._epochs[number]
             self._shards.pop(number, None)
             self._restorer.cancel(number)
             self._snapshots.cancel(number)
@@ -217,12 +217,13 @@ class Replica:
             self._metrics.observe("restore_duration_seconds", restored.seconds)
             log.info("restored partition %d in %.2f s: %d open cases", number, restored.seconds, engine.open_cases)
         if number == 0:
-            self._leader = Leader(self._settings, self._admin, self._catalogue, shard, self._outbox, self._metrics)
+            self._registry.catch_up()  # with all that the last leader shared
+            self._leader = Leader(self._settings, self._admin, self._registry, shard, self._outbox, self._metrics)
 
     def _await_first_model(self) -> None:
         """A backlog could close, and then forget, more cases than the first model would ever get to score."""
         if self._models.warm:
-            if self._waiting_since and all(shard.model_id == self._catalogue.in_use for shard in self._shards.values()):
+            if self._waiting_since and all(shard.model_id == self._registry.in_use for shard in self._shards.values()):
                 self._waiting_since = None
                 self._intake.pause(0)
         elif self._waiting_since is None and self._unscored() > max(_MOST_UNSCORED, self._settings.model.warmup_cases):
@@ -237,7 +238,7 @@ class Replica:
         self._summed_at = time.monotonic()
         if self._shards:
             self._gauge()
-            summary = self._summaries.next(self._catalogue.in_use)
+            summary = self._summaries.next(self._registry.in_use)
             self._outbox.add(self._outbox.topics.metrics, BY_KEY, self._name, encode_record(summary))
 
     def _commit(self) -> None:
@@ -280,7 +281,7 @@ class Replica:
             ("dormant_cases",): sum(engine.dormant_cases for engine in engines),
             ("state_bytes",): sum(engine.state_bytes for engine in engines),
             ("overflowed_fields",): max((engine.overflowed_fields for engine in engines), default=0),
-            ("partitions_owned",): len(self._tenures),
+            ("partitions_owned",): len(self._epochs),
             ("partitions_restoring",): len(self._restorer.pending),
             ("leader",): self._leader is not None,
             ("input_silent",): self._leader is not None and self._leader.input_is_silent,

@@ -30,6 +30,8 @@ class Topics(NamedTuple):
     state: str
     repartition: str
     samples: str
+    answers: str
+    lookups: str
 
     @classmethod
     def of(cls, name: str) -> "Topics":
@@ -41,6 +43,8 @@ class Topics(NamedTuple):
             self.repartition: _TRIMMED_BY_US,
             self.models: {"cleanup.policy": "compact"},
             self.samples: {"cleanup.policy": "delete"},
+            self.answers: {"cleanup.policy": "compact"},
+            self.lookups: {"cleanup.policy": "delete"},
             self.dead_letters: {"cleanup.policy": "delete"},
         }
 
@@ -50,7 +54,7 @@ def input_topic(settings: Settings) -> str:
         raise InputError("name the topic of events with --input TOPIC, or the setting kafka.input")
     if settings.kafka.input in Topics.of(settings.name):
         raise InputError(f"{settings.kafka.input} is a topic that this pipeline writes; choose another --name")
-    return settings.kafka.input
+    return settings.kafka.inputs[0]
 
 
 def prepare_topics(admin: AdminClient, settings: Settings) -> None:
@@ -65,6 +69,7 @@ def prepare_topics(admin: AdminClient, settings: Settings) -> None:
         topics.repartition: _SEGMENTS,
         topics.models: {**_SEGMENTS, "min.cleanable.dirty.ratio": "0.1"},
         topics.samples: {**_SEGMENTS, "retention.ms": "-1", "retention.bytes": str(1 << 30)},
+        topics.lookups: {"retention.ms": "3600000"},
     }
     missing = [
         NewTopic(

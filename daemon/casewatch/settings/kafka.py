@@ -1,17 +1,21 @@
 """The cluster, the topics and the metrics port."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
 from casewatch.settings.base import Seconds, Section
 
-TopicName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,249}\Z")]
+TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
 
 
 class KafkaSettings(Section):
     bootstrap: Annotated[str | None, Meta(description="Brokers, as `HOST:PORT,...` (`--bootstrap`).")] = None
-    input: Annotated[TopicName | None, Meta(description="The topic of events (`--input`).")] = None
+    input: Annotated[
+        str | tuple[str, ...] | None,
+        Meta(description="The topics of events (`--input`): names, or regular expressions that match a whole name."),
+    ] = None
     properties: Annotated[
         dict[str, Any],
         Meta(description="librdkafka properties for every client. `NAME.file` reads the value of `NAME` from a file."),
@@ -44,6 +48,19 @@ class KafkaSettings(Section):
         int, Meta(ge=1, description="A partition's state log may grow by this much, or more if its state is larger.")
     ] = 16_000_000
     kept_models: Annotated[int, Meta(ge=2, le=1000, description="Model versions kept for rolling back.")] = 20
+
+    def __post_init__(self) -> None:
+        for entry in self.inputs:
+            try:
+                re.compile(entry)
+            except re.error as error:
+                raise ValueError(f"input {entry!r} is no topic's name or regular expression: {error}") from None
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """Each name or pattern of `input`. A comma inside braces belongs to its pattern."""
+        entries = re.split(r",(?![^{]*})", self.input) if isinstance(self.input, str) else self.input or ()
+        return tuple(dict.fromkeys(filter(None, map(str.strip, entries))))
 
 
 class MetricsSettings(Section):

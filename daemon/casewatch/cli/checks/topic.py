@@ -10,7 +10,7 @@ from casewatch.cli.checks.reading import reading_findings
 from casewatch.cli.checks.report import Finding
 from casewatch.events.notes import notes_on
 from casewatch.events.wire.decoding import Decoded, Decoder
-from casewatch.kafka.feed import Feed, Record
+from casewatch.kafka.reader import PartitionReader, Record
 from casewatch.kafka.repartition.placement import PARTITIONERS
 from casewatch.settings import Settings
 
@@ -57,18 +57,18 @@ def _first_records(topic: str, partitions: int, settings: Settings) -> tuple[lis
     share, size = max(_SAMPLE // partitions, 1), 0
     found: dict[int, list[Record]] = defaultdict(list)
     wanted = set(range(partitions))
-    feed = Feed(settings, topic, queued_max_messages_kbytes=16_384)
+    reader = PartitionReader(settings, topic, queued_max_messages_kbytes=16_384)
     try:
         deadline = time.monotonic() + _PATIENCE
         while wanted and size < _SAMPLE_BYTES and time.monotonic() < deadline:
-            feed.follow(dict.fromkeys(wanted, OFFSET_BEGINNING))
-            for record in feed.read(500, 0.1):
+            reader.follow(dict.fromkeys(wanted, OFFSET_BEGINNING))
+            for record in reader.read(500, 0.1):
                 if len(found[record.partition()]) < share:
                     found[record.partition()].append(record)
                     size, deadline = size + len(record), time.monotonic() + _PATIENCE
-            wanted = {partition for partition in wanted - feed.at_end if len(found[partition]) < share}
+            wanted = {partition for partition in wanted - reader.at_end if len(found[partition]) < share}
     finally:
-        feed.close()
+        reader.close()
     return [record for partition in sorted(found) for record in found[partition]], not wanted or size >= _SAMPLE_BYTES
 
 

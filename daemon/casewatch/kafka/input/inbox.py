@@ -15,8 +15,8 @@ from confluent_kafka import Message
 
 from casewatch.arrays import Ints
 from casewatch.events.wire.payloads import Payloads
-from casewatch.kafka.feed import Record, runs
 from casewatch.kafka.outbox import Origin
+from casewatch.kafka.reader import Record, runs
 
 _packed, _unpacked = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(list[bytes | None]).decode
 

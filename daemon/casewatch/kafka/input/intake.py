@@ -12,10 +12,10 @@ from casewatch.arrays import Ints, distinct
 from casewatch.events.rows import take
 from casewatch.events.wire.decoding import Decoded, Decoder, RegistryUnavailable
 from casewatch.events.wire.payloads import PIECE
-from casewatch.kafka.feed import Feed
 from casewatch.kafka.input.ends import InputEnds
 from casewatch.kafka.input.inbox import Inbox, Run, taken_apart
 from casewatch.kafka.outbox import Origin, Outbox
+from casewatch.kafka.reader import PartitionReader
 from casewatch.kafka.repartition.placement import Placement
 from casewatch.kafka.repartition.records import Load
 from casewatch.kafka.repartition.routing import Repartition
@@ -49,7 +49,7 @@ class Intake:
     ) -> None:
         self._settings, self._admin, self._decoder, self._placement = settings, admin, decoder, placement
         self._shards, self._outbox, self._metrics = shards, outbox, metrics
-        self._feed = Feed(
+        self._reader = PartitionReader(
             settings,
             input_topic(settings),
             self._expired,
@@ -57,7 +57,7 @@ class Intake:
             queued_max_messages_kbytes=16_384,
             fetch_max_bytes=_FETCH_BYTES,
         )
-        self.watch = InputEnds(admin, self._feed.topic)
+        self.watch = InputEnds(admin, self._reader.topic)
         self._sources = self.watch.partitions
         self._repartition: Repartition | None = None
         self.behind = False  # the last read left a backlog
@@ -73,7 +73,7 @@ class Intake:
         """Read for just the shards that there are now, from where their state ends."""
         self._sources = self.watch.partitions
         shards = self._shards if time.monotonic() >= self._paused_until else {}
-        self._feed.follow(
+        self._reader.follow(
             {
                 source: shard.progress.inputs.get(source, OFFSET_BEGINNING)
                 for number, shard in shards.items()
@@ -102,21 +102,21 @@ class Intake:
             if not self.behind or time.monotonic() - began > _BACKLOG_SECONDS:
                 break
             wait = _SHORTEST_WAIT
-        for source, position in self._feed.positions.items():
+        for source, position in self._reader.positions.items():
             shard = self._reader_of(source)
             if position > 0 and position != shard.progress.inputs.get(source):
                 shard.progress.inputs[source], shard.changed = position, True
         if self._repartition and self._placement.merges:
-            for source in self._repartition.send_marks(self._feed.at_end):
+            for source in self._repartition.send_marks(self._reader.at_end):
                 self._reader_of(source).changed = True
 
     def caught_up(self, shard: int) -> bool:
-        at_end = self._feed.at_end.issuperset(self.sources(shard))
+        at_end = self._reader.at_end.issuperset(self.sources(shard))
         return at_end and (self._repartition is None or self._repartition.caught_up(shard))
 
     def offsets(self, shard: Shard) -> list[TopicPartition]:
         inputs = shard.progress.inputs
-        return [TopicPartition(self._feed.topic, at, inputs.get(at, 0)) for at in {shard.number, *inputs}]
+        return [TopicPartition(self._reader.topic, at, inputs.get(at, 0)) for at in {shard.number, *inputs}]
 
     def lag(self) -> int | None:
         if (ends := self.watch.ends) is None:
@@ -133,7 +133,7 @@ class Intake:
 
     def close(self) -> None:
         self.watch.close()
-        self._feed.close()
+        self._reader.close()
         if self._repartition:
             self._repartition.close()
 
@@ -151,7 +151,7 @@ class Intake:
         gathered: list[Run] = []
         while count < _BATCH and size < _BATCH_BYTES:
             runs = taken_apart(
-                self._feed.read(PIECE, max(deadline - time.monotonic(), 0)), self._decoder.needs_metadata
+                self._reader.read(PIECE, max(deadline - time.monotonic(), 0)), self._decoder.needs_metadata
             )
             gathered += runs
             count += (read := sum(len(run.offsets) for run in runs))
@@ -159,7 +159,7 @@ class Intake:
             if read < PIECE and time.monotonic() > deadline - _TIMER_GRAIN:
                 break
         self._gathered_at, self.behind = time.monotonic(), count >= _BATCH or size >= _BATCH_BYTES
-        return Inbox(self._feed.topic, gathered)
+        return Inbox(self._reader.topic, gathered)
 
     def _take(self, inbox: Inbox) -> bool:
         began = time.monotonic()
@@ -169,7 +169,7 @@ class Intake:
         except RegistryUnavailable as error:
             log.warning("%s; trying again in %g s", error, _REGISTRY_PAUSE)
             self.pause(_REGISTRY_PAUSE)
-            self.follow()  # which forgets how far the feed had come
+            self.follow()  # which forgets how far the reader had come
             return False
         for refusal in decoded.refusals:
             self._outbox.refuse(inbox.origin(refusal.index), refusal)
@@ -207,7 +207,7 @@ class Intake:
                 repartition.forward(load.take(np.flatnonzero(destinations == owner)), owner, stray=not merges)
 
     def _expired(self, source: int, wanted: int, found: int) -> None:
-        where = f"partition {source} of {self._feed.topic}"
+        where = f"partition {source} of {self._reader.topic}"
         if found > wanted:
             self._outbox.counts["expired_messages",] += found - wanted
             log.error("INPUT LOST: offsets %d to %d of %s expired before they were read", wanted, found - 1, where)

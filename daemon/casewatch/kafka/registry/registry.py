@@ -8,6 +8,7 @@ The topic is compacted, and only its first partition is used. Its keys:
     choice/pinned   the model that an operator chose, which wins over that
     choice/given    the model that was last given at a start, so that a restart does not bring it back
     fact/NAME/UUID  a proposal. The first for a name holds for ever, and the UUID saves it from compaction
+    shared/NAME     a value that every replica follows, such as the open incidents. The newest holds
 """
 
 import time
@@ -20,7 +21,7 @@ from confluent_kafka import OFFSET_BEGINNING, KafkaError
 from confluent_kafka.admin import AdminClient
 
 from casewatch.kafka.clients import RECORD_BYTES, Interrupted, in_words, new_producer, refuse_if_hopeless
-from casewatch.kafka.feed import Feed
+from casewatch.kafka.reader import PartitionReader
 from casewatch.kafka.topics import Topics, end_offsets
 from casewatch.model.file import model_from_bytes, model_to_bytes
 from casewatch.model.reference import Model
@@ -31,6 +32,7 @@ Record = tuple[str, bytes | None]
 Choice = Literal["current", "pinned", "given"]
 
 _KIND, _VERSION = "model record", 1
+_SHARED_VERSION = 2
 _PATIENCE = 60.0  # outlasts the open transaction of a dead leader
 
 
@@ -47,18 +49,25 @@ class Version(msgspec.Struct, frozen=True):
     size: int
 
 
-class Catalogue:
+class ModelRegistry:
     """What the topic's records amount to."""
 
     def __init__(self) -> None:
         self.versions: dict[str, Version] = {}
         self.choices: dict[str, str] = {}
         self.facts: dict[str, str] = {}
+        self.shared: dict[str, bytes] = {}
+        self.shared_changes = 0
         self._pieces: dict[str, bytes] = {}
 
     def take(self, key: bytes | None, value: bytes | None) -> None:
         kind, _, name = (key or b"").decode(errors="replace").partition("/")
-        if value is None:
+        if kind == "shared":
+            self.shared_changes += 1
+            self.shared.pop(name, None)
+            if value is not None:
+                self.shared[name] = unseal(_KIND, _SHARED_VERSION, value, bytes)
+        elif value is None:
             tables: dict[str, dict[str, Any]] = {"model": self._pieces, "version": self.versions}
             tables.get(kind, self.choices).pop(name, None)
         elif kind == "model":
@@ -114,25 +123,30 @@ def choice(name: Choice, model_id: str | None) -> Record:
     return f"choice/{name}", None if model_id is None else seal(_KIND, _VERSION, model_id)
 
 
-class LiveCatalogue(Catalogue):
+def shared_record(name: str, value: bytes | None) -> Record:
+    """None removes the value."""
+    return f"shared/{name}", None if value is None else seal(_KIND, _SHARED_VERSION, value)
+
+
+class LiveRegistry(ModelRegistry):
     """Follows the topic, and can write to it outside any transaction."""
 
     def __init__(self, settings: Settings, admin: AdminClient, on_wait: Callable[[], None] = lambda: None) -> None:
         super().__init__()
         self._settings, self._admin, self._on_wait = settings, admin, on_wait
-        self._feed = Feed(settings, Topics.of(settings.name).models, queued_max_messages_kbytes=8192)
-        self._feed.follow({0: OFFSET_BEGINNING})
+        self._reader = PartitionReader(settings, Topics.of(settings.name).models, queued_max_messages_kbytes=8192)
+        self._reader.follow({0: OFFSET_BEGINNING})
 
     def poll(self, timeout: float = 0) -> None:
-        for record in self._feed.read(100, timeout):
+        for record in self._reader.read(100, timeout):
             self.take(record.key(), record.value())
 
     def catch_up(self) -> None:
-        end = end_offsets(self._admin, self._feed.topic, [0])[0]
+        end = end_offsets(self._admin, self._reader.topic, [0])[0]
         deadline = time.monotonic() + _PATIENCE
-        while end > max(self._feed.positions[0], 0):
+        while end > max(self._reader.positions[0], 0):
             if time.monotonic() > deadline:
-                raise Interrupted(f"cannot read to the end of {self._feed.topic}")
+                raise Interrupted(f"cannot read to the end of {self._reader.topic}")
             self._on_wait()
             self.poll(0.02)
 
@@ -141,11 +155,11 @@ class LiveCatalogue(Catalogue):
         failures: list[KafkaError | None] = []
         producer = new_producer(self._settings, {"message.timeout.ms": 30_000})
         for key, value in records:
-            producer.produce(self._feed.topic, value, key, 0, on_delivery=lambda error, _: failures.append(error))
+            producer.produce(self._reader.topic, value, key, 0, on_delivery=lambda error, _: failures.append(error))
             producer.flush()  # one by one, since a choice must never be written without the model before it
             if (failure := failures.pop()) is not None:
-                refuse_if_hopeless(failure, f"write to the topic {self._feed.topic}")
-                raise Interrupted(f"cannot write to {self._feed.topic}: {in_words(failure)}")
+                refuse_if_hopeless(failure, f"write to the topic {self._reader.topic}")
+                raise Interrupted(f"cannot write to {self._reader.topic}: {in_words(failure)}")
         self.catch_up()
 
     def agree(self, **proposals: str) -> None:
@@ -155,4 +169,7 @@ class LiveCatalogue(Catalogue):
             self.write([(f"fact/{name}/{uuid.uuid4()}", seal(_KIND, _VERSION, value)) for name, value in new.items()])
 
     def close(self) -> None:
-        self._feed.close()
+        self._reader.close()
+
+
+Catalogue, LiveCatalogue = ModelRegistry, LiveRegistry

@@ -11,8 +11,8 @@ from casewatch.arrays import Ints
 from casewatch.errors import CasewatchError
 from casewatch.events.batch import Refusal
 from casewatch.kafka.clients import RECORD_BYTES
-from casewatch.kafka.feed import Feed
 from casewatch.kafka.outbox import Origin, Outbox
+from casewatch.kafka.reader import PartitionReader
 from casewatch.kafka.repartition.merge import IDLE, WITNESSES, turns_of
 from casewatch.kafka.repartition.records import Load, Parcel, read_parcel
 from casewatch.kafka.shard import Shard
@@ -30,7 +30,9 @@ class Repartition:
         self.ahead: set[int] = set()  # input partitions that should not be read for now
         self._admin, self._outbox, self._shards = admin, outbox, shards
         self._input = input_topic(settings)
-        self._feed = Feed(settings, outbox.topics.repartition, self._lost, queued_max_messages_kbytes=16_384)
+        self._reader = PartitionReader(
+            settings, outbox.topics.repartition, self._lost, queued_max_messages_kbytes=16_384
+        )
         self._marks: dict[int, int] = {}  # of our input partitions, as are the next three
         self._recent: dict[int, Ints] = {}
         self._heard_at: dict[int, float] = {}
@@ -50,7 +52,7 @@ class Repartition:
     def forward(self, load: Load, shard: int, stray: bool) -> None:
         sealed = Parcel(load, stray).sealed()
         if len(sealed) <= RECORD_BYTES:
-            self._outbox.add(self._feed.topic, shard, None, sealed)
+            self._outbox.add(self._reader.topic, shard, None, sealed)
             self._outbox.counts["forwarded_events",] += len(load)
         elif len(load) > 1:
             for half in np.array_split(np.arange(len(load)), 2):
@@ -71,11 +73,11 @@ class Repartition:
         if marks:
             sealed = Parcel(marks=marks).sealed()
             for shard in range(self._shards):
-                self._outbox.add(self._feed.topic, shard, None, sealed)
+                self._outbox.add(self._reader.topic, shard, None, sealed)
         return list(marks)
 
     def follow(self, shards: Mapping[int, Shard]) -> None:
-        self._feed.follow({number: shard.progress.merge.start for number, shard in shards.items()})
+        self._reader.follow({number: shard.progress.merge.start for number, shard in shards.items()})
         for known in (self._marks, self._recent, self._heard_at):
             for source in [source for source in known if source % self._shards not in shards]:
                 del known[source]
@@ -83,7 +85,7 @@ class Repartition:
     def deliver(self, shards: Mapping[int, Shard], sources: int | None) -> bool:
         """`sources` is the number of input partitions, if their events are merged. Returns whether more is waiting."""
         work, now = 0, time.monotonic()
-        while work < _EVENTS_A_TURN and (records := self._feed.read(50, 0)):
+        while work < _EVENTS_A_TURN and (records := self._reader.read(50, 0)):
             for record in records:
                 shard, parcel = shards[record.partition()], read_parcel(record.value() or b"")
                 self._process(shard, shard.merge.take(record.offset(), parcel, now))
@@ -101,17 +103,17 @@ class Repartition:
         return work >= _EVENTS_A_TURN
 
     def caught_up(self, shard: int) -> bool:
-        return shard in self._feed.at_end
+        return shard in self._reader.at_end
 
     def trim(self, shards: Mapping[int, Shard]) -> None:
         """Call right after a commit."""
         if time.monotonic() - self._trimmed_at > _TRIM_SECONDS:
             starts = {number: shard.progress.merge.start for number, shard in shards.items()}
-            trim(self._admin, self._feed.topic, dict(starts.items() - self._trimmed.items()))
+            trim(self._admin, self._reader.topic, dict(starts.items() - self._trimmed.items()))
             self._trimmed, self._trimmed_at = starts, time.monotonic()
 
     def close(self) -> None:
-        self._feed.close()
+        self._reader.close()
 
     def _process(self, shard: Shard, load: Load | None) -> None:
         if load is not None:
@@ -129,6 +131,6 @@ class Repartition:
 
     def _lost(self, partition: int, wanted: int, found: int) -> None:
         raise CasewatchError(
-            f"partition {partition} of {self._feed.topic} starts at offset {found}, and {wanted} is needed; "
+            f"partition {partition} of {self._reader.topic} starts at offset {found}, and {wanted} is needed; "
             "something other than casewatch has deleted its records"
         )

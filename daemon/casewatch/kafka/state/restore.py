@@ -10,7 +10,7 @@ from confluent_kafka import OFFSET_BEGINNING
 from confluent_kafka.admin import AdminClient
 
 from casewatch.engine.partition import Engine
-from casewatch.kafka.feed import Feed
+from casewatch.kafka.reader import PartitionReader
 from casewatch.kafka.state.log import Progress, StateReader, StateWriter
 from casewatch.kafka.topics import Topics, end_offsets
 from casewatch.settings import Settings
@@ -43,7 +43,7 @@ class Restorer:
         self.pending: dict[int, _Pending] = {}
         self._settings, self._admin, self._shards = settings, admin, shards
         self._topic = Topics.of(settings.name).state
-        self._feed: Feed | None = None
+        self._reader: PartitionReader | None = None
 
     def begin(self, shard: int) -> None:
         self.pending[shard] = _Pending()
@@ -61,41 +61,41 @@ class Restorer:
         deadline = time.monotonic() + _SECONDS_A_TURN
         shard = -1
         try:
-            while self._feed and time.monotonic() < deadline and (records := self._feed.read(200, wait)):
+            while self._reader and time.monotonic() < deadline and (records := self._reader.read(200, wait)):
                 for record in records:
                     shard = record.partition()
                     self.pending[shard].reader.take(record.key(), record.value())
             deadline = time.monotonic() + _SECONDS_A_TURN
             for shard, pending in list(self.pending.items()):
-                whole = not pending.end or (self._feed and self._feed.positions[shard] >= pending.end)
+                whole = not pending.end or (self._reader and self._reader.positions[shard] >= pending.end)
                 if whole and time.monotonic() < deadline:
                     restored = self._rebuild(shard, pending)
                     self.cancel(shard)
                     yield restored
-                elif self._feed and shard in self._feed.at_end and time.monotonic() > pending.complain_at:
+                elif self._reader and shard in self._reader.at_end and time.monotonic() > pending.complain_at:
                     pending.complain_at = time.monotonic() + _SUSPICIOUS_SECONDS
                     log.warning(
                         "partition %d of %s still has an open transaction at offset %d; "
                         "if it stays, see kafka-transactions.sh find-hanging",
-                        *(shard, self._topic, self._feed.positions[shard]),
+                        *(shard, self._topic, self._reader.positions[shard]),
                     )
         except FormatError as error:
             raise FormatError(f"cannot restore partition {shard} of {self._topic}: {error}") from None
 
     def close(self) -> None:
-        if self._feed:
-            self._feed.close()
-            self._feed = None
+        if self._reader:
+            self._reader.close()
+            self._reader = None
 
     def _follow(self) -> None:
         starts = {shard: OFFSET_BEGINNING for shard, pending in self.pending.items() if pending.end}
         if not starts:
             self.close()
             return
-        self._feed = self._feed or Feed(
+        self._reader = self._reader or PartitionReader(
             self._settings, self._topic, fetch_wait_max_ms=50, queued_max_messages_kbytes=16_384
         )
-        self._feed.follow(starts)
+        self._reader.follow(starts)
 
     def _rebuild(self, shard: int, pending: _Pending) -> Restored:
         reader, writer = pending.reader, pending.reader.writer()
