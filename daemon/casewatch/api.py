@@ -59,7 +59,7 @@ def score(events: DataFrame, settings: Settings | None = None, model: Model | No
     import pandas as pd
 
     settings = settings or Settings()
-    scored = score_log(_events_of(events, settings), settings, model and with_declared(model, settings))
+    scored = score_log(_events_of(events, settings), settings, model and with_declared(model, settings, model))
     frame = pd.DataFrame(map(msgspec.structs.astuple, scored.verdicts), columns=Verdict.__struct_fields__)
     for column in ("started", "ended"):
         frame[column] = pd.to_datetime(frame[column], unit="ms", utc=True)
@@ -73,7 +73,7 @@ class Monitor:
     def __init__(self, settings: Settings | None = None, model: Model | None = None) -> None:
         settings = settings or Settings()
         self._decoder = Decoder(settings)
-        self._monitor = monitor.Monitor(settings, model and with_declared(model, settings))
+        self._monitor = monitor.Monitor(settings, model and with_declared(model, settings, model))
 
     @property
     def model(self) -> Model | None:

@@ -15,7 +15,7 @@ def test_a_model_is_named_by_its_content_and_survives_its_file():
 
 
 def test_a_reformatted_file_still_opens():
-    pretty = json.dumps(json.loads(model_to_bytes(orders_model())), indent=2).replace("\n", "\r\n")
+    pretty = json.dumps(json.loads(model_to_bytes(orders_model())), indent=2, sort_keys=True).replace("\n", "\r\n")
     assert model_from_bytes(pretty.encode()).id == orders_model().id
 
 
@@ -23,7 +23,7 @@ def test_a_reformatted_file_still_opens():
     ("change", "message"),
     [
         (lambda stored: stored.replace(b'"approve"', b'"reject"', 1), "checksum does not match"),
-        (lambda stored: stored.replace(b'"version":1', b'"version":2', 1), "format version 2.*upgrade"),
+        (lambda stored: stored.replace(b'"version":2', b'"version":3', 1), "format version 3.*upgrade"),
         (lambda stored: stored.replace(b'"<i8"', b'"O"', 1), "damaged"),
         (lambda stored: stored.replace(b'"<i8"', b'"nonsense"', 1), "damaged"),
         (lambda stored: stored[:-100], "damaged"),

@@ -59,7 +59,8 @@ def test_verdicts_respond_to_swapping_only_the_process_graph(model, cases, detec
     steps = ["pay", "invoice", "ship", "approve", "check credit", "check stock", "receive"]
     transitions = tuple(Transition(step, (place,), (place + 1,)) for place, step in enumerate(steps))
     backwards = PetriNet(len(steps) + 1, transitions, (0,), (len(steps),))
-    swapped = replace(model, neighbourhoods=learn_neighbourhoods(backwards, cases, Settings()))
+    section = replace(model.sections["consistency"], neighbourhoods=learn_neighbourhoods(backwards, cases, Settings()))
+    swapped = replace(model, sections={**model.sections, "consistency": section})
     mined, wrong = judged(model, cases, detector), judged(swapped, cases, detector)
     assert wrong.measures.bcd.mean() < mined.measures.bcd.mean()
     assert_only_borderline_verdicts_differ(mined, wrong)

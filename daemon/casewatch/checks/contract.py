@@ -1,15 +1,24 @@
-"""What a perspective reports about cases. The perspectives are evidence, extreme numbers, timing and declared rules."""
+"""What every check does. tests/checks/test_contract.py holds each of them to it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
 
-from casewatch.arrays import Bools, Floats
+from casewatch.arrays import Bools, Flags, Floats, Ints
 from casewatch.cases.traces import Steps, Traces
-from casewatch.cases.vocabulary import Label
+from casewatch.cases.vocabulary import Label, Vocabulary
+from casewatch.process.net import ProcessGraph
+from casewatch.settings import Settings
 from casewatch.settings.alerts import Kind
+
+Section = TypeVar("Section")
+
+# What `screen` says of a step, if not 0. True counts as RECENT_STEPS.
+RECENT_STEPS = 1  # the case is worth judging, and its last few dozen steps will show why
+WHOLE_CASE = 2  # only the whole case will. That costs its length, so say it once for each fault
 
 
 class Deviation(msgspec.Struct, frozen=True, kw_only=True):
@@ -23,6 +32,11 @@ class Deviation(msgspec.Struct, frozen=True, kw_only=True):
     expected: list[Label]  # the skipped steps, the usual steps or values (at most 5), or a range's two ends
     score: float  # in [0, 1]
     summary: str  # one sentence that an operator can act on
+    rule: str | None = None  # the name of the declared rule that was broken
+    severity: str | None = None  # that rule's
+    # The judge fills in these two.
+    check: str | None = None
+    attributes: dict[str, Label] = {}  # of the event at `position`
 
     @property
     def likeness(self) -> object:
@@ -32,18 +46,76 @@ class Deviation(msgspec.Struct, frozen=True, kw_only=True):
 
 @dataclass(frozen=True, slots=True)
 class Findings:
-    # One a case: the natural log of the odds that it is anomalous. A perspective is calibrated so that 0 is the point
-    # at which an operator wants an alert by default. Values are finite, and rank cases on both sides of 0.
-    log_odds: Floats
-    # A case's deviations, strongest first. Called for few cases, so words are made only here.
-    explain: Callable[[int], list[Deviation]]
+    scores: Floats  # one a case, finite and in nats: the higher, the more speaks against the case
+    explain: Callable[[int], list[Deviation]]  # strongest first. Called for few cases, so words are made only here
+    features: dict[str, Floats] = field(default_factory=dict)  # further numbers for the detectors; larger is worse
 
 
-class Perspective(Protocol):
-    """One instance serves one partition under one model. No result depends on what else is in the call."""
+@dataclass(frozen=True, slots=True)
+class TrainingSet:
+    traces: Traces  # in the codes of the model to be. There may be none, and up to half may be faulty
+    settings: Settings
+    graph: Callable[[], ProcessGraph]  # waits for the miner, which may be at work on another core
 
-    def suspect(self, steps: Steps) -> Bools:
-        """The steps after which an open case is worth examining. Constant time a step."""
 
-    def examine(self, traces: Traces) -> Findings:
-        """Judge whole cases, or open ones so far. It keeps no state."""
+@dataclass(frozen=True, slots=True)
+class Learned(Generic[Section]):
+    section: Section | None  # None if there is nothing to check
+    held_out: Findings | None = None  # each training case as if it had been left out. None if `judge` gives that
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """The rest of the model. The vocabulary may have grown since the section was learned."""
+
+    vocabulary: Vocabulary
+    graph: ProcessGraph
+    settings: Settings  # its rules are the model's, and its time zone is today's
+
+
+class Check(ABC, Generic[Section]):
+    """One instance serves one partition under one model. No result depends on what else is in a call."""
+
+    name: ClassVar[str]
+    section_type: ClassVar[type[Any]]  # a dataclass of arrays and plain values. A new field needs only a default
+    version: ClassVar[int] = 1  # any other change needs the next version, and `migrate`
+    threshold: ClassVar[float] = 0.0  # the score above which a case alerts, unless calibration asks for more
+    binding: ClassVar[bool] = False  # a user declared it, so a score above the threshold alerts under any settings
+    depth = 6  # the columns of `Steps.activities` that it needs
+
+    def __init__(self, section: Section, context: Context) -> None:
+        self.section, self.context = section, context
+
+    @classmethod
+    @abstractmethod
+    def learn(cls, training: TrainingSet, previous: Section | None) -> Learned[Section]:
+        """`previous` is in the codes of the previous model."""
+
+    @classmethod
+    def migrate(cls, version: int, stored: dict[str, Any]) -> dict[str, Any]:
+        """A section as an earlier version stored it, in today's form."""
+        return stored
+
+    @abstractmethod
+    def screen(self, steps: Steps) -> Bools | Flags:
+        """The steps after which an open case is worth judging, in constant time a step."""
+
+    @abstractmethod
+    def judge(self, traces: Traces) -> Findings:
+        """Whole cases, or open ones so far. It keeps no state."""
+
+    def measure(self, traces: Traces) -> dict[str, Floats]:
+        """Numbers that every verdict publishes, by name."""
+        return {}
+
+    def follow(self, steps: Steps, wanted: Ints) -> dict[str, Floats]:
+        """Takes in every step, and gives what `measure` would give of a case so far at the ascending `wanted` ones."""
+        return {}
+
+    def stall_limits(self) -> dict[str, int]:
+        """By activity, the microseconds of silence after which to ask `stall`."""
+        return {}
+
+    def stall(self, traces: Traces, case: int, silence_us: int) -> Deviation | None:
+        """What is wrong with an open case that has been silent this long, if anything."""
+        return None

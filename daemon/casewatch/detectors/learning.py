@@ -12,7 +12,7 @@ from casewatch.detectors.half_space import HEIGHT, TREES, WINDOW
 from casewatch.detectors.isolation import IsolationForest
 from casewatch.detectors.tables import CompositeLayout, DetectorTables, Encoding, HalfSpaces, IsolationTrees
 from casewatch.detectors.vectors import Measures, compact, composite, encode
-from casewatch.executor import NO_HELPER, Helper
+from casewatch.executor import IN_PROCESS, Executor
 from casewatch.settings import Settings
 
 SEED = 0
@@ -26,20 +26,20 @@ _SMALLEST_UNIT = 0.01  # so that rounding noise in a column that never varies st
 
 
 def learn_detectors(
-    measures: Measures, settings: Settings, previous: DetectorTables | None = None, helper: Helper = NO_HELPER
+    measures: Measures, settings: Settings, previous: DetectorTables | None = None, executor: Executor = IN_PROCESS
 ) -> DetectorTables:
     paper = settings.detection.vector == "paper"
     encoding = _composite_encoding(measures) if paper else _compact_encoding(measures)
     fitted = _evenly(len(measures.traces), _FITTED_CASES)
     vectors = encode(measures, encoding)[fitted]
-    isolation_trees = helper.start(fit_isolation_trees, vectors, _COMPOSITE_TREES if paper else _COMPACT_TREES)()
+    isolation_trees = executor.start(fit_isolation_trees, vectors, _COMPOSITE_TREES if paper else _COMPACT_TREES)()
     order = np.lexsort((IsolationForest(isolation_trees).score(vectors), measures.log_odds[fitted] > 0))
     sample = order[_evenly(len(order), _SAMPLE_CASES)]
     same_width = previous and previous.sample.shape[1] == vectors.shape[1]  # then River need not be imported
     return DetectorTables(
         encoding,
         isolation_trees,
-        previous.half_spaces if previous and same_width else helper.start(half_spaces_for, vectors.shape[1])(),
+        previous.half_spaces if previous and same_width else executor.start(half_spaces_for, vectors.shape[1])(),
         vectors[sample],
         measures.log_odds[fitted[sample]].astype(np.float64),
         (float(measures.icd.min()), float(measures.icd.max())) if len(vectors) else (0.0, 1.0),

@@ -87,5 +87,5 @@ def _term_curve(usual_scores: Floats) -> tuple[Floats, Floats]:
 
 
 def _cutoff(scores: Floats, share: float) -> float:
-    """The value that `share` of the scores exceed. With nothing to go by, only even odds or worse do."""
-    return float(np.quantile(scores, 1 - share)) if len(scores) else 0.5
+    """The value that `share` of the scores exceed. With nothing to go by, none does."""
+    return float(np.quantile(scores, 1 - share)) if len(scores) else math.inf

@@ -10,8 +10,6 @@ from casewatch.cases.reading import CaseReader
 from casewatch.cases.traces import Traces
 from casewatch.verdicts.judge import Judge
 
-_SHALLOWEST_STEPS = 6
-
 
 @dataclass(frozen=True, slots=True)
 class Marks:
@@ -28,9 +26,9 @@ class Marks:
         """BCD and ACD at some moves, given their cases."""
         scores = self.running.take(at, axis=1)
         if (unread := np.isnan(scores[0])).all():
-            return judge.consistency.measure(traces)
+            return judge.measure(traces)
         if unread.any():
-            scores[:, unread] = judge.consistency.measure(traces.take(unread))
+            scores[:, unread] = judge.measure(traces.take(unread))
         return scores[0], scores[1]
 
 
@@ -50,8 +48,8 @@ def mark(moves: Records, reader: CaseReader, judge: Judge | None) -> Marks:
     if judge is None or not len(stepping):
         return marks
 
-    steps, own = reader.steps(moves.take(stepping), max(judge.consistency.depth, _SHALLOWEST_STEPS))
-    for marked, found in zip((marks.suspect, marks.unscreened), judge.suspect(steps), strict=True):
+    steps, own = reader.steps(moves.take(stepping), judge.depth)
+    for marked, found in zip((marks.suspect, marks.unscreened), judge.screen(steps), strict=True):
         marked[stepping[found[own]]] = True
     # A closing takes the scores of the step that caused it. Those of a lone step depend on what closing finds out.
     last = np.flatnonzero((kinds[:-1] <= state.REVISE) & (kinds[1:] == state.CLOSE))
@@ -59,6 +57,6 @@ def mark(moves: Records, reader: CaseReader, judge: Judge | None) -> Marks:
     wanted = marks.suspect | resumed
     wanted[last] = True
     read = np.flatnonzero(wanted[stepping])
-    marks.running[:, stepping[read]] = judge.consistency.follow(steps, own[read])
+    marks.running[:, stepping[read]] = judge.follow(steps, own[read])
     marks.running[:, last + 1] = marks.running[:, last]
     return marks

@@ -1,17 +1,15 @@
 """The reference model: an immutable value, named by a hash of its content."""
 
 from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import msgspec
 import xxhash
 
 from casewatch.cases.vocabulary import Label, Vocabulary
-from casewatch.checks.consistency.neighbourhoods import Neighbourhoods
-from casewatch.checks.consistency.profile import Profile
+from casewatch.checks.contract import Check, Section
+from casewatch.checks.declared.scoring import DeclaredCheck
 from casewatch.checks.declared.tables import Declared
-from casewatch.checks.sequence.tables import EvidenceTables
-from casewatch.checks.timing.tables import TimingTables
-from casewatch.checks.values.tables import Extremes
 from casewatch.detectors.tables import DetectorTables
 from casewatch.model.boundaries import Boundaries
 from casewatch.process.net import ProcessGraph
@@ -26,13 +24,15 @@ class Model:
     vocabulary: Vocabulary
     graph: ProcessGraph
     boundaries: Boundaries
-    neighbourhoods: Neighbourhoods
-    profile: Profile
-    evidence: EvidenceTables
-    extremes: Extremes
-    timing: TimingTables
+    sections: dict[str, Any]  # by the name of their check. A check without one is not run
     detectors: DetectorTables
-    declared: Declared | None
+
+    def section(self, check: type[Check[Section]]) -> Section | None:
+        return cast(Section | None, self.sections.get(check.name))
+
+    @property
+    def declared(self) -> Declared | None:
+        return self.section(DeclaredCheck)
 
     @property
     def knows_the_process(self) -> bool:
@@ -43,6 +43,15 @@ class Model:
     def declared_values(self) -> dict[str, tuple[Label, ...]]:
         return dict(zip(self.declared.fields, self.declared.values, strict=True)) if self.declared else {}
 
+    @property
+    def timing(self) -> Any:
+        return self.sections["timing"]
+
+    @property
+    def evidence(self) -> Any:
+        return self.sections["sequence"]
+
     def named(self) -> "Model":
-        content = msgspec.msgpack.encode(replace(self, id=""), enc_hook=encode_array)
+        unnamed = replace(self, id="", sections=dict(sorted(self.sections.items())))
+        content = msgspec.msgpack.encode(unnamed, enc_hook=encode_array)
         return replace(self, id=xxhash.xxh3_64_hexdigest(content)[:12])

@@ -1,31 +1,27 @@
 """Learns every part of a model from closed cases."""
 
 from dataclasses import replace
+from functools import cache
+from typing import Any
 
 from msgspec import structs
 
 from casewatch.cases.traces import Traces, no_traces
 from casewatch.cases.vocabulary import Vocabulary
-from casewatch.checks.consistency.neighbourhood_learning import learn_neighbourhoods
-from casewatch.checks.consistency.neighbourhoods import Neighbourhoods
-from casewatch.checks.consistency.profile_learning import learn_profile
-from casewatch.checks.consistency.scoring import Consistency
-from casewatch.checks.declared.overrides import profile_under_rules, timing_under_rules
+from casewatch.checks.contract import Context, TrainingSet
 from casewatch.checks.declared.reading import declare, is_drawn, load_declared
+from casewatch.checks.declared.scoring import DeclaredCheck
 from casewatch.checks.declared.tables import Declared
-from casewatch.checks.sequence.learning.fitting import learn_evidence
-from casewatch.checks.sequence.scoring import EvidenceFindings
-from casewatch.checks.timing.learning import learn_timing
-from casewatch.checks.timing.tables import TimingTables
-from casewatch.checks.values.learning import learn_extremes
+from casewatch.checks.registry import CHECKS
 from casewatch.detectors.learning import learn_detectors
-from casewatch.executor import NO_HELPER, Helper
+from casewatch.executor import IN_PROCESS, Executor
 from casewatch.model.boundaries import Boundaries
 from casewatch.model.file import read_model
 from casewatch.model.reference import Model
 from casewatch.process.mining import graph_of_declared, mine
 from casewatch.process.net import PetriNet, ProcessGraph
 from casewatch.settings import Settings
+from casewatch.verdicts.assessment import Assessment
 from casewatch.verdicts.judge import measures_of
 
 _NO_GRAPH = ProcessGraph(PetriNet(1, (), (0,), (0,)), "none", 0.0, 0.0, 0)
@@ -43,49 +39,62 @@ def learn(
     settings: Settings,
     previous: Model | None = None,
     graph: ProcessGraph | None = None,
-    helper: Helper = NO_HELPER,
-) -> tuple[Model, Traces, EvidenceFindings]:
-    """The model, the cases in its codes, and the evidence against each as if the model had not seen it."""
+    helper: Executor = IN_PROCESS,
+) -> tuple[Model, Traces, Assessment]:
+    """The model, the cases in its codes, and what speaks against each as if the model had not seen it."""
     declared = _declared(settings, previous)
+    settings = structs.replace(settings, rules=declared.rules if declared else ())
     traces = traces.compacted()
-    if declared:
-        settings = structs.replace(settings, rules=declared.rules)
-        traces = traces.recoded(_vocabulary_of(declared))
+    if declared and declared.net:
+        traces = traces.recoded(_widened(traces.vocabulary, Vocabulary(declared.net.activities())))
     boundaries = Boundaries.of(traces)
     if declared and declared.net:
         # A drawn model says how cases begin, so one that begins otherwise is wrong, not already under way.
         boundaries = replace(boundaries, starts=None)
     traces = boundaries.settle(traces)
-    mined, timed = previous.graph if previous and previous.cases else None, previous.timing if previous else None
-    flow = helper.start(_learn_flow, _without_attributes(traces), settings, graph, declared, mined, timed)
-    evidence, held_out = learn_evidence(traces)
-    extremes = learn_extremes(traces, evidence)
-    graph, neighbourhoods, timing = flow()
-    profile = learn_profile(traces, settings, timing)
-    consistency = Consistency(neighbourhoods, profile, settings).measure(traces)
-    measures = measures_of(traces, held_out, *consistency, settings)
-    detectors = learn_detectors(measures, settings, previous.detectors if previous else None, helper)
-    parts = (graph, boundaries, neighbourhoods, profile, evidence, extremes, timing, detectors, declared)
-    return Model("", len(traces), len(traces.activities), traces.vocabulary, *parts).named(), traces, held_out
+    mined = previous.graph if previous and previous.cases else None
+    mining = cache(helper.start(_graph, _without_attributes(traces), settings, graph, mined, declared))
+
+    # The names in rules join the vocabulary only afterwards, so that no rule changes what is learned.
+    training = TrainingSet(traces, settings, mining)
+    before: dict[str, Any] = {**(previous.sections if previous else {}), DeclaredCheck.name: declared}
+    learned = {check: check.learn(training, before.get(check.name)) for check in CHECKS}
+    learned = {check: own for check, own in learned.items() if own.section is not None}
+    if declared:
+        traces = traces.recoded(_widened(traces.vocabulary, _names_in(declared)))
+    context = Context(traces.vocabulary, mining(), settings)
+    checks = [check(own.section, context) for check, own in learned.items()]
+    found = Assessment.of(traces, checks, [learned[type(check)].held_out or check.judge(traces) for check in checks])
+    detectors = learn_detectors(
+        measures_of(found, settings), settings, previous.detectors if previous else None, helper
+    )
+    sections = {check.name: check.section for check in checks}
+    model = Model("", len(traces), len(traces.activities), traces.vocabulary, mining(), boundaries, sections, detectors)
+    return model.named(), traces, found
 
 
 def starting_model(settings: Settings) -> Model | None:
     """The model of `model.path`, or one that holds only what the user declared, if anything."""
     path = settings.model.path
     if path and not is_drawn(path):
-        return with_declared(read_model(path), settings)
+        model = read_model(path)
+        return with_declared(model, settings, model)
     return train(no_traces(), settings) if path or settings.rules else None
 
 
-def with_declared(model: Model, settings: Settings) -> Model:
-    """The model under the rules, and the drawn net, that the settings declare now."""
-    declared = _declared(settings, model)
-    if declared == model.declared or declared is None:
+def with_declared(model: Model, settings: Settings, given: Model | None = None) -> Model:
+    """The model under what is declared now, by the settings or else by the model that the user has `given`.
+
+    What the model itself was learned under is dropped, or a rule could never be taken back.
+    """
+    declared = _declared(settings, given)
+    if declared == model.declared:
         return model
-    vocabulary = no_traces(_vocabulary_of(declared)).recoded(model.vocabulary).vocabulary
-    profile = profile_under_rules(model.profile, vocabulary, structs.replace(settings, rules=declared.rules))
-    timing = timing_under_rules(model.timing, vocabulary, declared.rules)
-    return replace(model, declared=declared, vocabulary=vocabulary, profile=profile, timing=timing).named()
+    sections = {name: section for name, section in model.sections.items() if name != DeclaredCheck.name}
+    if declared is None:
+        return replace(model, sections=sections).named()
+    sections[DeclaredCheck.name] = declared
+    return replace(model, sections=sections, vocabulary=_widened(model.vocabulary, _names_in(declared))).named()
 
 
 def _without_attributes(traces: Traces) -> Traces:
@@ -93,36 +102,31 @@ def _without_attributes(traces: Traces) -> Traces:
     return replace(traces, values=values, numbers=numbers, vocabulary=Vocabulary(traces.vocabulary.activities))
 
 
-def _learn_flow(
+def _graph(
     traces: Traces,
     settings: Settings,
-    graph: ProcessGraph | None,
+    given: ProcessGraph | None,
+    previous: ProcessGraph | None,
     declared: Declared | None,
-    previous_graph: ProcessGraph | None,
-    previous_timing: TimingTables | None,
-) -> tuple[ProcessGraph, Neighbourhoods, TimingTables]:
-    """The parts that need only steps and times."""
-    graph = graph or _graph(traces, settings, previous_graph, declared)
-    return graph, learn_neighbourhoods(graph.net, traces, settings), learn_timing(traces, settings, previous_timing)
-
-
-def _graph(
-    traces: Traces, settings: Settings, previous: ProcessGraph | None, declared: Declared | None
 ) -> ProcessGraph:
+    if given:
+        return given
     if declared and declared.net:
         return graph_of_declared(declared.net, traces)
-    if not len(traces):
-        return _NO_GRAPH
-    return mine(traces, settings, previous)
+    return mine(traces, settings, previous) if len(traces) else _NO_GRAPH
 
 
-def _declared(settings: Settings, previous: Model | None) -> Declared | None:
-    """What the settings declare replaces what a model came with; the rest stays."""
-    now, before = load_declared(settings), previous.declared if previous else None
+def _declared(settings: Settings, given: Model | None) -> Declared | None:
+    """The settings' rules replace the model's, and so does their drawing."""
+    now, before = load_declared(settings), given.declared if given else None
     if now is None or before is None:
         return now or before
     return declare(now.net or before.net, now.rules or before.rules)
 
 
-def _vocabulary_of(declared: Declared) -> Vocabulary:
+def _names_in(declared: Declared) -> Vocabulary:
     return Vocabulary(list(declared.activities), list(declared.fields), list(map(list, declared.values)))
+
+
+def _widened(vocabulary: Vocabulary, further: Vocabulary) -> Vocabulary:
+    return no_traces(further).recoded(vocabulary).vocabulary

@@ -1,25 +1,27 @@
-"""Puts the perspectives and the forests together into one judgement of each case."""
+"""Puts the checks and the forests together into one judgement of each case. It knows no check by name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
+from msgspec import structs
 
-from casewatch.arrays import Bools, Floats
+from casewatch.arrays import Bools, Floats, Ints
 from casewatch.cases.traces import Steps, Traces
-from casewatch.checks.consistency.scoring import Consistency, icd
-from casewatch.checks.contract import Deviation, Findings, Perspective
-from casewatch.checks.declared.scoring import DeclaredCheck
-from casewatch.checks.sequence.scoring import Evidence, EvidenceFindings
-from casewatch.checks.timing.scoring import Timing
-from casewatch.checks.values.scoring import ExtremeNumbers
+from casewatch.checks.contract import WHOLE_CASE, Check, Context, Deviation, Findings
+from casewatch.checks.registry import CHECKS
 from casewatch.detectors.forests import Forests
 from casewatch.detectors.thresholds import score_of
 from casewatch.detectors.vectors import Measures
 from casewatch.model.reference import Model
 from casewatch.settings import Settings
+from casewatch.verdicts.assessment import Assessment, attributes_at
 
-_MOST_DEVIATIONS = 10
+Consistency = tuple[Floats, Floats]  # BCD and ACD
+Given = Mapping[str, Findings] | None  # by a check's name: what it found with more to go on than the cases
+
 _CLEARING_MARGIN = 2.0  # log-odds below the threshold, so that a case on the line does not flap
 
 
@@ -27,90 +29,115 @@ _CLEARING_MARGIN = 2.0  # log-odds below the threshold, so that a case on the li
 class Judgement:
     model_id: str
     measures: Measures
-    log_odds: Floats  # the greatest that any perspective gave
+    log_odds: Floats  # the greatest that any check gave
     scores: Floats
     anomalous: Bools
-    sound: Bools  # so far from anomalous that an earlier alert should be cleared
+    normal: Bools  # so far from anomalous that an earlier alert should be cleared
     detectors: list[str] | list[None]
     explain: Callable[[int], list[Deviation]]
 
+    @property
+    def sound(self) -> Bools:
+        return self.normal
 
-def measures_of(traces: Traces, evidence: EvidenceFindings, bcd: Floats, acd: Floats, settings: Settings) -> Measures:
-    return Measures(traces, evidence.log_odds, evidence.features, bcd, acd, icd(bcd, acd, settings))
+
+def checks_of(model: Model, settings: Settings) -> list[Check[Any]]:
+    rules = model.declared.rules if model.declared else ()
+    context = Context(model.vocabulary, model.graph, structs.replace(settings, rules=rules))
+    return [check(model.sections[check.name], context) for check in CHECKS if check.name in model.sections]
+
+
+def assess(model: Model, traces: Traces, settings: Settings) -> Assessment:
+    """Cases in any codes, by the checks alone."""
+    traces, checks = model.boundaries.settle(traces.recoded(model.vocabulary)), checks_of(model, settings)
+    return Assessment.of(traces, checks, [check.judge(traces) for check in checks])
+
+
+def measures_of(found: Assessment, settings: Settings, consistency: Consistency | None = None) -> Measures:
+    bcd, acd = consistency or _consistency(check.measure(found.traces) for check in found.checks)
+    features = np.column_stack(list(found.features.values())).astype(np.float32)
+    beta = settings.scoring.beta
+    return Measures(found.traces, found.log_odds, features, bcd, acd, beta * bcd + (1 - beta) * acd)
+
+
+def _consistency(by_check: Iterable[dict[str, Floats]]) -> Consistency:
+    measured = {name: values for own in by_check for name, values in own.items()}
+    return measured["bcd"], measured["acd"]
 
 
 class Judge:
     """Serves one partition under one model, and has the forests adopt that model."""
 
     def __init__(self, model: Model, forests: Forests, settings: Settings) -> None:
-        self.model = model
-        self.consistency = Consistency(model.neighbourhoods, model.profile, settings)
-        self.timing = Timing(model.timing, settings)
-        self._evidence = Evidence(model.evidence)
-        self._others: list[Perspective] = [self.timing]
-        if len(model.extremes.fields):
-            self._others.append(ExtremeNumbers(model.extremes))
-        self._declared = DeclaredCheck(model.declared, model.vocabulary, settings) if model.declared else None
-        if self._declared:
-            self._others.insert(0, self._declared)
+        self.model, self.checks = model, checks_of(model, settings)
+        self.depth = max(check.depth for check in self.checks)
         self._forests, self._settings = forests, settings
         forests.adopt(model.detectors)
 
-    def suspect(self, steps: Steps) -> tuple[Bools, Bools]:
+    @property
+    def timing(self) -> "Judge":
+        return self
+
+    def screen(self, steps: Steps) -> tuple[Bools, Bools]:
         """The suspect steps, and those of them which only the whole case can explain."""
-        suspect = self._evidence.suspect(steps)
-        for perspective in self._others:
-            suspect = suspect | perspective.suspect(steps)
-        return suspect, self._declared.first_breaches if self._declared else np.zeros_like(suspect)
+        levels = np.zeros(len(steps), np.uint8)
+        for check in self.checks:
+            np.maximum(levels, check.screen(steps), out=levels)
+        return levels > 0, levels == WHOLE_CASE
+
+    def follow(self, steps: Steps, wanted: Ints) -> Consistency:
+        """Takes in every step, and measures the case so far at each of the ascending `wanted` ones."""
+        return _consistency(check.follow(steps, wanted) for check in self.checks)
+
+    def measure(self, traces: Traces) -> Consistency:
+        return _consistency(check.measure(traces) for check in self.checks)
 
     def closed(
-        self, traces: Traces, held_out: EvidenceFindings | None = None, consistency: tuple[Floats, Floats] | None = None
+        self,
+        traces: Traces,
+        held_out: Assessment | None = None,
+        consistency: Consistency | None = None,
+        given: Given = None,
     ) -> Judgement:
         """In closing order, since the forests learn as they go. `held_out` serves cases that the model learned from."""
-        evidence = held_out or self._evidence.examine(traces)
-        measures = measures_of(traces, evidence, *(consistency or self.consistency.measure(traces)), self._settings)
-        log_odds, explain = self._combine(traces, evidence)
-        decided = self._forests.decide(measures, log_odds)
-        return Judgement(
-            self.model.id,
-            measures,
-            log_odds,
-            decided.score,
-            decided.anomalous,
-            ~decided.anomalous,
-            decided.detectors,
-            explain,
-        )
+        found = self._assess(traces, {**(held_out.by_name if held_out else {}), **(given or {})})
+        measures = measures_of(found, self._settings, consistency)
+        decided = self._forests.decide(measures, measures.log_odds)
+        anomalous = decided.anomalous | found.breaches
+        return self._judgement(found, measures, decided.score, anomalous, ~anomalous, decided.detectors)
 
-    def open(self, traces: Traces, bcd: Floats, acd: Floats, suspect: Bools | bool = True) -> Judgement:
+    def open(
+        self, traces: Traces, bcd: Floats, acd: Floats, suspect: Bools | bool = True, given: Given = None
+    ) -> Judgement:
         """Only a case whose last step was `suspect` can be anomalous. The forests know only whole cases."""
-        evidence = self._evidence.examine(traces)
-        log_odds, explain = self._combine(traces, evidence)
-        measures = measures_of(traces, evidence, bcd, acd, self._settings)
-        threshold = self._forests.threshold
-        anomalous = (log_odds > threshold) & suspect
-        sound = (log_odds < threshold - _CLEARING_MARGIN) & np.isfinite(threshold)
-        return Judgement(
-            self.model.id, measures, log_odds, score_of(log_odds), anomalous, sound, [None] * len(traces), explain
-        )
+        found = self._assess(traces, given or {})
+        measures, threshold = measures_of(found, self._settings, (bcd, acd)), self._forests.threshold
+        anomalous = ((measures.log_odds > threshold) | found.breaches) & suspect
+        normal = (measures.log_odds < threshold - _CLEARING_MARGIN) & np.isfinite(threshold)
+        return self._judgement(found, measures, score_of(measures.log_odds), anomalous, normal, [None] * len(traces))
 
-    def _combine(self, traces: Traces, evidence: Findings) -> tuple[Floats, Callable[[int], list[Deviation]]]:
-        findings = [*(perspective.examine(traces) for perspective in self._others), evidence]
-        log_odds = np.array([found.log_odds for found in findings])
-        telling = min(self._forests.threshold, 0.0)
+    def stall_limits(self) -> dict[str, int]:
+        """By activity, the microseconds of silence after which to ask `stall`."""
+        limits = sorted((limit for check in self.checks for limit in check.stall_limits().items()), key=lambda x: -x[1])
+        return dict(limits)
 
-        def explain(case: int) -> list[Deviation]:
-            speakers = [found for found in findings if found.log_odds.item(case) > telling] or [evidence]
-            deviations = [deviation for found in speakers for deviation in found.explain(case)]
-            if len(speakers) > 1:
-                deviations = _without_repeats(deviations)
-            return deviations[:_MOST_DEVIATIONS]
+    def stall(self, traces: Traces, case: int, silence_us: int) -> Deviation | None:
+        for check in self.checks:
+            if found := check.stall(traces, case, silence_us):
+                return structs.replace(found, check=check.name, attributes=attributes_at(traces, case, found.position))
+        return None
 
-        return log_odds.max(axis=0), explain
+    def _assess(self, traces: Traces, given: Mapping[str, Findings]) -> Assessment:
+        return Assessment.of(traces, self.checks, [given.get(one.name) or one.judge(traces) for one in self.checks])
 
-
-def _without_repeats(deviations: list[Deviation]) -> list[Deviation]:
-    distinct: dict[tuple[str, int, str | None], Deviation] = {}
-    for deviation in sorted(deviations, key=lambda deviation: -deviation.score):
-        distinct.setdefault((deviation.kind, deviation.position, deviation.field), deviation)
-    return list(distinct.values())
+    def _judgement(
+        self,
+        found: Assessment,
+        measures: Measures,
+        scores: Floats,
+        anomalous: Bools,
+        normal: Bools,
+        detectors: list[str] | list[None],
+    ) -> Judgement:
+        explain = partial(found.explain, above=min(self._forests.threshold, 0.0))
+        return Judgement(self.model.id, measures, measures.log_odds, scores, anomalous, normal, detectors, explain)

@@ -12,7 +12,8 @@ from casewatch.cases.traces import MISSING_START, Steps
 from casewatch.cases.whole_log import traces_of
 from casewatch.checks.consistency.neighbourhood_learning import learn_neighbourhoods
 from casewatch.checks.consistency.profile_learning import learn_profile
-from casewatch.checks.consistency.scoring import Consistency, icd
+from casewatch.checks.consistency.scoring import Consistency
+from casewatch.checks.declared.overrides import profile_under_rules
 from casewatch.process.net import PetriNet, Transition
 from casewatch.settings import Settings
 from casewatch.settings.rules import Rule
@@ -36,7 +37,8 @@ SILENT = net_of(("a", "0", "12"), "b13", (None, "1", "3"), "c24", "d42", (None, 
 
 def consistency(net, training, settings=None):
     settings = settings or Settings()
-    return Consistency(learn_neighbourhoods(net, training, settings), learn_profile(training, settings), settings)
+    profile = profile_under_rules(learn_profile(training, settings), training.vocabulary, settings)
+    return Consistency(learn_neighbourhoods(net, training, settings), profile, settings)
 
 
 def unweighted(net, cases, settings=None):
@@ -95,7 +97,7 @@ def claim_scores(changes, **keys):
     events = [("476", name, day * DAY, {"user": user, "resource": resource}) for name, user, resource, day in rows]
     traces = traces_of(batch_of(events), settings)
     (bcd,), (acd,) = consistency(CLAIMS, traces.take(NONE), settings).measure(traces)
-    return bcd, acd, icd(bcd, acd, settings)
+    return bcd, acd, settings.scoring.beta * bcd + (1 - settings.scoring.beta) * acd
 
 
 def test_the_worked_example_of_a_wrong_resource():

@@ -25,7 +25,7 @@ def ruled(*rules):
 def accepts(training, attributes, settings=None, seconds=0, activity="pay", profile=None):
     settings = settings or Settings()
     event = traces_of(batch_of([("c", activity, seconds, attributes)]), settings).recoded(training.vocabulary)
-    profile = profile or learn_profile(training, settings)
+    profile = profile or profile_under_rules(learn_profile(training, settings), training.vocabulary, settings)
     return Consistency(learn_neighbourhoods(NO_NET, training, settings), profile, settings).measure(event)[1][0] == 1
 
 

@@ -7,6 +7,7 @@ import pytest
 from casewatch.cases.traces import MISSING_END, MISSING_START
 from casewatch.cases.vocabulary import UNTRACKED, Vocabulary
 from casewatch.cases.whole_log import traces_of
+from casewatch.checks.contract import WHOLE_CASE, Context
 from casewatch.checks.declared.reading import declare, rules_as_read
 from casewatch.checks.declared.scoring import DeclaredCheck
 from casewatch.errors import InputError
@@ -22,14 +23,14 @@ def checked(traces, net=None, flags=0, **keys):
     declared = declare(net, rules_as_read(settings))
     vocabulary = Vocabulary(list(declared.activities), list(declared.fields), list(map(list, declared.values)))
     traces = replace(traces, flags=traces.flags | np.uint8(flags)).recoded(vocabulary)
-    return DeclaredCheck(declared, vocabulary, settings), traces
+    return DeclaredCheck(declared, Context(vocabulary, None, settings)), traces
 
 
 def deviations(case, flags=0):
     check, traces = checked(traces_from([case]), REQUESTS, flags)
-    findings = check.examine(traces)
+    findings = check.judge(traces)
     found = [(d.kind, d.position, d.activity, d.expected) for d in findings.explain(0)]
-    assert (findings.log_odds[0] > 0) == bool(found)
+    assert (findings.scores[0] > 0) == bool(found)
     return found
 
 
@@ -66,12 +67,14 @@ def test_exactly_the_cases_off_the_model_are_flagged_and_at_the_event_that_leave
         at = random.randrange(len(trace))
         cases.append(trace[:at] + random.choice(["", *"abcdefgh"]) + trace[at + random.randint(0, 1) :])
     check, traces = checked(traces_from(cases), REQUESTS)
-    findings = check.examine(traces)
-    assert (findings.log_odds > 0).tolist() == [case not in allowed for case in cases]
+    findings = check.judge(traces)
+    assert (findings.scores > 0).tolist() == [case not in allowed for case in cases]
     assert [bool(findings.explain(n)) for n in range(len(cases))] == [case not in allowed for case in cases]
     so_far = [case[: at + 1] for case in cases for at in range(len(case))]
-    assert check.suspect(steps_of(traces)).tolist() == [prefix not in prefixes for prefix in so_far]
-    assert check.first_breaches.tolist() == [p not in prefixes and p[:-1] in prefixes for p in so_far]
+    assert (check.screen(steps_of(traces)) > 0).tolist() == [prefix not in prefixes for prefix in so_far]
+    assert (check.screen(steps_of(traces)) == WHOLE_CASE).tolist() == [
+        p not in prefixes and p[:-1] in prefixes for p in so_far
+    ]
 
 
 def test_a_long_case_that_is_all_wrong_is_still_explained():
@@ -82,9 +85,9 @@ def breaches(rules, events, **keys):
     """Each event is a case of its own: (activity, seconds, attributes)."""
     batch = batch_of([(f"c{number}", *event) for number, event in enumerate(events)])
     check, traces = checked(traces_of(batch, settings_with()), rules=rules, **keys)
-    findings = check.examine(traces)
+    findings = check.judge(traces)
     found = [[(d.field, d.observed) for d in findings.explain(case)] for case in range(len(events))]
-    assert (findings.log_odds > 0).tolist() == check.suspect(steps_of(traces)).tolist() == list(map(bool, found))
+    assert (findings.scores > 0).tolist() == (check.screen(steps_of(traces)) > 0).tolist() == list(map(bool, found))
     return found
 
 
@@ -148,13 +151,13 @@ def test_a_rounded_number_of_a_field_with_too_many_values_is_not_blamed_at_its_l
     rules = [{"activity": "pay", "range": {"amount": {"min": 100.1}}, "allow": {"amount": [100.1, 99]}}]
     check, traces = checked(traces_from([[("pay", {"amount": n})] for n in (100.09999, 99, 200)]), rules=rules)
     traces.values[:] = UNTRACKED
-    assert (check.examine(traces).log_odds > 0).tolist() == [False, True, True]
+    assert (check.judge(traces).scores > 0).tolist() == [False, True, True]
 
 
 def test_a_breach_is_one_sentence():
     rules = [{"activity": "pay", "allow": {"user": ["ann", "bob", "cy"]}, "days": ["Friday"]}]
     check, traces = checked(traces_from([[("pay", {"user": "eve"})]]), rules=rules)
-    assert [deviation.summary for deviation in check.examine(traces).explain(0)] == [
+    assert [deviation.summary for deviation in check.judge(traces).explain(0)] == [
         "'pay' had user 'eve'; a rule allows only 'ann', 'bob' or 'cy'.",
         "'pay' was done on a Monday; a rule allows only Friday.",
     ]

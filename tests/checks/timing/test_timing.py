@@ -9,13 +9,12 @@ from casewatch.cases.traces import MISSING_END, STILL_OPEN, concatenate
 from casewatch.cases.whole_log import traces_of
 from casewatch.checks.timing.calendar import DAY
 from casewatch.checks.timing.learning import learn_timing
-from casewatch.checks.timing.scoring import Timing
-from casewatch.checks.timing.tables import TimingTables
+from casewatch.checks.timing.scoring import TimingCheck
 from casewatch.settings import Settings
 from casewatch.settings.rules import Rule
 from casewatch.simulation.simulator import simulate
-from casewatch.storage import seal, unseal
 from tests.support.cases import batch_of, settings_with, steps_of
+from tests.support.checks import learned
 
 HOUR = 3_600
 USUAL = [("customer report", 0), ("case acceptance", 3), ("public assessment", 26), ("check details", 49)]
@@ -32,21 +31,25 @@ def in_closing_order(traces):
     return np.argsort(traces.times[traces.offsets[1:] - 1], kind="stable")
 
 
+def timing_of(training, settings):
+    return learned(TimingCheck, training, settings)
+
+
 def flagged(training, traces, settings=None):
     settings = settings or Settings()
-    return Timing(learn_timing(training, settings), settings).examine(traces.recoded(training.vocabulary)).log_odds > 0
+    return timing_of(training, settings).judge(traces.recoded(training.vocabulary)).scores > 0
 
 
 def one_claim(steps, settings=None):
     """The timing of clean claims, and a case of (activity, hours after nine on a Monday)."""
     settings, training = settings or Settings(), claims(1500)[0]
     case = traces_of(batch_of([("c", name, hours * HOUR) for name, hours in steps]), settings)
-    return Timing(learn_timing(training, settings), settings), case.recoded(training.vocabulary)
+    return timing_of(training, settings), case.recoded(training.vocabulary)
 
 
 def deviations(steps, settings=None):
     timing, case = one_claim(steps, settings)
-    return timing.examine(case).explain(0)
+    return timing.judge(case).explain(0)
 
 
 def chains(waits, spacing=1_200, ends=True):
@@ -96,7 +99,7 @@ def test_with_no_zone_set_hours_learned_in_winter_allow_for_summer_time(zone, fo
     settings, winter = settings_with(timezone=zone), claims(700)[0]
     july = 26 * 7 * 24 * HOUR
     cases = traces_of(batch_of([(str(h), "payment", july - h * HOUR) for h in (1.5, 2.5)]), settings)
-    findings = Timing(learn_timing(winter, settings), settings).examine(cases.recoded(winter.vocabulary))
+    findings = timing_of(winter, settings).judge(cases.recoded(winter.vocabulary))
     assert [deviation.observed for case in range(2) for deviation in findings.explain(case)] == found
 
 
@@ -151,11 +154,11 @@ def test_anomalies_in_training_do_not_hide_their_kind():
 
 def test_suspect_steps_are_exactly_those_that_examining_blames():
     traces, _ = claims(1000, 0.1, 1, stall_rate=0.04, out_of_hours_rate=0.04)
-    timing = Timing(unseal("t", 1, seal("t", 1, learn_timing(traces, Settings())), TimingTables), Settings())
-    findings = timing.examine(traces)
+    timing = timing_of(traces, Settings())
+    findings = timing.judge(traces)
     blamed = [traces.offsets[case] + found.position for case in range(1000) for found in findings.explain(case)]
     assert len(blamed) > 50
-    assert np.flatnonzero(timing.suspect(steps_of(traces))).tolist() == sorted(blamed)
+    assert np.flatnonzero(timing.screen(steps_of(traces))).tolist() == sorted(blamed)
 
 
 @pytest.mark.parametrize("cases_per_day", [5, 20, 100, 1000])

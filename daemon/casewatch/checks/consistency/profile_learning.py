@@ -6,10 +6,8 @@ from casewatch.arrays import Bools, Floats, Ints, distinct, run_starts
 from casewatch.cases.traces import Traces
 from casewatch.cases.vocabulary import MISSING, UNTRACKED
 from casewatch.checks.consistency.profile import Profile, user_field, value_keys
-from casewatch.checks.declared.overrides import profile_under_rules
 from casewatch.checks.timing.calendar_learning import learn_calendar
 from casewatch.checks.timing.history import recall
-from casewatch.checks.timing.tables import TimingTables
 from casewatch.samples import by_group, examples_of, numbered
 from casewatch.settings import Settings
 
@@ -22,8 +20,7 @@ _FEW_NUMBERS = 12  # so few distinct numbers are categories
 _FENCE = 3  # times the distance from the median to the 5th or 95th percentile, beyond it
 
 
-def learn_profile(traces: Traces, settings: Settings, timing: TimingTables | None = None) -> Profile:
-    """`timing`, learned from the same traces, spares learning the days and hours again."""
+def learn_profile(traces: Traces, settings: Settings) -> Profile:
     vocabulary = traces.vocabulary
     size, activities = len(vocabulary.activities), traces.activities.astype(np.int64)
     cases = traces.owners
@@ -50,14 +47,10 @@ def learn_profile(traces: Traces, settings: Settings, timing: TimingTables | Non
         allowed.append(keys[examples[listed & _is_usual(owners, np.bincount(kinds))]])
     may_lack, its_column = np.nonzero(free)
     allowed.append(value_keys(may_lack, its_column, len(fields), MISSING))
-    if timing is None:
-        events_a_case = len(activities) / max(len(traces), 1)
-        calendar = learn_calendar(recall(traces, None)[0], size, events_a_case, settings.timezone)
-    else:
-        calendar = timing.calendar
+    events_a_case = len(activities) / max(len(traces), 1)
+    calendar = learn_calendar(recall(traces, None)[0], size, events_a_case, settings.timezone)
     column = fields.index(user) if user in fields else -1
-    profile = Profile(np.array(fields, np.int32), column, free, ranges, distinct(np.concatenate(allowed)), calendar)
-    return profile_under_rules(profile, vocabulary, settings)
+    return Profile(np.array(fields, np.int32), column, free, ranges, distinct(np.concatenate(allowed)), calendar)
 
 
 def _is_measure(traces: Traces, field: int) -> bool:

@@ -4,7 +4,7 @@ An event's term in BCD is settled once K more have come. A slot holds the sum of
 cost, in 12 bytes, and the few unsettled terms are worked out from the case's last K activities.
 """
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,14 +17,8 @@ from casewatch.checks.timing.calendar import off_day, off_hours, week_minutes
 from casewatch.kernels import AHEAD, inline, kernel, prefetch
 from casewatch.settings import Settings
 
-Degree = TypeVar("Degree", float, Floats)
-
 _EMPTY = -1
 _SCRAMBLE = 0x9E3779B97F4A7C15 - 2**64
-
-
-def icd(bcd: Degree, acd: Degree, settings: Settings) -> Degree:
-    return settings.scoring.beta * bcd + (1 - settings.scoring.beta) * acd
 
 
 class Consistency:

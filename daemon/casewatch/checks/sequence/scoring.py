@@ -1,6 +1,7 @@
 """The evidence perspective: the odds that a case is a normal one gone wrong, and how it went wrong."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 
 from casewatch.arrays import Bools, Floats, Ints, Records, Singles, grown
 from casewatch.cases.traces import Steps, Traces
-from casewatch.checks.contract import Deviation, Findings
+from casewatch.checks.contract import Deviation
 from casewatch.checks.sequence.mixture import hash_table
 from casewatch.checks.sequence.scales import Scales, arrays_of
 from casewatch.checks.sequence.sentences import Narrator, Phrasebook
@@ -24,7 +25,9 @@ _NOVEL = 2.0  # the least log odds of a case with a novelty
 
 
 @dataclass(frozen=True, slots=True)
-class EvidenceFindings(Findings):
+class EvidenceFindings:
+    log_odds: Floats
+    explain: Callable[[int], list[Deviation]]
     features: Singles  # [case, FEATURES]: 0 is usual, larger is worse
     novel: Bools  # a step or value never seen before, in a field where new values are rare
     surprise: Floats  # minus the log of the chance of the case's steps, for comparing models

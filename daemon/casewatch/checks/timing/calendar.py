@@ -29,6 +29,7 @@ class Calendar:
 
     days: Flags  # bit 0 is Monday
     minutes: Flags  # a bit for each minute of the day, the lowest first
+    zone: str | None = None  # on whose clocks it was learned, if that is known
 
     def set_days(self, activity: int, days: Iterable[int]) -> None:
         self.days[activity] = sum(1 << day for day in days)
@@ -46,8 +47,9 @@ class Calendar:
         return int(changes.argmax()), int(changes.argmin())
 
 
-def always_open(activities: int) -> Calendar:
-    return Calendar(np.full(activities, EVERY_DAY, np.uint8), np.full((activities, DAY_MINUTES // 8), 255, np.uint8))
+def always_open(activities: int, zone: str | None = None) -> Calendar:
+    minutes = np.full((activities, DAY_MINUTES // 8), 255, np.uint8)
+    return Calendar(np.full(activities, EVERY_DAY, np.uint8), minutes, zone)
 
 
 @inline

@@ -66,7 +66,7 @@ class _Seen:
 
 
 def learn_calendar(history: History, size: int, events_a_case: float, zone: str) -> Calendar:
-    calendar = always_open(size)
+    calendar = always_open(size, zone)
     minutes = local_minutes(history.times, zone)
     dates = minutes // DAY_MINUTES
     # The newest day is only part gone, which would pass for early closing.

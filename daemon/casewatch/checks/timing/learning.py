@@ -12,7 +12,6 @@ import numpy as np
 
 from casewatch.arrays import Bools, Ints, distinct
 from casewatch.cases.traces import ENDED, MISSING_END, STILL_OPEN, Traces
-from casewatch.checks.declared.overrides import timing_under_rules
 from casewatch.checks.timing.calendar import BETWEEN, DAY, SUMMER, WINTER, seasons
 from casewatch.checks.timing.calendar_learning import learn_calendar
 from casewatch.checks.timing.durations import is_narrow, past_the_bulk, past_the_record, percentile, record_factor
@@ -75,8 +74,7 @@ def learn_timing(traces: Traces, settings: Settings, previous: TimingTables | No
     stall_after = np.where(going_on & settings.timing.stalls, bounds[:size, LATEST], NO_LIMIT)
 
     calendar = learn_calendar(recent, size, len(traces.times) / max(len(traces), 1), settings.timezone)
-    tables = TimingTables(pairs, bounds, stall_after, final, calendar, _leeway(recent.times, settings), history)
-    return timing_under_rules(tables, traces.vocabulary, settings.rules)
+    return TimingTables(pairs, bounds, stall_after, final, calendar, _leeway(recent.times, settings), history)
 
 
 def _leeway(times: Ints, settings: Settings) -> Ints:

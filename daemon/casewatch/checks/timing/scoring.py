@@ -1,4 +1,4 @@
-"""The timing perspective: steps far too soon, far too late or out of hours, and cases that have stalled."""
+"""Steps far too soon, far too late or out of hours, and cases that have stalled."""
 
 import math
 from functools import partial
@@ -8,12 +8,13 @@ import numpy as np
 
 from casewatch.arrays import Bools, Codes, Floats, Ints
 from casewatch.cases.traces import NO_ACTIVITY, Steps, Traces
-from casewatch.checks.contract import Deviation, Findings
+from casewatch.checks.contract import Check, Context, Deviation, Findings, Learned, TrainingSet
+from casewatch.checks.declared.overrides import timing_under_rules
 from casewatch.checks.timing.calendar import WEEK_MINUTES, always_open, off_day, off_hours, seasons, week_minutes
+from casewatch.checks.timing.learning import learn_timing
 from casewatch.checks.timing.tables import LATEST, NO_LIMIT, SOONEST, USUAL_HIGH, USUAL_LOW, TimingTables
 from casewatch.checks.words import clock, series
 from casewatch.kernels import kernel
-from casewatch.settings import Settings
 from casewatch.settings.rules import DAY_MINUTES, DAYS
 
 # The limits are learned so that passing one is worth an alert. Within them, timing says nothing about a case.
@@ -23,8 +24,18 @@ _DURATION, _WEEKDAY, _HOUR = range(3)
 _UNITS = ((86_400, "days"), (3_600, "hours"), (60, "minutes"), (0, "seconds"))
 
 
-class Timing:
-    def __init__(self, tables: TimingTables, settings: Settings) -> None:
+class TimingCheck(Check[TimingTables]):
+    name = "timing"
+    section_type = TimingTables
+
+    @classmethod
+    def learn(cls, training: TrainingSet, previous: TimingTables | None) -> Learned[TimingTables]:
+        return Learned(learn_timing(training.traces, training.settings, previous))
+
+    def __init__(self, section: TimingTables, context: Context) -> None:
+        super().__init__(section, context)
+        settings = context.settings
+        tables = timing_under_rules(section, context.vocabulary, settings.rules)
         self._tables, self._settings = tables, settings
         calendar = tables.calendar if settings.timing.calendar else always_open(len(tables.stall_after))
         bounds = tables.bounds if settings.timing.durations else np.zeros_like(tables.bounds)
@@ -32,17 +43,21 @@ class Timing:
         firsts = np.searchsorted(tables.pairs, np.arange(size + 1) * size)
         self._arrays = (firsts, tables.pairs, bounds, calendar.days, calendar.minutes)
 
-    def suspect(self, steps: Steps) -> Bools:
+    def screen(self, steps: Steps) -> Bools:
         times = steps.times[:, 0]
         odds, _ = self._judge(steps.activities[:, 1], steps.activities[:, 0], times - steps.times[:, 1], times)
         return odds > 0
 
-    def examine(self, traces: Traces) -> Findings:
+    def judge(self, traces: Traces) -> Findings:
         before = np.roll(traces.activities, 1)
         before[traces.offsets[:-1]] = NO_ACTIVITY
         odds, reasons = self._judge(before, traces.activities, traces.times - np.roll(traces.times, 1), traces.times)
         worst = np.maximum.reduceat(odds, traces.offsets[:-1]) if len(traces) else odds
         return Findings(worst, partial(self._explain, traces, odds, reasons))
+
+    def stall_limits(self) -> dict[str, int]:
+        limits = zip(self.context.vocabulary.activities, self._tables.stall_after.tolist(), strict=False)
+        return {name: after for name, after in limits if after and self._settings.timing.stalls}
 
     def stall(self, traces: Traces, case: int, silence_us: int) -> Deviation | None:
         """What is wrong with an open case that has been silent this long. None if that is usual, or it may be over."""
@@ -70,11 +85,15 @@ class Timing:
         minutes = week_minutes(times, self._settings.timezone)
         events = (np.ascontiguousarray(before), np.ascontiguousarray(activities), gaps)
         odds, reasons = _judge(*events, minutes, self._arrays)
-        if len(rows := np.flatnonzero(reasons[:, 0])):  # an odd time is excused if a change of clocks would explain it
-            shifted = (minutes[rows] - self._tables.leeway[seasons(times[rows])]) % WEEK_MINUTES
-            again, why = _judge(events[0][rows], events[1][rows], gaps[rows], shifted, self._arrays)
-            excused = why[:, 0] == _DURATION
-            odds[rows[excused]], reasons[rows[excused]] = again[excused], why[excused]
+        # An odd time is excused if a change of clocks would explain it, or a change of the zone since it was learned.
+        # Times with an offset then keep their hour in the old zone, and times without one keep it in the new.
+        for zone in dict.fromkeys((self._settings.timezone, self._tables.calendar.zone)):
+            if zone and len(rows := np.flatnonzero(reasons[:, 0])):
+                for leeway in (0, self._tables.leeway[seasons(times[rows])]):
+                    shifted = (week_minutes(times[rows], zone) - leeway) % WEEK_MINUTES
+                    again, why = _judge(events[0][rows], events[1][rows], gaps[rows], shifted, self._arrays)
+                    excused = why[:, 0] == _DURATION
+                    odds[rows[excused]], reasons[rows[excused]] = again[excused], why[excused]
         return odds, reasons
 
     def _explain(self, traces: Traces, odds: Floats, reasons: Codes, case: int) -> list[Deviation]:
@@ -110,7 +129,8 @@ class Timing:
         return "duration", seconds, [low, high], f"{words}; it usually takes {_spoken(low)} to {_spoken(high)}"
 
     def _moment(self, traces: Traces, event: int, reason: int) -> tuple[str, Any, list[Any], str]:
-        calendar, activity, zone = self._tables.calendar, traces.activities[event], self._settings.timezone
+        calendar, activity = self._tables.calendar, traces.activities[event]
+        zone = calendar.zone or self._settings.timezone
         day, minute = divmod(int(week_minutes(traces.times[event : event + 1], zone)[0]), DAY_MINUTES)
         if reason == _WEEKDAY:
             days = calendar.day_names(activity)

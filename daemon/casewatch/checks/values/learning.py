@@ -4,7 +4,7 @@ import numpy as np
 
 from casewatch.arrays import Floats
 from casewatch.cases.traces import Traces
-from casewatch.checks.sequence.tables import EvidenceTables
+from casewatch.checks.fields import Role, profile_fields
 from casewatch.checks.values.tables import Extremes
 
 _REACH = 5  # times the distance from the median to the furthest ordinary value
@@ -12,11 +12,9 @@ _OUTLIER_SHARE = 0.01  # of cases; a larger group is a kind of case, however far
 _FEWEST_CASES = 100
 
 
-def learn_extremes(traces: Traces, evidence: EvidenceTables) -> Extremes:
-    """For the fields that the evidence scores as numbers, which leaves out counters and codes."""
-    variables = evidence.variables
+def learn_extremes(traces: Traces) -> Extremes:
     fields, limits, seen = [], [], []
-    for field in variables["field"][variables["edge_stop"] > variables["first_edge"]].tolist():
+    for field in profile_fields(traces).having(Role.NUMBER):
         lows, highs = (end.reduceat(traces.numbers[:, field], traces.offsets[:-1]) for end in (np.fmin, np.fmax))
         lows, highs = lows[~np.isnan(lows)], highs[~np.isnan(highs)]
         if len(lows) >= _FEWEST_CASES:
