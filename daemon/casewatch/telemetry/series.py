@@ -49,6 +49,9 @@ COUNTERS = {
     "snapshots": Series("Snapshots of a partition's state written."),
     "discoveries": Series("Attempts to discover a model.", ("outcome",), known=("adopted", "rejected", "failed")),
     "model_changes": Series("Times that a model replaced another. Every replica counts each."),
+    "filtered_messages": Series("Messages that a filter dropped, or that changed no status. They are no dead letters."),
+    "trim_failures": Series("Failed attempts to delete old records of the pipeline's own topics."),
+    "input_rewinds": Series("Times that an input partition was found truncated or recreated."),
 }
 HISTOGRAMS = {
     "case_score": Series("Anomaly scores of closed cases.", buckets=_SHARES),
@@ -67,12 +70,16 @@ SUMMED_GAUGES = {
     "open_cases": Series("Open cases."),
     "dormant_cases": Series("Closed cases that are kept in case they wake."),
     "state_bytes": Series("Memory that the cases take."),
-    "lag_messages": Series("Input not yet read. Absent while the broker cannot be reached."),
+    "lag_messages": Series("Messages and forwarded events not yet scored. Absent while the broker cannot be reached."),
     "partitions_owned": Series("Partitions assigned."),
     "partitions_restoring": Series("Assigned partitions that are being restored."),
     "detector_partitions": Series("Partitions on which each detector is in use.", ("detector",)),
     "ready": Series("1 while /readyz passes."),
     "leader": Series("1 on the replica that rediscovers."),
+    "memory_budget_bytes": Series("Memory that the cases may take."),
+    "held_events": Series("Forwarded events that wait for another input partition."),
+    "rule_cases": Series("Cases that kept a rule, broke it or are pending.", ("rule", "severity", "outcome")),
+    "rule_state_dropped": Series("Unique values and deadlines dropped early for lack of memory.", ("what",)),
 }
 # A pipeline's value is the highest among its replicas.
 HIGHEST_GAUGES = {
@@ -93,5 +100,6 @@ HIGHEST_GAUGES = {
     "model_pinned": Series("1 while a model is pinned."),
     "model_refreshing": Series("1 unless the model is pinned or model.refresh is false."),
     "build_info": Series("1 for this release.", ("version",)),
+    "unmatched_names": Series("1 while a control names what no event here has had. Take the lowest.", ("kind", "name")),
 }
 GAUGES = SUMMED_GAUGES | HIGHEST_GAUGES
