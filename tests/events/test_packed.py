@@ -3,7 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from casewatch.events.hashing import _hash
-from casewatch.events.packed import Numbers, Texts, all_filled, longest
+from casewatch.events.packed import Coded, Numbers, Sparse, Texts, all_filled, coded_by, longest
+from casewatch.events.rows import chained, filled
 
 TEXTS = st.lists(st.text("ab\0\n ü\ud800", max_size=20), max_size=12)
 
@@ -26,8 +27,31 @@ def test_packed_text_reads_like_its_list(texts, part):
 
 def test_numbers_read_like_their_list():
     numbers = Numbers(np.array([1.5, np.nan, 0]))
-    assert (numbers, numbers[1], numbers[2:], all_filled(numbers[:1])) == ([1.5, None, 0], None, [0], True)
-    assert not all_filled(numbers[1:2])
+    assert (numbers, numbers[1], numbers[2:]) == ([1.5, None, 0], None, [0])
+
+
+COLUMNS = [
+    Texts.of(["a", "", "b\0c"]),
+    Numbers(np.array([1.5, np.nan, 0, 2])),
+    Coded(["a", None, 3], np.array([2, 0, 1, 0, 0], np.int32)),
+    Sparse(6, np.array([1, 4]), ["a", 0]),
+    *(["x"], [None, 2**60], [True], []),
+]
+
+
+def test_a_sparse_column_reads_like_its_list():
+    column, values = COLUMNS[3], [None, "a", None, None, 0, None]
+    assert column == values == [column[row] for row in range(6)] and column[1:4] == values[1:4]
+    assert column.take(np.array([4, 4, 0, 1])) == [0, 0, None, "a"]
+    assert coded_by(column, lambda some: np.array([values.index(one) for one in some])).tolist() == [0, 1, 0, 0, 4, 0]
+
+
+def test_columns_of_any_two_forms_join_up():
+    for first in COLUMNS:
+        assert filled(first).tolist() == [value not in (None, "") for value in first]
+        for second in COLUMNS:
+            column, values = chained([first, second]), [*first, *second]
+            assert column == values == [column[row] for row in range(len(values))]
 
 
 def test_hashes_stay_as_stored_state_has_them():

@@ -9,7 +9,7 @@ from pathlib import Path
 from casewatch.cli.terminal import progress, say
 from casewatch.events.files.opening import STANDARD_STREAM
 from casewatch.events.files.reading import Log, read_log
-from casewatch.executor import Helper
+from casewatch.executor import Executor
 from casewatch.settings import Settings
 from casewatch.worker import Worker
 
@@ -28,11 +28,11 @@ def add_log_argument(parser: argparse.ArgumentParser, optional: bool = False) ->
 
 
 @contextmanager
-def helper_for(path: Path, learning: bool) -> Iterator[Helper]:
+def helper_for(path: Path, learning: bool) -> Iterator[Executor]:
     """For a large log, a child process, which imports what learning needs while this one reads."""
     large = _size(path) >= _WORTH_A_HELPER
     with Worker() as worker:
-        yield Helper(worker if learning and large and (os.cpu_count() or 1) > 1 else None)
+        yield Executor(worker if learning and large and (os.cpu_count() or 1) > 1 else None)
 
 
 def _size(path: Path) -> int:

@@ -21,6 +21,7 @@ class EventBatch:
     ends: Bools  # the event closes its case
     attributes: dict[str, Sequence[Value]] = field(default_factory=dict)
     event_ids: Sequence[str | None] | None = None
+    restates: Bools | None = None  # the event reports a state, so it is no step if its case is in that state already
 
     def __len__(self) -> int:
         return len(self.case_ids)
@@ -34,6 +35,7 @@ class EventBatch:
             self.ends[part],
             {name: column[part] for name, column in self.attributes.items()},
             self.event_ids and self.event_ids[part],
+            None if self.restates is None else self.restates[part],
         )
 
 

@@ -70,6 +70,11 @@ class Texts(Packed[str]):
         return cls(content, np.concatenate(([0], separators + 1)))
 
     @classmethod
+    def chained(cls, parts: Sequence["Texts"]) -> "Texts":
+        content = b"".join([*(memoryview(part.content)[: part.starts[-1]] for part in parts), _encoded(_PADDING)])
+        return cls(content, np.concatenate(([0], np.cumsum(np.concatenate([part.sizes for part in parts]) + 1))))
+
+    @classmethod
     def gathered(cls, content: Flags, starts: Ints, sizes: Ints | Codes) -> "Texts":
         places = np.concatenate(([0], np.cumsum(sizes + 1)))
         copy = np.zeros(places[-1] + len(_PADDING), np.uint8)
@@ -151,29 +156,57 @@ class Numbers(Packed[float | None]):
         return None if math.isnan(number := self.array.item(row)) else number
 
 
+class Sparse(Packed[Item | None]):
+    """Row `rows[i]` is `values[i]`, and every other row is None. The rows ascend."""
+
+    def __init__(self, length: int, rows: Ints, values: Sequence[Item | None]) -> None:
+        self._length, self.rows, self.values = length, rows, values
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[Item | None]:
+        listed: list[Item | None] = [None] * self._length
+        for row, value in zip(self.rows.tolist(), self.values, strict=True):
+            listed[row] = value
+        return iter(listed)
+
+    def take(self, rows: Ints | Codes) -> "Sparse[Item]":
+        found = np.flatnonzero(np.isin(rows, self.rows))
+        places = np.searchsorted(self.rows, rows[found]).tolist()
+        return Sparse(len(rows), found, list(map(self.values.__getitem__, places)))
+
+    def _item(self, row: int) -> Item | None:
+        at = int(np.searchsorted(self.rows, row))
+        return self.values[at] if at < len(self.rows) and self.rows[at] == row else None
+
+
 def converted(column: Sequence[Any], convert: Callable[[Sequence[Any]], Sequence[Item]]) -> Sequence[Item]:
     """`convert(column)`, which for packed text is given each distinct value only once."""
-    if not isinstance(column, Texts):
-        return convert(column)
-    coded = column.coded()
-    return Coded(convert(coded.values), coded.codes)
+    coded = column.coded() if isinstance(column, Texts) else column
+    return Coded(convert(coded.values), coded.codes) if isinstance(coded, Coded) else convert(column)
 
 
 def coded_by(column: Sequence[Any], code: Callable[[Sequence[Any]], Codes]) -> Codes:
     """`code(column)`, which for a coded column is given only its values."""
+    if isinstance(column, Sparse):
+        found = code([None, *column.values])
+        codes = np.full(len(column), found[0], found.dtype)
+        codes[column.rows] = found[1:]
+        return codes
     if isinstance(column, Coded) and len(column.values) <= len(column):
         return code(column.values).take(column.codes)
     return code(column)
 
 
-def values_of(column: Sequence[Item]) -> Sequence[Item]:
+def values_of(column: Sequence[Any]) -> Sequence[Any]:
     """All that the column holds, though perhaps not once for each row."""
+    if isinstance(column, Sparse) and len(column.rows) < len(column):
+        return [None, *column.values]
     return column.values if isinstance(column, Coded) else column
 
 
-def all_filled(column: Sequence[Any]) -> bool:
-    if isinstance(column, Numbers):
-        return bool((np.abs(column.array) > 0).all())
+def all_filled(column: Sequence[str]) -> bool:
     return bool(column.sizes.all()) if isinstance(column, Texts) else all(values_of(column))
 
 

@@ -25,8 +25,9 @@ _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 class Decoder:
     """A message's result never depends on the others in its batch."""
 
-    def __init__(self, settings: Settings) -> None:
-        fields = settings.fields
+    def __init__(self, settings: Settings, topic: str | None = None) -> None:
+        fields = self.fields = settings.fields
+        self.needs_headers = False
         names = [name for role in ROLES for name in configured(fields, role) or ()]
         self._reads_key = any(name == KEY or name.startswith(KEY + ".") for name in names)
         self._reads_key_fields = any(name.startswith(KEY + ".") for name in names)
@@ -52,6 +53,7 @@ class Decoder:
         values: Sequence[bytes | None],
         keys: Sequence[bytes | None] | None = None,
         record_times_ms: Sequence[int | None] | None = None,
+        headers: Sequence[Any] | None = None,
     ) -> Decoded:
         """Raises RegistryUnavailable, having changed nothing, if a schema cannot be fetched just now."""
         pieces = [Payloads(values[start : start + PIECE]) for start in range(0, len(values), PIECE)]
@@ -62,6 +64,7 @@ class Decoder:
         pieces: Sequence[Payloads],
         keys: Sequence[bytes | None] | None = None,
         record_times_ms: Sequence[int | None] | None = None,
+        headers: Sequence[Any] | None = None,
     ) -> Decoded:
         if pieces and not self.needs_metadata and not self._avro and (decoded := self._records.read_known(pieces)):
             return decoded
