@@ -3,7 +3,6 @@
 import json
 import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from cloudevents.core.bindings.http import HTTPMessage, from_http_event
@@ -15,6 +14,7 @@ from tests.support.alerts import case_alert, cleared, deviation, drift_alert, pu
 from tests.support.broker import free_port
 from tests.support.daemon import CASEWATCH
 from tests.support.programs import get, get_json, program, running
+from tests.support.services import DRIP_HEADERS, service, slack
 from tests.support.topics import create_topic, send, wait_until
 
 ALERTS = [case_alert(f"case-{number}") for number in range(5)]
@@ -37,29 +37,9 @@ def alerts(options, monkeypatch):
 
 @pytest.fixture
 def hook():
-    """It answers with the statuses in `script`, where None hangs up, and then with 204."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = self.rfile.read(int(self.headers["Content-Length"]))
-            status = server.script.pop(0) if server.script else 204
-            if status == 204:
-                server.taken.append(HTTPMessage(dict(self.headers), body))
-            if status:
-                self.send_response(status)
-                self.send_header("Location", "/elsewhere")
-                self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.script, server.taken = [], []
-        server.url = f"http://127.0.0.1:{server.server_port}/hooks/s3cret"
-        server.ids = lambda: [from_http_event(message).get_id() for message in server.taken]
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+    with service() as server:
+        server.ids = lambda: [from_http_event(HTTPMessage(*message)).get_id() for message in server.taken]
         yield server
-        server.shutdown()
 
 
 def printed_ids(capfd):
@@ -97,11 +77,11 @@ def test_since_starts_at_alerts_of_that_age(alerts, bootstrap, name, capfd):
 def test_a_webhook_gets_each_alert_once_in_order_through_failures(alerts, bootstrap, name, hook, tmp_path, caplog):
     publish(bootstrap, name, ALERTS)
     (tmp_path / "header").write_text("Authorization: Bearer t0ken\n")
-    hook.script += [204, 503, None, 204, 429]
+    hook.script += [200, 503, None, 200, 429]
     for _ in range(2):
         assert alerts("--webhook", hook.url, "--header", f"@{tmp_path}/header") == 0
         assert hook.ids() == IDS
-    assert {name.lower(): value for name, value in hook.taken[0].headers.items()}["authorization"] == "Bearer t0ken"
+    assert {name.lower(): value for name, value in hook.taken[0][0].items()}["authorization"] == "Bearer t0ken"
     assert "it answered 503" in caplog.text
     assert "s3cret" not in caplog.text
 
@@ -109,7 +89,7 @@ def test_a_webhook_gets_each_alert_once_in_order_through_failures(alerts, bootst
 @pytest.mark.parametrize("status", [302, 401, 422])
 def test_a_refusal_stops_it_and_the_next_run_starts_with_that_alert(alerts, bootstrap, name, hook, capfd, status):
     publish(bootstrap, name, ALERTS)
-    hook.script += [204, 204, status]
+    hook.script += [200, 200, status]
     assert alerts("--webhook", hook.url) == 1
     complaint = capfd.readouterr().err
     assert f"answered {status}" in complaint
@@ -120,7 +100,7 @@ def test_a_refusal_stops_it_and_the_next_run_starts_with_that_alert(alerts, boot
 
 def test_rejected_alerts_are_skipped_on_request(alerts, bootstrap, name, hook):
     publish(bootstrap, name, ALERTS)
-    hook.script += [204, 413]
+    hook.script += [200, 413]
     assert alerts("--webhook", hook.url, "--skip-rejected") == 0
     assert hook.ids() == IDS[:1] + IDS[2:]
 
@@ -135,16 +115,29 @@ def test_a_new_group_remembers_where_it_started_and_other_filters_get_another(al
     assert hook.ids() == IDS[2:] + IDS[:1]
 
 
-def test_stopping_it_while_the_receiver_is_down_loses_nothing(alerts, options, bootstrap, name, hook):
+def test_stopping_it_while_the_receiver_drips_loses_nothing(alerts, options, bootstrap, name, hook):
     publish(bootstrap, name, ALERTS)
-    hook.script += [204, 204, *[500] * 100]
+    hook.script += [200, 200, 500, DRIP_HEADERS]
     with running(*CASEWATCH, *options, "--webhook", hook.url) as forwarder:
-        wait_until(lambda: len(hook.script) < 99, "a second attempt")
+        wait_until(lambda: hook.dripped, "the dripping answer")
         forwarder.terminate()
-        assert forwarder.wait(120) == 0
+        assert forwarder.wait(12) == 0
     hook.script.clear()
     assert alerts("--webhook", hook.url) == 0
     assert hook.ids() == IDS
+
+
+def test_slack_hears_once_of_a_case_through_restarts_but_not_of_what_was_never_sent(alerts, bootstrap, name):
+    with service(slack) as chat:
+        publish(bootstrap, name, [case_alert("before", "deviating")])
+        time.sleep(0.01)
+        command = ["--slack", chat.url, "--since", "0", "--set", "web.url=https://watch.example/"]
+        for arrivals in ([], [case_alert("during", "deviating")], [case_alert("during"), case_alert("before")]):
+            publish(bootstrap, name, arrivals)
+            assert alerts(*command) == 0
+    titles = [json.loads(text)["blocks"][0]["text"]["text"] for text in chat.texts()]
+    assert titles == ["Case during is deviating", "Case before is anomalous"]
+    assert "https://watch.example/#case=during" in chat.texts()[0]
 
 
 def test_alertmanager_fires_alerts_and_resolves_those_cleared_after_a_restart(alerts, bootstrap, name, tmp_path):
@@ -179,6 +172,8 @@ def test_alertmanager_fires_alerts_and_resolves_those_cleared_after_a_restart(al
         (["--webhook", ""], "must be a URL"),
         (["--webhook", "http://127.0.0.1:1", "--header", "A: b\r\nC: d"], "--header takes one line"),
         (["--header", "A: b"], "go with --webhook"),
+        (["--pagerduty", "short", "--pagerduty-url", "http://127.0.0.1:1"], "32 characters"),
+        (["--slack", "http://127.0.0.1:1", "--template", "x"], "goes with --webhook"),
         (["--expire", "1h"], "goes with --alertmanager"),
     ],
 )

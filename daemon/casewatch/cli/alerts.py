@@ -1,19 +1,19 @@
-"""`casewatch alerts`: follows the alerts topic, or forwards it to a webhook or Alertmanager."""
+"""`casewatch alerts`: follows the alerts topic, or forwards it."""
 
 import argparse
 import math
 import re
 import signal
+from contextlib import closing
 from pathlib import Path
 from typing import get_args
 
 from casewatch.cli.options import add_setting_flag, add_settings_options, settings_from
 from casewatch.cli.output import open_alerts
 from casewatch.cli.terminal import say
-from casewatch.consumers.destinations import Alertmanager, Destination, Webhook
+from casewatch.consumers.destinations import DESTINATIONS, Options
 from casewatch.consumers.forwarding import Forwarder, group_for
 from casewatch.consumers.reading import follow, start_offsets
-from casewatch.consumers.receiver import Receiver
 from casewatch.consumers.selection import Selection
 from casewatch.errors import InputError
 from casewatch.kafka.clients import connect
@@ -24,7 +24,6 @@ from casewatch.settings.base import Seconds, clean_text
 from casewatch.verdicts.records import AlertType, encode_record, short_type
 
 _TYPES = [short_type(name) for name in get_args(AlertType)]
-_CLOUD_EVENT = "application/cloudevents+json; charset=utf-8"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,27 +43,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--case", action="append", default=[], metavar="ID", help="about this case")
     add("--min-score", type=_score, default=0, metavar="S", help="where the case or a deviation scores at least this")
 
-    group = parser.add_argument_group("forwarding; @FILE reads a URL or header from a file")
+    group = parser.add_argument_group("forwarding; @FILE reads a URL, key or header from a file")
     add = group.add_mutually_exclusive_group().add_argument
-    add("--webhook", metavar="URL", help="POST each alert as a CloudEvent")
-    add("--alertmanager", metavar="URL", help="raise each alert in Alertmanager, and resolve those that are cleared")
+    for name, destination in DESTINATIONS.items():
+        add(f"--{name}", action="append", metavar=destination.metavar, help=destination.help)
     add = group.add_argument
+    add("--template", type=Path, metavar="FILE", help="the body for --webhook, with $text, $title, $link and the like")
+    add("--pagerduty-url", metavar="URL", help="the Events API's address, for the EU region or a proxy")
+    add("--expire", type=_duration, metavar="AGE", help="how long an alert fires in Alertmanager (default: 24h)")
     add("--header", action="append", default=[], metavar="'NAME: VALUE'", help="send this header too")
     add("--group", help="the consumer group that records progress (default: named after the URL and the filters)")
     add("--skip-rejected", action="store_true", help="go past an alert that gets 400, 413 or 422, instead of stopping")
-    add("--expire", type=_duration, metavar="AGE", help="how long an alert fires in Alertmanager (default: 24h)")
 
 
 def run(arguments: argparse.Namespace) -> None:
     settings = settings_from(arguments)
     if arguments.expire is not None and not (arguments.alertmanager and arguments.expire):
         raise InputError("--expire goes with --alertmanager, and must be above 0")
-    if arguments.webhook is not None or arguments.alertmanager is not None:
+    for option, flag in (("template", "webhook"), ("pagerduty_url", "pagerduty")):
+        if getattr(arguments, option) is not None and not getattr(arguments, flag):
+            raise InputError(f"--{option.replace('_', '-')} goes with --{flag}")
+    if chosen := [name for name in DESTINATIONS if getattr(arguments, name)]:
         if arguments.output or arguments.json:
             raise InputError("a forwarder prints nothing; run a second `casewatch alerts` for --output or --json")
-        _forward(arguments, settings)
+        _forward(chosen[0], arguments, settings)
     elif arguments.header or arguments.group or arguments.skip_rejected:
-        raise InputError("--header, --group and --skip-rejected go with --webhook or --alertmanager")
+        raise InputError("--header, --group and --skip-rejected go with --webhook or another destination")
     elif arguments.json and arguments.output:
         raise InputError("give --json or --output, whose suffix picks the format")
     else:
@@ -72,9 +76,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _follow(arguments: argparse.Namespace, settings: Settings) -> None:
-
     admin = connect(settings)
-
     selection, stop = _selection(arguments), stop_on_signals(signal.SIGTERM, signal.SIGINT)
     starts = start_offsets(settings, admin, arguments.since)
     with open_alerts(arguments.output) as output:
@@ -88,24 +90,21 @@ def _follow(arguments: argparse.Namespace, settings: Settings) -> None:
                 break
 
 
-def _forward(arguments: argparse.Namespace, settings: Settings) -> None:
-
+def _forward(name: str, arguments: argparse.Namespace, settings: Settings) -> None:
     if arguments.group in ("", settings.name):
         raise InputError(f"--group needs a name of its own; {settings.name} is the daemon's")
-    selection, stop, headers = (
-        _selection(arguments),
-        stop_on_signals(signal.SIGTERM, signal.SIGINT),
-        dict(map(_header, arguments.header)),
-    )
-    receiver = Receiver(_given(arguments.webhook or arguments.alertmanager or ""), headers, stop)
-    destination: Destination = Webhook(receiver, headers.get("content-type", _CLOUD_EVENT))
-    if arguments.alertmanager:
-        destination = Alertmanager(receiver, arguments.expire or 86_400)
-        if selection.types:
-            selection.types |= {"cleared"}  # or nothing would be resolved
-    group = arguments.group or group_for(settings.name, destination, selection)
-    forwarder = Forwarder(settings, destination, selection, group, arguments.skip_rejected)
-    forwarder.run(connect(settings), arguments.since, not arguments.no_follow, stop)
+    kind, targets = DESTINATIONS[name], list(map(_given, getattr(arguments, name)))
+    if len(targets) > 1 and not kind.replicated:
+        raise InputError(f"give --{name} once, and run another forwarder for each other address")
+    selection, stop = _selection(arguments), stop_on_signals(signal.SIGTERM, signal.SIGINT)
+    if kind.resolves and selection.types:
+        selection.types |= {"cleared"}  # or nothing would be resolved
+    headers, template = dict(map(_header, arguments.header)), arguments.template and _text_of(arguments.template)
+    options = Options(targets, stop, settings.web.address, headers, arguments.expire, template, arguments.pagerduty_url)
+    with closing(kind(options)) as destination:
+        group = arguments.group or group_for(settings.name, targets[0], destination, selection)
+        forwarder = Forwarder(settings, destination, selection, group, arguments.skip_rejected)
+        forwarder.run(connect(settings), arguments.since, not arguments.no_follow, stop)
     say(f"Alerts delivered: {forwarder.delivered:,}")
 
 
@@ -117,7 +116,14 @@ def _selection(arguments: argparse.Namespace) -> Selection:
 
 def _given(text: str) -> str:
     """A file keeps a secret out of the process list."""
-    return (Path(text[1:]).read_text("utf-8-sig", "replace") if text.startswith("@") else text).strip()
+    return (_text_of(Path(text[1:])) if text.startswith("@") else text).strip()
+
+
+def _text_of(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as that") from None
 
 
 def _header(text: str) -> tuple[str, str]:

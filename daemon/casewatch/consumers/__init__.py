@@ -1,0 +1,1 @@
+"""Readers of the alerts topic: the terminal, and the forwarders."""

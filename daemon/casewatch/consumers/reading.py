@@ -10,7 +10,7 @@ from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from casewatch.errors import CasewatchError, InputError
 from casewatch.kafka.clients import in_words, partition_count
-from casewatch.kafka.feed import Feed, Record
+from casewatch.kafka.reader import PartitionReader, Record
 from casewatch.kafka.topics import Topics, end_offsets
 from casewatch.settings import Settings
 from casewatch.verdicts.decoding import decode_alert
@@ -23,10 +23,10 @@ def follow(settings: Settings, admin: AdminClient, starts: dict[int, int], endle
     """Batches, some of them empty. Unless `endless`, it stops at what the topic holds now."""
     topic = Topics.of(settings.name).alerts
     ends = end_offsets(admin, topic, starts)
-    with closing(Feed(settings, topic)) as feed:
-        feed.follow(starts)
-        while endless or any(max(feed.positions[at], 0) < end for at, end in ends.items()):
-            yield [alert for alert in map(alert_in, feed.read(1000, 0.2)) if alert]
+    with closing(PartitionReader(settings, topic)) as reader:
+        reader.follow(starts)
+        while endless or any(max(reader.positions[at], 0) < end for at, end in ends.items()):
+            yield [alert for alert in map(alert_in, reader.read(1000, 0.2)) if alert]
 
 
 def start_offsets(settings: Settings, admin: AdminClient, since: float | None) -> dict[int, int]:

@@ -80,6 +80,8 @@ SUMMED_GAUGES = {
     "held_events": Series("Forwarded events that wait for another input partition."),
     "rule_cases": Series("Cases that kept a rule, broke it or are pending.", ("rule", "severity", "outcome")),
     "rule_state_dropped": Series("Unique values and deadlines dropped early for lack of memory.", ("what",)),
+    "incidents_open": Series("Open incidents. Only the leader reports them.", ("kind",)),
+    "incident_cases": Series("Cases in open incidents."),
 }
 # A pipeline's value is the highest among its replicas.
 HIGHEST_GAUGES = {

@@ -11,7 +11,7 @@ from confluent_kafka import OFFSET_BEGINNING
 from confluent_kafka.admin import AdminClient
 
 from casewatch.kafka.clients import partition_count
-from casewatch.kafka.feed import Feed
+from casewatch.kafka.reader import PartitionReader
 from casewatch.kafka.topics import end_offsets
 from casewatch.settings import Settings
 
@@ -57,14 +57,18 @@ class Tail(Generic[Value]):
         found: list[tuple[int, bytes]] = []
         size, deadline = 0, time.monotonic() + _PATIENCE
         # The consumer lives for this call alone, or it would go on fetching for a page that nobody has open.
-        with closing(Feed(self._settings, self._topic, queued_max_messages_kbytes=2048, fetch_wait_max_ms=20)) as feed:
-            feed.follow({at: start or OFFSET_BEGINNING for at, start in starts.items()})
-            while feed.positions and time.monotonic() < deadline and size < 4 * _MOST_BYTES:
-                for record in feed.read(200, 0.02):
+        with closing(
+            PartitionReader(self._settings, self._topic, queued_max_messages_kbytes=2048, fetch_wait_max_ms=20)
+        ) as reader:
+            reader.follow({at: start or OFFSET_BEGINNING for at, start in starts.items()})
+            while reader.positions and time.monotonic() < deadline and size < 4 * _MOST_BYTES:
+                for record in reader.read(200, 0.02):
                     found.append((record.timestamp()[1], record.value() or b""))
                     size += len(record)
-                self._positions |= {at: position for at, position in feed.positions.items() if position >= 0}
-                feed.follow({at: to for at, to in feed.positions.items() if to < ends[at] and at not in feed.at_end})
+                self._positions |= {at: position for at, position in reader.positions.items() if position >= 0}
+                reader.follow(
+                    {at: to for at, to in reader.positions.items() if to < ends[at] and at not in reader.at_end}
+                )
         return found
 
     def _take(self, content: bytes) -> None:

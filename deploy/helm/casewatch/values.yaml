@@ -20,12 +20,13 @@ secret:
   kafkaProperties: {}  # librdkafka property: the key that holds its value, such as `sasl.password: password`
 
 # Each runs `casewatch alerts` with these arguments. For example:
-#   chat: [--webhook, "@/etc/casewatch/secret/chat-url", --type, stalled]
+#   chat: [--slack, "@/etc/casewatch/secret/slack-url", --since, "0"]
+#   monitoring: [--alertmanager, "http://am-0.am:9093", --alertmanager, "http://am-1.am:9093"]
 forwarders: {}
 
 resources:
   requests: {cpu: 500m, memory: 1Gi}
-  limits: {memory: 2Gi}  # discovery runs beside the leader, and state grows with the open cases
+  limits: {memory: 2Gi}  # a replica takes its budget for cases from this, unless settings.limits.memory_bytes is set
 forwarderResources:
   requests: {cpu: 20m, memory: 192Mi}
   limits: {memory: 384Mi}
