@@ -1,7 +1,7 @@
 """Small drawn models, and the traces of a net by an implementation that is not ours."""
 
 import re
-from itertools import pairwise
+from itertools import count, cycle, pairwise
 from xml.sax.saxutils import quoteattr
 
 from casewatch.process.net import PetriNet, Transition
@@ -22,6 +22,40 @@ REQUESTS = PetriNet(
     (0,),
     (6,),
 )
+
+
+def side_by_side(names):
+    """Every step once, in any order."""
+    waiting, done = range(2, 2 + len(names)), range(2 + len(names), 2 + 2 * len(names))
+    steps = [Transition(name, (before,), (after,)) for name, before, after in zip(names, waiting, done, strict=True)]
+    gateways = Transition(None, (0,), tuple(waiting)), Transition(None, tuple(done), (1,))
+    return PetriNet(2 + 2 * len(names), (*gateways, *steps), (0,), (1,))
+
+
+def random_net(random, size, names):
+    """A sound net of `size` steps in nested sequences, choices, loops and parallel parts, some of them optional."""
+    steps, places, labels = [], count(2), cycle(names)
+
+    def part(size, source, sink):
+        if random.random() < 0.25:
+            steps.append(Transition(None, (source,), (sink,)))
+        if size == 1:
+            steps.append(Transition(next(labels), (source,), (sink,)))
+            return
+        left, kind = random.randint(1, size - 1), random.choice(["sequence", "choice", "loop", "parallel"])
+        a = next(places)
+        ends = [(source, a), (a, sink)]
+        if kind != "sequence":
+            b = next(places)
+            c, d = (next(places), next(places)) if kind == "parallel" else (a, b)
+            steps.extend([Transition(None, (source,), tuple({a, c})), Transition(None, tuple({b, d}), (sink,))])
+            ends = [(a, b), (b, a) if kind == "loop" else (c, d)]
+        part(left, *ends[0])
+        part(size - left, *ends[1])
+
+    part(size, 0, 1)
+    return PetriNet(next(places), tuple(steps), (0,), (1,))
+
 
 _TAGS = {"start": "startEvent", "end": "endEvent", "xor": "exclusiveGateway", "and": "parallelGateway"}
 _TAGS |= {"or": "inclusiveGateway", "wait": "intermediateCatchEvent"}

@@ -8,7 +8,7 @@ from operator import or_
 
 import numpy as np
 
-from casewatch.arrays import Bools
+from casewatch.process.concurrency import concurrent_activities
 from casewatch.process.firing import TooManyStates, explore
 from casewatch.process.net import PetriNet
 
@@ -54,12 +54,8 @@ def by_firing(net: PetriNet, numbers: dict[str, int], orders: int) -> Successors
 def by_structure(net: PetriNet, numbers: dict[str, int], orders: int) -> Successors:
     """All that `by_firing` would find, and perhaps more: any path along arcs or between concurrent activities."""
     following = _along_arcs(net, numbers)
-    steps = [(numbers[step.activity], step.inputs) for step in net.transitions if step.activity is not None]
-    together = _concurrent_places(net)
-    beside = np.array([together[list(inputs)].all(axis=0) for _, inputs in steps]).reshape(len(steps), net.places)
-    for number, inputs in steps:
-        concurrent = np.flatnonzero(beside[:, list(inputs)].all(axis=1)).tolist()
-        following[number] |= _union(1 << steps[other][0] for other in concurrent)
+    for number, beside in enumerate(concurrent_activities(net, numbers)):
+        following[number] |= _union(1 << other for other in np.flatnonzero(beside).tolist())
     return _walks(following, orders, shortest=False)
 
 
@@ -99,31 +95,6 @@ def _along_arcs(net: PetriNet, numbers: dict[str, int]) -> dict[int, int]:
         if step.activity is not None:
             following[numbers[step.activity]] |= _union(ahead[place] for place in step.outputs)
     return following
-
-
-def _concurrent_places(net: PetriNet) -> Bools:
-    """[place, place]: both may hold a token at once. A place beside all of a step's inputs is beside its outputs."""
-    together = np.zeros((net.places, net.places), np.bool_)
-    for marking in (net.initial, *(step.outputs for step in net.transitions)):
-        if len(marking) > 1:
-            places, tokens = np.unique(marking, return_counts=True)
-            together[np.ix_(places, places)] |= ~np.diag(tokens == 1)
-    consumers = defaultdict(list)
-    for index, step in enumerate(net.transitions):
-        for place in step.inputs:
-            consumers[place].append(index)
-    pending = set(range(len(net.transitions)))
-    while pending:
-        changed = np.zeros(net.places, np.bool_)
-        for index in sorted(pending):
-            step = net.transitions[index]
-            beside = together[list(step.inputs)].all(axis=0)
-            for place in step.outputs:
-                if (gained := beside & ~together[place]).any():
-                    together[place, gained] = together[gained, place] = changed[place] = True
-                    changed |= gained
-        pending = {index for place in np.flatnonzero(changed).tolist() for index in consumers[place]}
-    return together
 
 
 def _spread(ahead: dict[int, int], silently_before: dict[int, list[int]]) -> None:

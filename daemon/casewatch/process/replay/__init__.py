@@ -1,0 +1,1 @@
+"""Follows cases through a net without listing its interleavings."""
