@@ -13,6 +13,7 @@ Ints = NDArray[np.int64]
 Singles = NDArray[np.float32]
 Floats = NDArray[np.float64]
 Records = NDArray[Any]
+Record = np.void  # one row of Records, which writes through to them
 
 
 def distinct(keys: Records) -> Records:

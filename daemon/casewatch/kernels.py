@@ -1,7 +1,13 @@
-"""The decorators that compile a loop over arrays with Numba, and what such loops may call."""
+"""The decorators that compile a loop over arrays with Numba, and what such loops may call.
+
+With NUMBA_DISABLE_JIT=1 they stay Python, for a debugger.
+"""
 
 import functools
+import logging
+import os
 import re
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -18,12 +24,38 @@ wide = cast(Callable[[Any], int], np.int64)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_CONFIG: Any = numba.config
+
 
 def _cached(function: Function, **options: bool) -> Function:
+    if _CONFIG.DISABLE_JIT:
+        return np.errstate(all="ignore")(function)  # as in machine code, integers wrap in silence
     # Numba notices a change to a kernel's own file, but not to a callee or a constant in another. It names its
     # cache files after the function, so an upgrade cannot run old machine code if the name covers those too.
     function.__qualname__ += f"_{_digest_with_imports(function.__module__)}"
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:  # neither the install nor the home can be written
+        if folder := _private_folder():
+            _CONFIG.CACHE_DIR = folder
+            compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+@functools.cache
+def _private_folder() -> str | None:
+    """Whoever can write a cache can run code in this process, so it must be this user's alone."""
+    try:
+        folder = Path(tempfile.gettempdir(), f"casewatch-{os.getuid()}")
+        folder.mkdir(0o700, exist_ok=True)
+        found = folder.lstat()
+        if found.st_uid == os.getuid() and not found.st_mode & 0o077 and os.access(folder, os.W_OK):
+            return str(folder)
+    except OSError:
+        pass
+    logging.getLogger(__name__).warning("no folder can hold compiled code, so each start is slow; set NUMBA_CACHE_DIR")
+    return None
 
 
 @functools.cache
@@ -80,5 +112,7 @@ def _prefetch(_typing: Any, array: Any, row: Any) -> Any:
 
 # Inside a kernel, starts loading a row into the processor's cache. Any row number is harmless. A case's state has left
 # the cache by its next event, and waiting for it takes longer than the work.
-prefetch = cast(Callable[[Any, Any], None], intrinsic(_prefetch))
+prefetch = cast(
+    Callable[[Any, Any], None], (lambda _array, _row: None) if _CONFIG.DISABLE_JIT else intrinsic(_prefetch)
+)
 AHEAD = 8  # events between a prefetch and the use of its row

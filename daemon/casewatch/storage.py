@@ -55,9 +55,21 @@ def decode_array(_type: Any, stored: Any) -> Any:
     return np.frombuffer(content, dtype).reshape(shape).copy()
 
 
+def packed(value: object) -> msgspec.Raw:
+    """MessagePack, which can be part of another value and be read later."""
+    return msgspec.Raw(msgspec.msgpack.encode(value, enc_hook=_encode_for_kafka))
+
+
+def unpacked(kind: str, body: msgspec.Raw | memoryview, as_type: type[Value]) -> Value:
+    try:
+        return msgspec.msgpack.decode(body, type=as_type, dec_hook=decode_array)
+    except msgspec.DecodeError as error:
+        raise FormatError(f"the {kind} is damaged: {error}") from error
+
+
 def seal(kind: str, version: int, value: object) -> bytes:
     """MessagePack behind a header that names its kind, format version and checksum."""
-    body = msgspec.msgpack.encode(value, enc_hook=_encode_for_kafka)
+    body = memoryview(packed(value))
     return _HEADER.pack(_MAGIC, kind.encode(), version, xxhash.xxh3_64_digest(body)) + body
 
 
@@ -72,10 +84,12 @@ def unseal(kind: str, version: int, sealed: bytes, as_type: type[Value]) -> Valu
     body = memoryview(sealed)[_HEADER.size :]
     if xxhash.xxh3_64_digest(body) != checksum:
         raise FormatError(f"the {kind} is damaged: its checksum does not match")
-    try:
-        return msgspec.msgpack.decode(body, type=as_type, dec_hook=decode_array)
-    except msgspec.DecodeError as error:
-        raise FormatError(f"the {kind} is damaged: {error}") from error
+    return unpacked(kind, body, as_type)
+
+
+def version_of(sealed: bytes) -> int:
+    """0 if it is too short to have one, which `unseal` then explains."""
+    return int(_HEADER.unpack_from(sealed)[2]) if len(sealed) >= _HEADER.size else 0
 
 
 def check_version(kind: str, found: int, known: int) -> None:

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from casewatch.arrays import Bools, Codes, Flags, Ints, grown
-from casewatch.events.hashing import look_ahead, place_of, seat
+from casewatch.arrays import Codes, Flags, Ints, grown
+from casewatch.events.hashing import look_ahead, place_of, seat, vacate
 from casewatch.events.packed import Texts
 from casewatch.kernels import kernel, lean_kernel
 
@@ -39,9 +39,9 @@ class Slots:
         self._free = self._free[len(new_ids) :]
         return slots, new_ids, offered[: len(new_ids)]
 
-    def lacking(self, case_ids: Texts) -> Ints:
-        """The rows whose case has no slot."""
-        return np.flatnonzero(_lacking(self._table, self.keys, case_ids.hashes))
+    def look_up(self, case_ids: Texts) -> Codes:
+        """The slot of each, or -1."""
+        return _look_up(self._table, self.keys, case_ids.hashes)
 
     def put(self, case_ids: Sequence[str], slots: Codes) -> None:
         """New ids, in the slots that they took before."""
@@ -92,23 +92,19 @@ class Slots:
 
 
 @kernel
-def _lacking(table: Codes, keys: Ints, wanted: Ints) -> Bools:
-    lacking = np.empty(len(wanted), np.bool_)
+def _look_up(table: Codes, keys: Ints, wanted: Ints) -> Codes:
+    slots = np.empty(len(wanted), np.int32)
     for row in range(len(wanted)):
         look_ahead(table, keys, wanted, row)
-        lacking[row] = not table[place_of(table, keys, wanted[row, 0], wanted[row, 1])]
-    return lacking
+        slots[row] = table[place_of(table, keys, wanted[row, 0], wanted[row, 1])] - 1
+    return slots
 
 
 @lean_kernel
 def _remove(table: Codes, keys: Ints, unwanted: Ints) -> None:
-    mask = len(table) - 1
     for row in range(len(unwanted)):
         look_ahead(table, keys, unwanted, row)
-        gap = place_of(table, keys, unwanted[row, 0], unwanted[row, 1])
-        slot, at = table[gap] - 1, (gap + 1) & mask
-        while table[at]:  # later entries close the gap, unless that would put them before their home
-            if (at - keys[table[at] - 1, 0]) & mask >= (at - gap) & mask:
-                table[gap], gap = table[at], at
-            at = (at + 1) & mask
-        table[gap] = keys[slot, 0] = keys[slot, 1] = 0
+        place = place_of(table, keys, unwanted[row, 0], unwanted[row, 1])
+        slot = table[place] - 1
+        vacate(table, keys, place)
+        keys[slot, 0] = keys[slot, 1] = 0

@@ -2,10 +2,12 @@
 
 When either reaches a scorer, its vocabulary starts with the model's. A code past the end of the model's own list is
 therefore a name that the model has never seen, and the columns past the model's fields are to be left alone.
+Those codes and columns may differ from one set of cases to the next, so only their names last.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,9 +19,12 @@ MISSING_END = 2  # the case is open or was cut off: blame nothing for what has n
 ENDED = 4  # an end flag or an end activity closed it, rather than silence
 FORGOTTEN = 8  # the beginning is certainly gone. `Boundaries.settle` turns this into MISSING_START
 STILL_OPEN = 32  # it has not closed: discovery is being shown it as it stands
-SURGE = 64  # with STILL_OPEN: it is being shown because early alerts have surged
+DEVIATING = SURGE = 64  # with STILL_OPEN: it has an alert standing
 
 NO_ACTIVITY = -1
+
+_RARE_FIELD = 0.001  # share of events
+_MOST_RARE_FIELDS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +73,19 @@ class Traces:
     def recoded(self, target: Vocabulary) -> "Traces":
         """The same cases in the codes of a copy of `target`, extended by the names that it lacks."""
         return concatenate([self], target.copy())
+
+    def without_strays(self, keep: Collection[str] = ()) -> "Traces":
+        """The same cases without the columns that `strays` picks, apart from those to `keep`."""
+        old = self.vocabulary
+        if len(old.fields) <= _MOST_RARE_FIELDS:
+            return self
+        dropped = strays(_uses([self]), len(self.activities)).difference(keep)
+        if not dropped:
+            return self
+        columns = [column for column, name in enumerate(old.fields[: self.values.shape[1]]) if name not in dropped]
+        vocabulary = Vocabulary(old.activities, [old.fields[at] for at in columns], [old.values[at] for at in columns])
+        values, numbers = (table.take(np.array(columns, np.int64), axis=1) for table in (self.values, self.numbers))
+        return replace(self, values=values, numbers=numbers, vocabulary=vocabulary)
 
     def compacted(self) -> "Traces":
         """The same cases with a vocabulary of their own: only the names that they use, in a fixed order."""
@@ -126,12 +144,36 @@ def events_of(offsets: Ints, cases: Ints) -> tuple[Ints, Ints]:
     return own, (firsts - own[:-1]).repeat(lengths) + np.arange(own[-1])
 
 
+def strays(uses: Mapping[str, int], events: int) -> set[str]:
+    """The fields that get no column, given how many events have each: of the rare ones, all but the commonest few.
+
+    A column costs every event, so one event with a hundred fields of its own would multiply the size of them all.
+    """
+    rare = sorted((count for count in uses.values() if count < _RARE_FIELD * events), reverse=True)
+    cut = rare[_MOST_RARE_FIELDS] if len(rare) > _MOST_RARE_FIELDS else -1
+    return {name for name, count in uses.items() if count <= cut}
+
+
+def _uses(parts: Sequence[Traces]) -> Counter[str]:
+    uses: Counter[str] = Counter()
+    for part in parts:
+        counts = np.count_nonzero(part.values != MISSING, axis=0).tolist()
+        uses.update(dict(zip(part.vocabulary.fields, counts, strict=False)))
+    return uses
+
+
 def concatenate(parts: Sequence[Traces], target: Vocabulary | None = None) -> Traces:
-    """One or more sets of cases as one. `target` gives the codes, and gains the names that it lacks."""
-    target = Vocabulary() if target is None else target
-    distinct = {id(part.vocabulary): part.vocabulary for part in parts}
-    translations = {key: Translation(vocabulary, target) for key, vocabulary in distinct.items()}
+    """One or more sets of cases as one. `target` gives the codes, and gains the names that it lacks.
+
+    Without one, stray fields are left out.
+    """
     offsets = offsets_of(np.concatenate([part.lengths for part in parts]))
+    distinct = {id(part.vocabulary): part.vocabulary for part in parts}
+    dropped: set[str] = set()
+    if target is None and len({name for each in distinct.values() for name in each.fields}) > _MOST_RARE_FIELDS:
+        dropped = strays(_uses(parts), offsets[-1])
+    target = Vocabulary() if target is None else target
+    translations = {key: Translation(vocabulary, target, dropped) for key, vocabulary in distinct.items()}
     activities = np.empty(offsets[-1], np.int32)
     values = np.full((offsets[-1], len(target.fields)), MISSING, np.int32)
     numbers = np.full(values.shape, np.nan)
@@ -141,9 +183,9 @@ def concatenate(parts: Sequence[Traces], target: Vocabulary | None = None) -> Tr
         events = np.s_[start : start + len(part.activities)]
         activities[events] = translation.activities[part.activities]
         for column in range(part.values.shape[1]):
-            to = translation.fields[column]
-            values[events, to] = _looked_up(part.values[:, column], translation.values[column])
-            numbers[events, to] = part.numbers[:, column]
+            if (to := translation.fields[column]) != MISSING:
+                values[events, to] = _looked_up(part.values[:, column], translation.values[column])
+                numbers[events, to] = part.numbers[:, column]
         start += len(part.activities)
     case_ids = [case_id for part in parts for case_id in part.case_ids]
     flags = np.concatenate([part.flags for part in parts])

@@ -1,6 +1,6 @@
 """The names behind integer codes, and translation from one set of codes to another."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -41,15 +41,18 @@ def codes_in(target: list[Name], index: dict[Name, int], names: Sequence[Name]) 
 
 
 class Translation:
-    """Maps the codes of a growing `source` to those of `target`, which gains the names that it lacks."""
+    """Maps the codes of a growing `source` to those of `target`, which gains the names that it lacks.
 
-    def __init__(self, source: Vocabulary, target: Vocabulary) -> None:
+    The fields that are `dropped` map to MISSING.
+    """
+
+    def __init__(self, source: Vocabulary, target: Vocabulary, dropped: Collection[str] = ()) -> None:
         self.source, self.target = source, target
         self.activities: Codes = np.zeros(0, np.int32)
         self.fields: Codes = np.zeros(0, np.int32)
         self.values: list[Codes] = []
         self._activity_index = index_of(target.activities)
-        self._field_index = index_of(target.fields)
+        self._field_index = index_of(target.fields) | dict.fromkeys(dropped, MISSING)
         self._value_indexes = [index_of(labels) for labels in target.values]
         self.update()
 
@@ -68,8 +71,7 @@ class Translation:
                 self._value_indexes.append({})
             changed = True
         for column, labels in enumerate(source.values):
-            if len(labels) > len(self.values[column]):
-                to = self.fields[column]
+            if len(labels) > len(self.values[column]) and (to := self.fields[column]) != MISSING:
                 codes = codes_in(target.values[to], self._value_indexes[to], labels[len(self.values[column]) :])
                 self.values[column] = np.append(self.values[column], codes)
                 changed = True

@@ -35,6 +35,8 @@ class Engine:
         self._watch = Watch(self._assembler, self._episodes, None, settings)
         self._survey = Survey()
         self._standing = Standing()
+        self.migrated = False  # some of its state was of an older format
+        self._budget = state.NEVER
         self._journal: list[inputs.Input] = []
 
     def process(self, batch: EventBatch) -> Output:
@@ -77,9 +79,13 @@ class Engine:
         """The log is over: closes every open case, without blaming it for what has not come."""
         return self._take(inputs.Finish())
 
+    def set_budget(self, memory_bytes: int) -> None:
+        """The most that this engine may hold, from its next input on."""
+        self._budget = memory_bytes
+
     def strangers(self, case_ids: Texts) -> Ints:
         """The rows whose case is neither open nor dormant here."""
-        return self._assembler.slots.lacking(case_ids)
+        return np.flatnonzero(self._assembler.slots.look_up(case_ids) < 0)
 
     def changes(self) -> bytes | None:
         """A block of all that has changed since the last block or snapshot."""
@@ -141,6 +147,14 @@ class Engine:
     @property
     def forgotten_cases(self) -> int:
         return self._assembler.gauge("forgotten")
+
+    @property
+    def shed_cases(self) -> int:
+        return 0
+
+    @property
+    def memory_bytes(self) -> int:
+        return self.state_bytes
 
     @property
     def overflowed_fields(self) -> int:

@@ -9,7 +9,7 @@ from casewatch.cases.whole_log import traces_of
 from casewatch.detectors.forests import Forests
 from casewatch.errors import InputError
 from casewatch.events.batch import EventBatch
-from casewatch.executor import NO_HELPER, Helper
+from casewatch.executor import IN_PROCESS, Executor
 from casewatch.model.reference import Model
 from casewatch.settings import Settings
 from casewatch.training.learning import learn, starting_model
@@ -27,7 +27,7 @@ class ScoredLog:
 
 
 def score_log(
-    events: EventBatch, settings: Settings, model: Model | None = None, helper: Helper = NO_HELPER
+    events: EventBatch, settings: Settings, model: Model | None = None, helper: Executor = IN_PROCESS
 ) -> ScoredLog:
     """A learned model is used as it is. Without one, each case is judged as if it had been left out of the learning."""
     model, held_out = model or starting_model(settings), None

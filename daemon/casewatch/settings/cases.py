@@ -21,6 +21,13 @@ class CaseSettings(Section):
 
 
 class LimitSettings(Section):
+    memory_bytes: Annotated[
+        Count | None,
+        Meta(
+            description="Memory for one `run`. Unset, its container's limit, or else the machine's. "
+            "To stay within it, closed cases are forgotten, and then the longest silent open ones are closed."
+        ),
+    ] = None
     message_bytes: Annotated[Count, Meta(description="A larger message or line is refused.")] = 1_000_000
     nesting: Annotated[Count, Meta(description="A message nested more deeply is refused.")] = 16
     text_length: Annotated[
