@@ -67,10 +67,7 @@ class Engine:
             return Output()
         first = model.knows_the_process and not self._standing.warm
         self._standing = Standing(model.id, self._standing.warm or first)
-        stall_after = zip(model.vocabulary.activities, model.timing.stall_after.tolist(), strict=False)
-        patience = inputs.Patience(
-            {name: after for name, after in stall_after if after and self._settings.timing.stalls}
-        )
+        patience = inputs.Patience(judge.stall_limits())
         rescored = self._take(inputs.Reissue()) if first else Output()
         rescored.closed.clear()  # discovery has had them
         return self._take(patience, rescored)
