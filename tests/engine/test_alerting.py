@@ -1,11 +1,14 @@
-from collections import Counter
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
+from casewatch.cases.traces import no_traces
+from casewatch.checks.contract import Deviation
 from casewatch.engine.partition import Engine
 from casewatch.settings import Settings
 from casewatch.training.learning import starting_model
+from casewatch.verdicts.completion import complete
 from casewatch.verdicts.records import encode_record
 from tests.support.cases import batch_of, settings_with
 from tests.support.engines import STEPS, case, in_order, orders_model, told, traffic, watching
@@ -161,9 +164,15 @@ def test_a_declared_value_stays_allowed_after_its_field_has_too_many():
     assert [alert.subject for alert in alerts(outputs)] == ["bad"]
 
 
-@pytest.mark.parametrize(("refresh", "early"), [(True, range(200, 250)), (False, [600])])
-def test_a_storm_of_like_early_alerts_is_held_back_but_every_case_alerts_when_it_closes(refresh, early):
-    skipping = [case(f"x{n}", SKIPPING, LATER + n) for n in range(600)]
-    sent = Counter(alert.type for alert in alerts(run(watching(model__refresh=refresh), *skipping)))
-    assert sent["casewatch.case.deviating"] in early
-    assert sent["casewatch.case.anomalous"] == 600
+def test_accepted_deviations_do_not_crowd_out_one_that_is_not():
+    settings = settings_with(suppress="[{kind = 'attribute'}]")
+    accepted = [
+        Deviation(kind="attribute", position=n, activity="a", observed=n, expected=[], score=1.0, summary="")
+        for n in range(12)
+    ]
+    broken = [structs.replace(each, check="declared") for each in accepted]
+    skip = structs.replace(accepted[0], kind="skip")
+    verdict = run(watching())[0].verdicts[0]
+    assert complete(verdict, [*accepted, skip], no_traces(), 0, 0, settings) == [skip]
+    assert (verdict.suppressed, len(verdict.deviations), verdict.deviations[-1]) == (False, 10, skip)
+    assert complete(verdict, [*accepted, *broken], no_traces(), 0, 0, Settings()) == verdict.deviations == broken

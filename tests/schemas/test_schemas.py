@@ -9,19 +9,21 @@ from typing import get_args
 import pytest
 from cloudevents.core.bindings.kafka import KafkaMessage, from_structured_event
 from jsonschema import Draft202012Validator
+from msgspec import structs
 
 from casewatch.cases.whole_log import traces_of
 from casewatch.engine.partition import Engine
 from casewatch.events.wire.decoding import Decoder
 from casewatch.events.writing import event_messages
-from casewatch.incidents.alerts import drift_alert, silent_alert
+from casewatch.incidents.alerts import drift_alert, incident_alert, silent_alert
+from casewatch.incidents.board import Incident, Place, Symptom
 from casewatch.incidents.drift import Drift
 from casewatch.schemas.__main__ import schema_files
 from casewatch.settings import Settings
 from casewatch.simulation.simulator import simulate
 from casewatch.training.learning import train
 from casewatch.verdicts.decoding import decode_alert
-from casewatch.verdicts.records import AlertType, encode_record
+from casewatch.verdicts.records import AlertType, Cause, Condition, encode_record
 
 
 def validator(name):
@@ -43,6 +45,13 @@ def published():
     output = engine.process(replace(events, case_ids=[f"<Zoë> {case}" for case in events.case_ids]))
     drift = Drift(new=["a"], gone=["b"], summary="changed", case_id="1", time=0, since_cases=1)
     alerts = [*output.alerts, drift_alert("claims", drift, engine.model_id), silent_alert("claims", 0, 60)]
+    cause = Cause("app", "beta", 0.97, 0.08, "97% have app 'beta'", Condition("version", 2))
+    incident = Incident(
+        id="a-1", symptoms=[Symptom("waiting", Place("pay", "wait"))], since=0, latest=1, causes=[cause]
+    )
+    kinds = [kind for kind in get_args(AlertType) if ".incident." in kind]
+    alerts[:0] = [incident_alert("claims", kind, incident, 1) for kind in kinds]
+    alerts.insert(0, structs.replace(output.alerts[0], type="casewatch.case.due"))
     return [*unscored, *output.verdicts], alerts
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from casewatch.cases.traces import no_traces
 from casewatch.cases.whole_log import traces_of
 from casewatch.checks.sequence.learning.variables import RESTLESS, plan_fields
-from casewatch.offline.monitor import Monitor
 from casewatch.settings import Settings
 from casewatch.simulation.simulator import simulate
 from casewatch.training import background
@@ -88,18 +87,6 @@ def test_a_challenger_that_does_worse_on_the_newest_cases_is_rejected():
 def test_a_challenger_that_does_better_is_adopted_and_never_saw_its_trial():
     decision = decide(Challenge(closed(range(200), SWAPPED), 200, orders_model(), Settings()))
     assert decision.model.cases == 166
-    assert "(166 cases)" in decision.now_normal.summary
-
-
-def test_a_change_seen_only_in_open_cases_is_announced_once_and_learned():
-    monitor = Monitor(settings_with(cases__idle_timeout="100d", timing__stalls=False), orders_model())
-    changed = [
-        case(f"x{n}", ("order", "check", "scan") if n >= 300 else STEPS, 10 * n, end=n < 300) for n in range(900)
-    ]
-    alerts = [alert for batch in monitor.batches(in_order(*changed)) for alert in monitor.process(batch).alerts]
-    (drift,) = [alert for alert in alerts if alert.type == "casewatch.process.drift"]
-    assert "'scan'" in drift.data.summary
-    assert 60 <= len(alerts) < 150
 
 
 def test_a_discovery_that_dies_is_reported_and_tried_again():

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from casewatch.cases.traces import Traces
 from casewatch.events.batch import Refusal
+from casewatch.incidents.reports import Report
 from casewatch.verdicts.records import Alert, Verdict
 from casewatch.verdicts.verdicts import Verdicts
 
@@ -19,6 +20,8 @@ class Output:
     late_events: int = 0  # put in their place after later ones had been scored
     closed: list[Traces] = field(default_factory=list)  # for discovery; now and then also STILL_OPEN cases
     woken: list[str] = field(default_factory=list)  # closed earlier, and open again now
+    reports: list[Report] = field(default_factory=list)  # for the test that opens incidents
+    messages: list[tuple[int, bytes]] = field(default_factory=list)  # for other partitions
 
     @cached_property
     def verdicts(self) -> list[Verdict]:

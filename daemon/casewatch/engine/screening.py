@@ -1,4 +1,4 @@
-"""The work that is done for every step, in constant time: it marks the few moves that deserve more."""
+"""The work that is done for every step, in constant time: it picks the few moves that deserve more."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from casewatch.verdicts.judge import Judge
 
 
 @dataclass(frozen=True, slots=True)
-class Marks:
+class Screening:
     """One entry a move."""
 
     certain: Bools  # its case must be examined whatever the step looks like
@@ -32,11 +32,11 @@ class Marks:
         return scores[0], scores[1]
 
 
-def mark(moves: Records, reader: CaseReader, judge: Judge | None) -> Marks:
+def screen(moves: Records, reader: CaseReader, judge: Judge | None) -> Screening:
     kinds = moves["kind"].copy()
     certain = (kinds == state.REVISE) | (kinds == state.STALL)
     resumed = (kinds == state.STEP) & (moves["flags"] & state.RESUMED != 0)
-    marks = Marks(
+    screening = Screening(
         certain,
         certain.copy(),
         certain.copy(),
@@ -46,17 +46,17 @@ def mark(moves: Records, reader: CaseReader, judge: Judge | None) -> Marks:
     )
     stepping = np.flatnonzero(kinds <= state.REVISE)
     if judge is None or not len(stepping):
-        return marks
+        return screening
 
     steps, own = reader.steps(moves.take(stepping), judge.depth)
-    for marked, found in zip((marks.suspect, marks.unscreened), judge.screen(steps), strict=True):
-        marked[stepping[found[own]]] = True
+    for picked, found in zip((screening.suspect, screening.unscreened), judge.screen(steps), strict=True):
+        picked[stepping[found[own]]] = True
     # A closing takes the scores of the step that caused it. Those of a lone step depend on what closing finds out.
     last = np.flatnonzero((kinds[:-1] <= state.REVISE) & (kinds[1:] == state.CLOSE))
     last = last[(moves["slot"][last] == moves["slot"][last + 1]) & (moves["length"][last] > 1)]
-    wanted = marks.suspect | resumed
+    wanted = screening.suspect | resumed
     wanted[last] = True
     read = np.flatnonzero(wanted[stepping])
-    marks.running[:, stepping[read]] = judge.follow(steps, own[read])
-    marks.running[:, last + 1] = marks.running[:, last]
-    return marks
+    screening.running[:, stepping[read]] = judge.follow(steps, own[read])
+    screening.running[:, last + 1] = screening.running[:, last]
+    return screening

@@ -11,13 +11,15 @@ from casewatch.cases.assembler import Assembler
 from casewatch.cases.reading import CaseReader
 from casewatch.cases.traces import FORGOTTEN, MISSING_END, MISSING_START, Traces
 from casewatch.cases.vocabulary import Vocabulary
+from casewatch.engine.incidents import PartitionIncidents
 from casewatch.engine.output import Output
-from casewatch.engine.screening import Marks, mark
+from casewatch.engine.screening import Screening, screen
+from casewatch.incidents.membership import flagged
 from casewatch.settings import Settings
+from casewatch.verdicts.completion import complete
 from casewatch.verdicts.episodes import Episodes, Occasion
 from casewatch.verdicts.judge import Judge, Judgement
-from casewatch.verdicts.storms import Storms
-from casewatch.verdicts.suppression import unaccepted
+from casewatch.verdicts.triage import Triage
 from casewatch.verdicts.verdicts import Verdicts
 
 _CLOSED_BY = np.array(state.CLOSED_BY, object)
@@ -35,21 +37,29 @@ class _Judged:
 
 
 class Watch:
-    def __init__(self, assembler: Assembler, episodes: Episodes, judge: Judge | None, settings: Settings) -> None:
+    def __init__(
+        self,
+        assembler: Assembler,
+        episodes: Episodes,
+        judge: Judge | None,
+        settings: Settings,
+        incidents: PartitionIncidents | None = None,
+    ) -> None:
         self.reader = CaseReader(assembler, judge.model.vocabulary if judge else Vocabulary())
         self._episodes, self._judge, self._settings = episodes, judge, settings
-        self._storms = Storms(judge.model, settings) if judge else None
-        self._moves = 0
+        self._incidents, self.triage = incidents, Triage()
 
     def follow(self, moves: Records, output: Output) -> None:
         """Scores everything in arrays first. Then the few moves that may alert are taken one by one, in order."""
-        marks = mark(moves, self.reader, self._judge)
-        closed = self._close(moves, marks, output)
+        if self._incidents:
+            output.reports += self._incidents.report(moves)
+        screening = screen(moves, self.reader, self._judge)
+        closed = self._close(moves, screening, output)
         if self._judge is None:
             return
         watched = set(moves["slot"][closed.at[closed.judgement.anomalous]].tolist()) if closed else set()
         turns: list[tuple[int, int, _Judged | None]] = []
-        if still_open := self._examine_open(self._judge, moves, marks, watched):
+        if still_open := self._examine_open(self._judge, moves, screening, watched):
             turns += zip(still_open.at.tolist(), range(len(still_open.at)), repeat(still_open))
         if closed:
             cases = np.flatnonzero(self._concerned(moves["slot"][closed.at], watched))
@@ -63,42 +73,45 @@ class Watch:
             if judged is None:
                 self._episodes.forget(slot)
             elif kind == state.CLOSE:
-                self._after_closing(judged, case, slot, silence)
+                self._after_closing(judged, case, slot, silence, news=not flags & state.RESUMED)
             elif kind == state.STALL:
                 self._after_stall(self._judge, judged, case, slot, silence)
             else:
                 self._after_step(judged, case, slot, kind == state.REVISE or bool(flags & state.RESUMED))
-        self._moves += len(moves)
 
     def _concerned(self, slots: Records, watched: set[int]) -> Bools:
         """Which cases have an alert standing, or may get one from the moves in hand."""
         return self._episodes.among(slots) | among(slots, watched)
 
-    def _close(self, moves: Records, marks: Marks, output: Output) -> _Judged | None:
+    def _close(self, moves: Records, screening: Screening, output: Output) -> _Judged | None:
         at = np.flatnonzero(moves["kind"] == state.CLOSE)
         if not len(at):
             return None
         closings = moves.take(at)
         traces = self.reader.traces(closings)
         output.closed.append(traces)
+        named = self._incidents.names_for(traces) if self._incidents else {}
         judgement = None
         if judge := self._judge:
             traces = judge.model.boundaries.settle(traces)
-            judgement = judge.closed(traces, consistency=marks.consistency(judge, at, traces))
+            judgement = judge.closed(traces, consistency=screening.consistency(judge, at, traces))
         else:
             traces = replace(traces, flags=(traces.flags & FORGOTTEN != 0) * np.uint8(MISSING_START))
         verdicts = Verdicts(traces, closings["revision"], _CLOSED_BY[closings["closed_by"]], judgement)
+        verdicts.incidents = named
         output.closings.append(verdicts)
+        if judgement:
+            output.closed[-1] = flagged(output.closed[-1], judgement.anomalous)
         return _Judged(at, traces, verdicts, judgement) if judgement else None
 
-    def _examine_open(self, judge: Judge, moves: Records, marks: Marks, watched: set[int]) -> _Judged | None:
+    def _examine_open(self, judge: Judge, moves: Records, screening: Screening, watched: set[int]) -> _Judged | None:
         """Adds the slots of the cases that it returns to `watched`."""
-        suspect, running, unscreened = marks.suspect.copy(), marks.running, marks.unscreened
-        suspect[self._needless(moves, marks)] = False
+        suspect, running, unscreened = screening.suspect.copy(), screening.running, screening.unscreened
+        suspect[self._needless(moves, screening)] = False
         watched.update(moves["slot"][suspect].tolist())
         # A case that moves again may have an alert to take back.
-        resumed = np.flatnonzero(marks.resumed)
-        certain = marks.certain.copy()
+        resumed = np.flatnonzero(screening.resumed)
+        certain = screening.certain.copy()
         certain[resumed[self._concerned(moves["slot"][resumed], watched)]] = True
 
         long = np.flatnonzero(suspect & ~unscreened & (moves["length"] > _LOOK_BACK))
@@ -111,16 +124,16 @@ class Watch:
             return None
         chosen = moves.take(at)
         traces = self._open_traces(judge, chosen)
-        judgement = judge.open(traces, *marks.consistency(judge, at, traces), suspect[at])
+        judgement = judge.open(traces, *screening.consistency(judge, at, traces), suspect[at])
         verdicts = Verdicts(traces, chosen["revision"], None, judgement)
         verdicts.keep(np.arange(len(at)))
         return _Judged(at, traces, verdicts, judgement)
 
-    def _needless(self, moves: Records, marks: Marks) -> Ints:
+    def _needless(self, moves: Records, screening: Screening) -> Ints:
         """Further steps of a case that has raised its early alert, when nothing in hand could change that."""
-        slots, suspects = moves["slot"], np.flatnonzero(marks.suspect)
+        slots, suspects = moves["slot"], np.flatnonzero(screening.suspect)
         alerted = {slot for slot in slots[suspects].tolist() if not self._episodes.may_deviate(slot)}
-        turning = slots[marks.turning]
+        turning = slots[screening.turning]
         alerted.difference_update(turning[among(turning, alerted)].tolist())
         return suspects[among(slots[suspects], alerted)]
 
@@ -128,45 +141,52 @@ class Watch:
         traces = judge.model.boundaries.settle(self.reader.traces(moves, longest))
         return replace(traces, flags=traces.flags | np.uint8(MISSING_END))
 
-    def _after_closing(self, judged: _Judged, case: int, slot: int, silence: int) -> None:
+    def _after_closing(self, judged: _Judged, case: int, slot: int, silence: int, news: bool) -> None:
         verdict = judged.verdicts[case]
         if verdict.anomalous or slot in self._episodes.by_slot:
             occasion = self._occasion(judged, case, slot, silence if verdict.closed_by == "timeout" else 0)
-            (self._episodes.anomalous if verdict.anomalous else self._episodes.sound)(occasion)
+            self._admit(occasion, judged, case, news)
+            (self._episodes.anomalous if verdict.anomalous else self._episodes.normal)(occasion)
 
     def _after_stall(self, judge: Judge, judged: _Judged, case: int, slot: int, silence: int) -> None:
-        if stall := judge.timing.stall(judged.traces, case, silence):
+        if stall := judge.stall(judged.traces, case, silence):
             verdict = judged.verdicts[case]
             verdict.score = max(verdict.score or 0.0, stall.score)
             verdict.anomalous, verdict.deviations = True, [stall]
-            self._episodes.stalled(self._occasion(judged, case, slot, silence))
+            self._admit(occasion := self._occasion(judged, case, slot, silence), judged, case, stalled=True)
+            if verdict.anomalous:
+                self._episodes.stalled(occasion)
 
     def _after_step(self, judged: _Judged, case: int, slot: int, resumed: bool) -> None:
         episodes, anomalous = self._episodes, judged.verdicts[case].anomalous
         if not anomalous and slot not in episodes.by_slot:
             return
         if was_stalled := resumed and episodes.is_stalled(slot):
+            judged.verdicts[case].incident = episodes.by_slot[slot].incident
             episodes.moving(self._occasion(judged, case, slot))
         if anomalous:
             if episodes.may_deviate(slot):
-                self._deviate(self._occasion(judged, case, slot), was_stalled, judged.at.item(case))
-        elif resumed and judged.judgement.sound[case]:
-            episodes.sound(self._occasion(judged, case, slot))
+                self._deviate(judged, case, slot, was_stalled)
+        elif resumed and judged.judgement.normal[case]:
+            episodes.normal(self._occasion(judged, case, slot))
 
-    def _deviate(self, occasion: Occasion, was_stalled: bool, at: int) -> None:
+    def _deviate(self, judged: _Judged, case: int, slot: int, was_stalled: bool) -> None:
+        occasion = self._occasion(judged, case, slot)
         news = occasion.unaccepted
         if was_stalled and news and all((found.kind, found.field) == ("timing", "duration") for found in news):
             return  # the stalled alert has said so
-        if news and self._storms and self._storms.holds_back(news[0], self._moves + at):
-            occasion.unaccepted = []
-        self._episodes.deviating(occasion)
+        self._admit(occasion, judged, case)
+        if occasion.verdict.anomalous:
+            self._episodes.deviating(occasion)
+
+    def _admit(self, occasion: Occasion, judged: _Judged, case: int, news: bool = True, stalled: bool = False) -> None:
+        if self._incidents:
+            self._incidents.admit(occasion, judged.traces, case, judged.at.item(case) if news else None, stalled)
 
     def _occasion(self, judged: _Judged, case: int, slot: int, silence: int = 0) -> Occasion:
         verdict, traces = judged.verdicts[case], judged.traces
-        if verdict.anomalous and not verdict.deviations:
-            verdict.deviations = judged.judgement.explain(case)
         times = traces.times[traces.offsets.item(case) : traces.offsets.item(case + 1)].tolist()
         time = times[-1] + silence
-        remaining = unaccepted(verdict.deviations, traces, case, time, self._settings)
-        verdict.suppressed = bool(verdict.deviations) and not remaining
+        deviations = verdict.deviations or (judged.judgement.explain(case) if verdict.anomalous else [])
+        remaining = complete(verdict, deviations, traces, case, time, self._settings, self.triage.unrejected)
         return Occasion(slot, verdict, [time // 1000 for time in times], time, remaining)

@@ -10,10 +10,10 @@ from collections import deque
 from confluent_kafka.admin import AdminClient
 
 from casewatch.incidents.alerts import silent_alert
-from casewatch.kafka.feed import Feed
 from casewatch.kafka.input.silence import Silence
 from casewatch.kafka.outbox import Outbox
-from casewatch.kafka.registry.registry import Catalogue
+from casewatch.kafka.reader import PartitionReader
+from casewatch.kafka.registry.registry import ModelRegistry
 from casewatch.kafka.samples import read_sample
 from casewatch.kafka.shard import Shard
 from casewatch.kafka.topics import trim
@@ -21,6 +21,7 @@ from casewatch.model.reference import Model
 from casewatch.settings import Settings
 from casewatch.telemetry.metrics import Metrics
 from casewatch.training.background import BackgroundDiscovery, Rediscovery
+from casewatch.verdicts.triage import Triage
 
 log = logging.getLogger(__name__)
 
@@ -34,18 +35,20 @@ class Leader:
         self,
         settings: Settings,
         admin: AdminClient,
-        catalogue: Catalogue,
+        registry: ModelRegistry,
         shard: Shard,
         outbox: Outbox,
         metrics: Metrics,
+        triage: Triage | None = None,
     ) -> None:
-        self._settings, self._admin, self._catalogue = settings, admin, catalogue
+        self._settings, self._admin, self._registry = settings, admin, registry
         self._shard, self._outbox, self._metrics = shard, outbox, metrics
+        self._triage = triage
         self._model: Model | None = None
         self._discovery: BackgroundDiscovery | None = None
         self._silence = Silence(shard.progress.silence, settings.kafka.silence_alert_after)
-        self._feed = Feed(settings, outbox.topics.samples, queued_max_messages_kbytes=8192)
-        self._feed.follow({0: 0})
+        self._reader = PartitionReader(settings, outbox.topics.samples, queued_max_messages_kbytes=8192)
+        self._reader.follow({0: 0})
         self._kept: deque[tuple[int, int]] = deque()  # the offset and the cases of each sample that a window needs
         self._kept_cases = self._trimmed = 0
         self._trimmed_at = self._gathering_until = time.monotonic()
@@ -55,7 +58,7 @@ class Leader:
         return self._shard.progress.silence.reported
 
     def turn(self, model: Model | None, input_ends: dict[int, int] | None) -> None:
-        discovery = self._discovery = self._discovery or BackgroundDiscovery(self._settings, model)
+        discovery = self._discovery = self._discovery or BackgroundDiscovery(self._settings, model, self._triage)
         if model is not None and model is not self._model:
             self._model = model
             discovery.use(model)
@@ -75,26 +78,26 @@ class Leader:
     def committed(self) -> None:
         if self._kept and self._kept[0][0] > self._trimmed and time.monotonic() - self._trimmed_at > _TRIM_SECONDS:
             self._trimmed, self._trimmed_at = self._kept[0][0], time.monotonic()
-            trim(self._admin, self._feed.topic, {0: self._trimmed})
+            trim(self._admin, self._reader.topic, {0: self._trimmed})
 
     def close(self) -> None:
         if self._discovery:
             self._discovery.close()
-        self._feed.close()
+        self._reader.close()
 
     def _has_gathered(self) -> bool:
         """False while the window is being refilled, and for a moment at first: a backlog makes a better first model."""
         limits, progress, now = self._settings.model, self._shard.progress, time.monotonic()
-        if self._feed.at_end:
-            progress.samples = min(progress.samples, self._feed.positions[0])  # in case the topic was recreated
+        if self._reader.at_end:
+            progress.samples = min(progress.samples, self._reader.positions[0])  # in case the topic was recreated
         if self._kept_cases < limits.warmup_cases:
             self._gathering_until = now + _GATHERING_SECONDS
         gathering = self._model is None and self._kept_cases < limits.window_cases and now < self._gathering_until
-        return self._feed.positions[0] >= progress.samples and not gathering
+        return self._reader.positions[0] >= progress.samples and not gathering
 
     def _read_samples(self, discovery: BackgroundDiscovery) -> None:
         progress, deadline = self._shard.progress, time.monotonic() + _SECONDS_A_TURN
-        while time.monotonic() < deadline and (records := self._feed.read(10, 0)):
+        while time.monotonic() < deadline and (records := self._reader.read(10, 0)):
             for record in records:
                 sample = read_sample(record.value() or b"")
                 # What the last leader saw only refills the window: it has already reported any drift in it.
@@ -108,7 +111,7 @@ class Leader:
 
     def _conclude(self, news: Rediscovery, discovery: BackgroundDiscovery) -> None:
         model, outcome, detail = news.model, news.outcome, news.detail
-        if model is not None and self._catalogue.pinned and self._model is not None:
+        if model is not None and self._registry.pinned and self._model is not None:
             discovery.use(self._model)
             model, outcome, detail = None, "rejected", f"model {self._model.id} is pinned"
         self._metrics.count("discoveries", outcome)
@@ -118,6 +121,6 @@ class Leader:
             log.log(level, "discovery %s after %.1f s, so the model stays: %s", outcome, news.seconds, detail)
             return
         log.info("discovered model %s in %.1f s: %s", model.id, news.seconds, "; ".join((detail, *model.graph.notes)))
-        records = self._catalogue.publication(model, "discovered", self._settings.kafka.kept_models)
+        records = self._registry.publication(model, "discovered", self._settings.kafka.kept_models)
         self._outbox.records[self._outbox.topics.models, 0] += records
         self._shard.changed = True

@@ -5,7 +5,7 @@ import time
 import msgspec
 import numpy as np
 
-from casewatch.cases.traces import SURGE, Traces, no_traces
+from casewatch.cases.traces import Traces, no_traces
 from casewatch.kafka.clients import RECORD_BYTES
 from casewatch.kafka.outbox import Outbox
 from casewatch.settings import Settings
@@ -42,9 +42,7 @@ class Sampler:
         self._allowance = min(self._allowance + (now - self._filled_at) * _EVENTS_A_SECOND * self.share, self._depth)
         self._filled_at = now
         for traces in closed:
-            if (traces.flags & SURGE).any():  # rare, and what the leader most needs to hear
-                self._send(traces, [])
-            elif self._allowance > 0:
+            if self._allowance > 0:
                 # The case that crosses the allowance goes too, or long cases would be left out more than short ones.
                 count = min(int(np.searchsorted(traces.offsets, self._allowance + 10 * _RECORD_COST)), len(traces))
                 self._send(traces.take(np.arange(count)), [])

@@ -8,7 +8,7 @@ from casewatch.engine.output import Output
 from casewatch.engine.partition import Engine
 from casewatch.errors import CasewatchError
 from casewatch.events.batch import EventBatch
-from casewatch.executor import NO_HELPER, Helper
+from casewatch.executor import IN_PROCESS, Executor
 from casewatch.model.reference import Model
 from casewatch.settings import Settings
 from casewatch.training.challenge import Challenge, decide
@@ -24,7 +24,7 @@ _TIMED_REFRESH_SHARE = 4
 
 
 class Monitor:
-    def __init__(self, settings: Settings, model: Model | None = None, helper: Helper = NO_HELPER) -> None:
+    def __init__(self, settings: Settings, model: Model | None = None, helper: Executor = IN_PROCESS) -> None:
         self._settings, self._helper = settings, helper
         self._engine = Engine(settings, durable=False)
         model = model or starting_model(settings)
@@ -85,7 +85,7 @@ class Monitor:
         except CasewatchError as error:
             _log.warning("discovery failed, so the model in use stays: %s", error)
             return
-        output.alerts += self._refresher.conclude(decision)
+        self._refresher.conclude(decision)
         if decision.model is None:
             _log.info("the model stays: %s", decision.detail)
             return

@@ -1,5 +1,6 @@
 """Rediscovery in a child process, so that consuming never waits for it."""
 
+import logging
 import time
 from dataclasses import dataclass
 from typing import Literal
@@ -10,7 +11,10 @@ from casewatch.settings import Settings
 from casewatch.training.challenge import Decision, decide
 from casewatch.training.refresh import Refresher
 from casewatch.verdicts.records import Alert
+from casewatch.verdicts.triage import Triage
 from casewatch.worker import Outcome, Worker
+
+log = logging.getLogger(__name__)
 
 _NICENESS = 5
 _MARGIN_SECONDS = 180  # for all but the miner, and for compiling on a first run
@@ -31,9 +35,9 @@ class Rediscovery:
 
 
 class BackgroundDiscovery:
-    def __init__(self, settings: Settings, model: Model | None) -> None:
+    def __init__(self, settings: Settings, model: Model | None, triage: Triage | None = None) -> None:
         self._settings = settings
-        self._refresher = Refresher(settings, model)
+        self._refresher = Refresher(settings, model, triage)
         self._worker = Worker(_NICENESS)
         self._alerts: list[Alert] = []
         self._finished_at = self._heard_at = self._rested_at = self._retry_at = time.monotonic()
@@ -79,13 +83,15 @@ class BackgroundDiscovery:
             self._retry_at = now + self._retry_after
             self._retry_after = min(2 * self._retry_after, _LONGEST_RETRY_SECONDS)
             self._refresher.fail()
+            if outcome.traceback:
+                log.error("discovery hit a bug:\n%s", outcome.traceback)
             return Rediscovery(None, outcome.seconds, "failed", outcome.error)
         decision: Decision = outcome.value
         # A user who asks for frequent refreshes gets them.
         eager = self._settings.model.refresh_cases < self._settings.model.window_cases
         rest = min(_REST_FACTOR * outcome.seconds, self._settings.model.refresh_interval)
         self._rested_at, self._retry_after = now + (0 if eager else rest), _RETRY_SECONDS
-        self._alerts += self._refresher.conclude(decision)
+        self._refresher.conclude(decision)
         return Rediscovery(
             decision.model, outcome.seconds, "adopted" if decision.model else "rejected", decision.detail
         )

@@ -2,29 +2,28 @@
 
 import numpy as np
 
-from casewatch.cases.traces import STILL_OPEN, SURGE, Traces
+from casewatch.cases.traces import STILL_OPEN, Traces
 from casewatch.incidents.alerts import drift_alert
-from casewatch.incidents.drift import Drift, DriftMonitor
+from casewatch.incidents.drift import DriftMonitor
 from casewatch.model.reference import Model
 from casewatch.settings import Settings
 from casewatch.training.challenge import Challenge, Decision
+from casewatch.training.confirmed import teachable
 from casewatch.training.window import Window
 from casewatch.verdicts.records import Alert
+from casewatch.verdicts.triage import Triage
 
 _FEWEST_NEW_CASES = 20
 _FULL_SHARE = 0.7  # of the window's limits; a model that learned from less is refreshed as the window grows
-_SAME_CHANGE = 300  # closings; a change is seen in open cases and again as they close, and is announced once
 
 
 class Refresher:
-    def __init__(self, settings: Settings, model: Model | None) -> None:
-        self.model = model
+    def __init__(self, settings: Settings, model: Model | None, triage: Triage | None = None) -> None:
+        self.model, self._triage = model, triage or Triage()
         self._settings, self._limits = settings, settings.model
         self._window = Window(settings.model)
         self._drift = DriftMonitor(settings)
         self._size = (model.cases, model.events) if model else (0, 0)  # of the window at the last challenge
-        self._closings = 0
-        self._announced_at = {"closed": -_SAME_CHANGE, "open": -_SAME_CHANGE}  # closings
         self._changed = False  # and no challenge has answered that yet
         self._answering = False
         # The rest are case numbers of the window.
@@ -52,16 +51,14 @@ class Refresher:
 
     def observe(self, cases: Traces, woken: list[str]) -> list[Alert]:
         self._window.add(cases, woken)
-        self._changed |= self._settings.drift.enabled and bool((cases.flags & SURGE).any())
         still_open = cases.flags & STILL_OPEN != 0
         closed = cases.take(~still_open) if still_open.any() else cases
-        self._closings += len(closed)
         drifts = self._drift.observe(closed) if len(closed) else []
         if not drifts or not self._has_learned:
             return []
         self._changed = True
         self._window.keep_only(drifts[-1].since_cases)
-        return self._announce(drifts, "closed", "open")
+        return [drift_alert(self._settings.name, drift, self.model.id if self.model else None) for drift in drifts]
 
     def remember(self, cases: Traces, woken: list[str]) -> None:
         """Cases that have had their say on drift and on the schedule already."""
@@ -74,6 +71,8 @@ class Refresher:
         if not self._is_due(overdue):
             return None
         window, numbers = self._window.cases()
+        if not (kept := teachable(window, self.model, self._triage, self._settings)).all():
+            window, numbers = window.take(kept), numbers[kept]
         needed = min(self._limits.warmup_cases, self._limits.window_cases)
         lacking = needed - np.count_nonzero(window.flags & STILL_OPEN == 0)
         if lacking > 0 and len(window.activities) < _FULL_SHARE * self._limits.window_events:
@@ -84,12 +83,9 @@ class Refresher:
         self._size = (len(window), len(window.activities))
         return Challenge(window, int(np.count_nonzero(numbers >= self._learned_at)), self.model, self._settings)
 
-    def conclude(self, decision: Decision) -> list[Alert]:
-        if decision.model is None:
-            return []
-        alerts = self._announce([decision.now_normal], "open", "closed") if decision.now_normal else []
-        self.model, self._learned_at = decision.model, self._challenged_at
-        return alerts
+    def conclude(self, decision: Decision) -> None:
+        if decision.model is not None:
+            self.model, self._learned_at = decision.model, self._challenged_at
 
     def fail(self) -> None:
         """The last challenge came to nothing, so it is still due."""
@@ -99,12 +95,6 @@ class Refresher:
 
     def everything(self) -> Traces:
         return self._window.cases()[0]
-
-    def _announce(self, drifts: list[Drift], seen_in: str, other: str) -> list[Alert]:
-        if not self._settings.drift.enabled or self._closings - self._announced_at[other] < _SAME_CHANGE:
-            return []
-        self._announced_at[seen_in] = self._closings
-        return [drift_alert(self._settings.name, drift, self.model.id if self.model else None) for drift in drifts]
 
     @property
     def _has_learned(self) -> bool:

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import msgspec
 
-from casewatch.verdicts.records import Alert, AlertType, CaseAlertData, ProcessAlertData
+from casewatch.verdicts.records import Alert, AlertType, CaseAlertData, IncidentData, ProcessAlertData
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LATEST = 253_402_214_400_000_000  # the end of year 9999, less a day for time zones
@@ -28,7 +28,7 @@ def _hour(hours: int) -> str:
 
 
 def envelope(
-    name: str, kind: AlertType, time: int, data: CaseAlertData | ProcessAlertData, *occasion: str | int
+    name: str, kind: AlertType, time: int, data: CaseAlertData | ProcessAlertData | IncidentData, *occasion: str | int
 ) -> Alert:
     """`occasion` tells this alert from every other of its type."""
     return Alert(

@@ -1,4 +1,4 @@
-"""Which alerts stand for each case, so that a case alerts once an episode and is cleared when it proves sound."""
+"""Which alerts stand for each case, so that a case alerts once an episode and is cleared when it proves normal."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from casewatch.verdicts.records import Alert, AlertType, CaseAlertData, Verdict
 
 DEVIATING: AlertType = "casewatch.case.deviating"
 STALLED: AlertType = "casewatch.case.stalled"
+DUE: AlertType = "casewatch.case.due"
 ANOMALOUS: AlertType = "casewatch.case.anomalous"
 
 
@@ -24,6 +25,10 @@ class Episode(msgspec.Struct, gc=False):
     raised: list[str] = []  # the types published in this episode
     muted: list[str] = []  # the types suppressed in this episode
     judged: int = 0  # once it has closed as anomalous: the positions which that alert accounts for
+    rules: dict[str, tuple[str, str]] = {}  # by declared rule: the type and the id of its alert not yet cleared
+    places: list[str] = []  # the tags of the places where it has counted towards an incident
+    incident: str | None = None
+    quiet: bool = False  # it came after that incident's first cases
 
 
 @dataclass(slots=True)
@@ -71,7 +76,7 @@ class Episodes:
         return episode is None or episode.judged > 0 or DEVIATING not in episode.raised
 
     def deviating(self, occasion: Occasion) -> None:
-        episode = self._episode(occasion.slot)
+        episode = self.episode(occasion.slot)
         if episode.judged:
             fresh = [deviation for deviation in occasion.unaccepted if deviation.position >= episode.judged]
             if not fresh or fresh[0].score < 0.5:
@@ -81,33 +86,48 @@ class Episodes:
         self._raise(episode, DEVIATING, occasion)
 
     def anomalous(self, occasion: Occasion) -> None:
-        episode, verdict = self._episode(occasion.slot), occasion.verdict
+        episode, verdict = self.episode(occasion.slot), occasion.verdict
         self._raise(episode, ANOMALOUS, occasion)
         episode.judged = max([len(occasion.times), *(deviation.position + 1 for deviation in verdict.deviations)])
 
     def stalled(self, occasion: Occasion) -> None:
         if occasion.unaccepted:
             self._alerts.append(alert := self._alert(STALLED, occasion))
-            self._episode(occasion.slot).stall = alert.id
+            self.episode(occasion.slot).stall = alert.id
         else:
             self._suppressed.append(self._alert(STALLED, occasion))
 
+    def ruled(self, occasion: Occasion, rule: str, severity: str, kind: AlertType | None) -> None:
+        """A rule is broken (DEVIATING), nearly due (DUE) or met (None). Nothing but a suppression holds this back."""
+        episode = self.episode(occasion.slot)
+        if rule in episode.rules and episode.rules[rule][0] != kind:
+            outcome = "is now broken" if kind == DEVIATING else "has been met"
+            self._clear(episode.rules.pop(rule)[1], occasion, f"the rule '{rule}' {outcome}", (rule, severity))
+        if kind and rule not in episode.rules:
+            alert = self._alert(kind, occasion, (rule, severity))
+            (self._alerts if occasion.unaccepted else self._suppressed).append(alert)
+            if occasion.unaccepted:
+                episode.rules[rule] = kind, alert.id
+                if kind == DEVIATING and kind not in episode.raised:
+                    episode.raised.append(kind)
+        self._drop_if_empty(occasion.slot)
+
     def moving(self, occasion: Occasion) -> None:
-        episode = self._episode(occasion.slot)
+        episode = self.episode(occasion.slot)
         if episode.stall:
             self._clear(episode.stall, occasion, "the case is moving again")
         episode.stall = None
         self._drop_if_empty(occasion.slot)
 
-    def sound(self, occasion: Occasion) -> None:
+    def normal(self, occasion: Occasion) -> None:
         if occasion.slot in self.by_slot:
-            episode = self._episode(occasion.slot)
+            episode = self.episode(occasion.slot)
             ending = (
                 "closed as normal" if occasion.verdict.closed_by else "looks normal with the events that came since"
             )
             for alert_id in episode.standing:
                 self._clear(alert_id, occasion, f"the case {ending}, so the earlier alert no longer holds")
-            self._put(occasion.slot, Episode(stall=episode.stall))
+            self._put(occasion.slot, Episode(stall=episode.stall, rules=episode.rules))
             self._drop_if_empty(occasion.slot)
 
     def forget(self, slot: int) -> None:
@@ -115,7 +135,8 @@ class Episodes:
             self._put(slot, None)
             self._changed.add(slot)
 
-    def _episode(self, slot: int) -> Episode:
+    def episode(self, slot: int) -> Episode:
+        """To change."""
         self._changed.add(slot)
         if slot not in self.by_slot:
             self._put(slot, Episode())
@@ -144,19 +165,23 @@ class Episodes:
             self._suppressed.append(self._alert(kind, occasion))
             episode.muted.append(kind)
 
-    def _alert(self, kind: AlertType, occasion: Occasion) -> Alert:
+    def _alert(self, kind: AlertType, occasion: Occasion, rule: tuple[str, str] | None = None) -> Alert:
         verdict = occasion.verdict
-        data = _data(occasion, (occasion.unaccepted or verdict.deviations)[0].summary)
+        deviations = occasion.unaccepted or verdict.deviations
+        broken = next(((each.rule, each.severity or "warning") for each in deviations if each.rule), None)
+        data = _data(occasion, deviations[0].summary, rule or broken)
         # The last event's time tells a forgotten case that came back from its earlier life.
         moment = (verdict.case_id, verdict.revision, len(occasion.times), verdict.ended)
-        return envelope(self._name, kind, occasion.time, data, *moment)
+        return envelope(self._name, kind, occasion.time, data, *moment, *(rule or ())[:1])
 
-    def _clear(self, alert_id: str, occasion: Occasion, summary: str) -> None:
-        data = _data(occasion, summary)
+    def _clear(self, alert_id: str, occasion: Occasion, summary: str, rule: tuple[str, str] | None = None) -> None:
+        data = _data(occasion, summary, rule)
         data.clears = alert_id
         self._alerts.append(envelope(self._name, "casewatch.case.cleared", occasion.time, data, alert_id))
 
 
-def _data(occasion: Occasion, summary: str) -> CaseAlertData:
+def _data(occasion: Occasion, summary: str, rule: tuple[str, str] | None) -> CaseAlertData:
     verdict = occasion.verdict
-    return CaseAlertData(*msgspec.structs.astuple(verdict), summary=summary, times=occasion.times[: len(verdict.trace)])
+    data = CaseAlertData(*msgspec.structs.astuple(verdict), summary=summary, times=occasion.times[: len(verdict.trace)])
+    data.rule, data.severity = rule or (None, data.severity)
+    return data

@@ -34,6 +34,7 @@ class Verdicts:
         longest = max(map(len, traces.vocabulary.activities), default=0)
         self._longest_safe = _TRACE_BYTES // (_WORST_BYTES_A_CHARACTER * longest + 3 + _TIME_BYTES)
         self._kept: dict[int, Verdict] = {}
+        self.incidents: dict[int, str] = {}  # by case. Set them before any verdict is made
         self._is_kept = np.zeros(len(traces), np.bool_)
         self.scores: Floats = np.zeros((0, len(traces)))  # the score, BCD, ACD and ICD; none without a model
         if judgement:
@@ -60,7 +61,8 @@ class Verdicts:
 
     def anomalous(self) -> list[Verdict]:
         """They must have been kept, as they are to be given their deviations."""
-        return [self[case] for case in np.flatnonzero(self._judgement.anomalous).tolist()] if self._judgement else []
+        cases = np.flatnonzero(self._judgement.anomalous).tolist() if self._judgement else []
+        return [verdict for verdict in map(self._kept.__getitem__, cases) if verdict.anomalous]  # unless accepted
 
     def __iter__(self) -> Iterator[Verdict]:
         return (verdict for piece in self.pieces() for verdict in piece)
@@ -96,6 +98,9 @@ class Verdicts:
                 [[] for _ in listed],
             )
         )
+        if self.incidents:
+            for verdict, case in zip(verdicts, listed, strict=True):
+                verdict.incident = self.incidents.get(case)
         if len(events) > self._longest_safe:
             for at in np.flatnonzero(np.diff(offsets) > self._longest_safe).tolist():
                 _shorten(verdicts[at])

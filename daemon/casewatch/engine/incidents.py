@@ -1,0 +1,273 @@
+"""A partition's part in incidents: it reports its steps, and keeps an incident's further cases quiet.
+
+The leader's answer takes a moment, in which a busy partition could raise thousands of alerts. So the partition runs
+the leader's test on its own deviations, to a higher threshold, and names the incident that the leader must then open.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from casewatch.arrays import Codes, Ints, Records
+from casewatch.cases import state
+from casewatch.cases.assembler import Assembler
+from casewatch.cases.traces import MISSING_END, STILL_OPEN, Traces
+from casewatch.checks.contract import Deviation
+from casewatch.incidents.board import START, Board, Incident, Place
+from casewatch.incidents.likelihood import weights
+from casewatch.incidents.membership import flagged, members
+from casewatch.incidents.reports import BEGUN, ENDED, STOPPED, VISIT, Hit, Report, place_of
+from casewatch.kernels import lean_kernel
+from casewatch.settings import Settings
+from casewatch.verdicts.completion import is_declared
+from casewatch.verdicts.episodes import Episodes, Occasion
+
+_MOST_RUNS = 10_000
+_MOST_COUNTED = 1_000  # incidents
+
+
+@dataclass(slots=True)
+class _Run:
+    """The deviations at one place since its test last stood at zero."""
+
+    began: int  # these two count the visits to its step
+    visits: int
+    level: float = 0.0
+    cases: int = 0
+    fired: bool = False
+    time: int = 0
+    incident: str | None = None
+
+
+class PartitionIncidents:
+    def __init__(self, assembler: Assembler, episodes: Episodes, settings: Settings, partitions: int = 1) -> None:
+        self._assembler, self._episodes = assembler, episodes
+        self._enabled, self._quota = settings.incidents.enabled, settings.incidents.alerting_cases // partitions
+        self.board = Board()
+        self._alerting: dict[str, int] = {}  # by incident: its cases here that have alerted. The only stored state
+        self._changed = False
+        self._runs: dict[Place, _Run] = {}
+        self._ended: dict[str, int] = {}  # when incidents stopped here, as far as this partition can tell
+        self._visits: Counter[str] = Counter()  # by step, before the moves in hand
+        self._latest_counts: dict[str, int] = {}  # and among them
+        self._report = Report([], np.zeros(0, VISIT), [])
+        self._moves: Codes = np.zeros(0, np.int32)  # of each visit in the report
+        self._moves_by_step: dict[str, Codes] = {}
+
+    @property
+    def board(self) -> Board:
+        return self._board
+
+    @board.setter
+    def board(self, board: Board) -> None:
+        self._board, self.learning = board, all(each.symptoms[0].place.step == START for each in board.open)
+        self._by_place: defaultdict[Place, list[Incident]] = defaultdict(list)
+        for incident in reversed(board.incidents):
+            for place in {symptom.place for symptom in incident.symptoms}:
+                self._by_place[place].append(incident)
+        self._over = {name for each in board.incidents if each.status != "open" for name in (each.id, *each.aliases)}
+        self._accepts = any(each.accepted_by is not None and each.until is None for each in board.incidents)
+
+    def state(self) -> bytes:
+        self._changed = False
+        return msgspec.msgpack.encode(self._alerting)
+
+    def changes(self) -> bytes | None:
+        return self.state() if self._changed else None
+
+    def apply(self, stored: bytes) -> None:
+        self._alerting = msgspec.msgpack.decode(stored, type=dict[str, int])
+
+    def report(self, moves: Records) -> list[Report]:
+        """It gains its hits as the same moves are judged."""
+        if not self._enabled:
+            return []
+        arrays, names = self._assembler.arrays, self._assembler.coder.vocabulary.activities
+        visits, at = np.empty(len(moves), VISIT), np.empty(len(moves), np.int32)
+        codes, counts = np.full(len(names), -1, np.int32), np.zeros(len(names) + 1, np.int64)
+        used = np.empty(len(names), np.int32)
+        count, named = _visits(moves, arrays.links, arrays.times, arrays.activities, visits, at, codes, used, counts)
+        if self._runs:
+            self._visits.update(self._latest_counts)
+        activities = [names[code] for code in used[:named].tolist()]
+        self._latest_counts = dict(zip((START, *activities), counts[: named + 1].tolist(), strict=True))
+        self._report, self._moves, self._moves_by_step = Report(activities, visits[:count], []), at[:count], {}
+        return [self._report]
+
+    def names_for(self, closed: Traces) -> dict[int, str]:
+        """The cases of incidents that need no deviation to be theirs, such as a declined payment among too many."""
+        names: dict[int, str] = {}
+        earliest = int(closed.times.min()) if self._board.incidents else 0
+        for incident in self._board.incidents:
+            by_rate = incident.symptoms[0].kind != "deviation" and incident.accepted_by is None
+            if by_rate and (incident.until is None or incident.until >= earliest):
+                names |= dict.fromkeys(np.flatnonzero(members(incident, closed)).tolist(), incident.id)
+        return names
+
+    def flagged(self, traces: Traces, moves: Records) -> Traces:
+        return flagged(traces, self._episodes.among(moves["slot"]))
+
+    def cases_between(self, since: int, until: int) -> Records:
+        """As moves. They are in a scattered order, so any first few are a fair sample."""
+        moves = self._assembler.cases_between(since, until)
+        cases = self._assembler.arrays.cases
+        moves["flags"] |= (cases["status"][moves["slot"]] == state.OPEN) * np.uint8(STILL_OPEN | MISSING_END)
+        return moves[np.argsort(cases["key"][moves["slot"]], kind="stable")]
+
+    def admit(self, occasion: Occasion, traces: Traces, case: int, move: int | None, stalled: bool = False) -> None:
+        """Counts a deviating case, names its incident, and mutes it if that has had its share of alerts.
+
+        `move` is its place among the moves in hand, or None if this is no news.
+        """
+        if not self._enabled or not occasion.unaccepted:
+            return
+        verdict, ended = occasion.verdict, (occasion.verdict.closed_by or "").startswith("end")
+        found = [(each, place_of(each, traces, case, ended, stalled)) for each in occasion.unaccepted]
+        episode = self._episodes.episode(occasion.slot)
+        known = any(place.tag in episode.places for _, place in found)
+        if not known:
+            episode.places, episode.incident, episode.quiet = [*episode.places[-7:], found[0][1].tag], None, False
+        covering = (self._covering(place, *_span(each, occasion, stalled)) for each, place in found)
+        incidents = list(covering) if episode.incident is None or self._accepts else []
+        incident = next((each.id for each in incidents if each and each.accepted_by is None), None)
+        if not known and move is not None:
+            accepted = incidents[0] is not None and incidents[0].accepted_by is not None
+            incident = self._count(*found[0], occasion, move, incident, accepted, stalled)
+        if episode.incident is None and incident is not None:
+            episode.incident, episode.quiet = incident, not known and not self._may_alert(incident)
+        verdict.incident = episode.incident or verdict.incident
+        if self._accepts and _all_accepted(occasion.unaccepted, incidents):
+            verdict.anomalous, verdict.deviations, verdict.incident, occasion.unaccepted = False, [], None, []
+        # One alert is enough for a wait, though it also makes the case time out and its next step late.
+        elif episode.quiet or (episode.incident and known and found[0][1].aspect == "wait"):
+            occasion.unaccepted = list(filter(is_declared, occasion.unaccepted))
+
+    def _covering(self, place: Place, begin: int, end: int) -> Incident | None:
+        for incident in self._by_place.get(place, ()):
+            stopped_here = incident.until is None and incident.latest <= self._ended.get(incident.id, -1) < begin
+            if incident.overlaps(begin, end) and not stopped_here:
+                return incident
+        return None
+
+    def _may_alert(self, incident: str) -> bool:
+        count = self._alerting.get(incident, 0)
+        if count < self._quota:
+            self._alerted(incident, count + 1)
+        return count < self._quota
+
+    def _alerted(self, incident: str, count: int) -> None:
+        self._alerting[incident], self._changed = count, True
+        if len(self._alerting) > _MOST_COUNTED:
+            del self._alerting[next(iter(self._alerting))]
+
+    def _count(
+        self,
+        deviation: Deviation,
+        place: Place,
+        occasion: Occasion,
+        move: int,
+        incident: str | None,
+        accepted: bool,
+        stalled: bool,
+    ) -> str | None:
+        """Reports the case, and returns its incident: the given one, or one that this partition opens."""
+        run, claim = self._advance(place, move, occasion.time), None
+        if incident in self._ended and self._covering(place, occasion.time, occasion.time) is None:
+            incident = None
+        if incident is None and run.fired and not accepted:
+            if run.incident is None:
+                taken = [int(name.rpartition("-")[2]) for name in self._alerting if name.startswith(place.tag)]
+                run.incident = f"{place.tag}-{max([self._board.numbers.get(place.tag, 0), *taken]) + 1}"
+            incident = claim = run.incident
+        if incident is not None:
+            run.incident = incident
+            if incident not in self._alerting:  # the cases that led to it have alerted
+                self._alerted(incident, run.cases - 1)
+        if claim or place.aspect != "wait":  # the visits tell of waits
+            time = _span(deviation, occasion, stalled)[1]
+            before = int(self._moves.searchsorted(move, "right"))
+            self._report.hits.append(Hit(before, place, occasion.verdict.case_id, time, deviation.summary, claim))
+        return incident
+
+    def _advance(self, place: Place, move: int, time: int) -> _Run:
+        if place.step not in self._moves_by_step:
+            names = self._report.activities
+            code = BEGUN if place.step == START else names.index(place.step) if place.step in names else len(names)
+            self._moves_by_step[place.step] = self._moves[self._report.visits["step"] == code]
+        visits = self._visits[place.step] + int(self._moves_by_step[place.step].searchsorted(move, "right"))
+        run, usual = self._runs.get(place), self._board.usual.get(place.tag, 0.0)
+        hit, miss = weights(usual, min(run.cases / max(run.visits - run.began, 1), 1) if run and run.fired else 0)
+        if run:
+            run.level += miss * max(visits - run.visits - 1, 0)
+            if run.level <= 0 and run.fired and run.incident:
+                self._ended[run.incident] = run.time
+        if run is None or run.level <= 0 or run.incident in self._over:
+            if len(self._runs) >= _MOST_RUNS:
+                self._runs.clear()
+                self._ended.clear()
+                self._visits.clear()
+            run = self._runs[place] = _Run(visits - 1, visits)
+            hit = weights(usual, 0)[0]
+        run.level, run.visits, run.time = min(run.level + hit, self._board.threshold), visits, time
+        run.cases += 1
+        run.fired |= run.level >= self._board.threshold
+        return run
+
+
+def _all_accepted(deviations: list[Deviation], incidents: list[Incident | None]) -> bool:
+    """The first deviation is the fault, and the checks tell it again in other words. A rule is never accepted away."""
+    first = incidents[0]
+    return first is not None and first.accepted_by is not None and not any(map(is_declared, deviations))
+
+
+def _span(deviation: Deviation, occasion: Occasion, stalled: bool) -> tuple[int, int]:
+    """From the event before a deviation to its own, or to now if that has not come."""
+    times, position = occasion.times, deviation.position + stalled
+    begin = times[min(max(position - 1, 0), len(times) - 1)] * 1000
+    return begin, times[position] * 1000 + 999 if position < len(times) else occasion.time
+
+
+@lean_kernel
+def _visits(
+    moves: Records,
+    links: Codes,
+    times: Ints,
+    activities: Codes,
+    visits: Records,
+    at: Codes,
+    codes: Codes,
+    used: Codes,
+    counts: Ints,
+) -> tuple[int, int]:
+    """Fills the last five, and returns the numbers of visits and of the activities that they use."""
+    count = named = 0
+    for index in range(len(moves)):
+        move = moves[index]
+        kind, row = move["kind"], move["tail"]
+        if kind == state.STEP:
+            step_row, next_code = links[row], 0
+        elif kind == state.STALL or (kind == state.CLOSE and move["closed_by"] == state.BY_TIMEOUT):
+            step_row, next_code = row, STOPPED
+        elif kind == state.CLOSE and move["closed_by"] <= state.BY_END_ACTIVITY:
+            step_row, next_code = row, ENDED
+        else:
+            continue
+        # A visit ends once: not again after its stall or its closing, and not by a silence of the whole input.
+        if move["flags"] & (state.RESUMED | MISSING_END):
+            continue
+        for each in (step_row, row):
+            if each != state.NOWHERE and codes[activities[each]] < 0:
+                codes[activities[each]], used[named] = named, activities[each]
+                named += 1
+        visit = visits[count]
+        visit["step"] = BEGUN if step_row == state.NOWHERE else codes[activities[step_row]]
+        visit["next"] = codes[activities[row]] if kind == state.STEP else next_code
+        visit["time"] = move["time"] if next_code == STOPPED else min(times[row], move["time"])
+        wait = move["silence"] if next_code == STOPPED else times[row] - times[max(step_row, 0)]
+        visit["wait"] = 0 if step_row == state.NOWHERE else wait / 1e6
+        counts[visit["step"] + 1] += 1
+        at[count] = index
+        count += 1
+    return count, named
