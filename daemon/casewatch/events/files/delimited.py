@@ -15,7 +15,7 @@ from casewatch.settings import Settings
 
 _SEPARATORS = ",;\t|"
 _ROWS_AT_ONCE = 2000
-_FORMULA_START = re.compile(r"'*\s*[=+@-]|'*[\t\r\n]")
+_FORMULA_START = re.compile(r"'*+\s*+[=+@-]|'*+[\t\r\n]")
 _NEGATIVE_NUMBER = re.compile(r"-[\d.,]+(e[+-]?\d+)?", re.IGNORECASE)
 
 

@@ -37,7 +37,8 @@ def _pandas_table(frame: Any, settings: Settings) -> Table:
         if series.dtype.kind == "M":
             is_aware = series.dt.tz is not None
             times = (series.dt.tz_convert(None) if is_aware else series).to_numpy()
-            cells = np.datetime_as_string(times, "us", "UTC" if is_aware else "naive").astype(object)
+            unit: Any = "ns" if times.dtype == "M8[ns]" else "us"
+            cells = np.datetime_as_string(times, unit, "UTC" if is_aware else "naive").astype(object)
         elif series.dtype == np.float32:
             cells = series.to_numpy().astype(str).astype(np.float64).astype(object)
         else:

@@ -4,6 +4,7 @@ import io
 import re
 import sys
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 from casewatch.collector import without_collector
@@ -26,9 +27,10 @@ _OTHER_FORMATS = {
     b"BZh9": "packed with bzip2; unpack it first",
 }
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
-_XML = re.compile(r"\s*<[?!\w][^,;\t\n]*(?:>|\n|=|$)")
-_JSON_ARRAY = re.compile(r"\s*\[\s*[{\]]")
-_JSON_LINES = re.compile(r'\A\s*\{\s*["}]|\A(?:.*[\r\n]+){1,5}\s*\{\s*".*\}\s*[\r\n]\s*\{')
+_XML = re.compile(r"\s*+<[?!\w][^,;\t\n]*(?:>|\n|=|$)")
+_JSON_ARRAY = re.compile(r"\s*+\[\s*+[{\]]")
+_JSON_OBJECT = re.compile(r'\s*+\{\s*+["}]')
+_TITLE_LINES = 5
 
 
 def read_log(path: Path, settings: Settings, progress: Progress = int, keep_source: bool = False) -> Log:
@@ -52,7 +54,7 @@ def _read(stream: io.BufferedReader, path: Path, settings: Settings) -> Log:
 
         return log_of_table(read_workbook(stream, settings), settings, "row")
     encoding = encoding_of(head, settings)
-    text = head.decode(encoding, errors="replace").lstrip("\ufeff")
+    text = re.sub(r"\r\n?", "\n", head.decode(encoding, errors="replace").lstrip("\ufeff"))
     _refuse_other_content(head, text)
     if _XML.match(text):
         return log_of_table(read_xes(stream, settings), settings, "line")
@@ -61,10 +63,17 @@ def _read(stream: io.BufferedReader, path: Path, settings: Settings) -> Log:
         return log_of_records(records, range(1, len(records) + 1), {}, settings, "item")
     lines = text_lines(stream, encoding, settings.limits.message_bytes)
     is_named_json = path.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
-    if _JSON_LINES.match(text) or (is_named_json and "{" in text):
+    if _is_json_lines(text) or (is_named_json and "{" in text):
         found = read_json_lines(lines, settings)
         return log_of_records(found.records, found.lines, found.problems, settings, "line")
     return log_of_table(read_delimited(lines, settings), settings, "line")
+
+
+def _is_json_lines(text: str) -> bool:
+    """It starts with an object or, below a few other lines, has two in a row."""
+    lines = [line for line in map(str.strip, text.split("\n")) if line][: _TITLE_LINES + 2]
+    pairs = (line.startswith("{") and line.endswith("}") and after.startswith("{") for line, after in pairwise(lines))
+    return bool(_JSON_OBJECT.match(text)) or any(pairs)
 
 
 def _refuse_other_content(head: bytes, text: str) -> None:

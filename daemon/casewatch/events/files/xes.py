@@ -10,11 +10,13 @@ import numpy as np
 
 from casewatch.errors import InputError
 from casewatch.events.columns import Columns
+from casewatch.events.files.opening import FREE_EXPANSION
 from casewatch.events.files.table import Table, check_width
 from casewatch.events.names import XES_NAMES
 from casewatch.settings import Settings
 
 _CHUNK = 1 << 16  # small enough for a chunk's strings to stay in the processor's cache
+_MOST_GROWTH = 20
 _TRACE_LEVEL, _EVENT_LEVEL, _ATTRIBUTE_LEVEL = 2, 3, 4
 
 
@@ -49,7 +51,7 @@ class _Walk:
         self.parser.ordered_attributes = True
         self.parser.EndElementHandler = self.open.remove
         self.parser.StartElementHandler = self._handler()
-        self.parser.EntityDeclHandler = _refuse_entity
+        self.parser.EntityDeclHandler = refuse_entity
 
     def pack(self, unfinished: int) -> None:
         self.events.pack(unfinished, self._settings)
@@ -104,8 +106,8 @@ def _note(owner: dict[str, str], attributes: list[str]) -> None:
         owner[attributes[2 * names.index("key") + 1]] = intern(attributes[2 * names.index("value") + 1])
 
 
-def _refuse_entity(*_: object) -> None:
-    raise InputError("it declares an XML entity, which XES has no use for and which can expand without limit")
+def refuse_entity(*_: object) -> None:
+    raise InputError("it declares an XML entity, which a log has no use for and which can expand without limit")
 
 
 def read_xes(stream: IO[bytes], settings: Settings) -> Table:
@@ -119,11 +121,28 @@ def read_xes(stream: IO[bytes], settings: Settings) -> Table:
             if fed - walk.parser.CurrentByteIndex > 2 * settings.limits.message_bytes + _CHUNK:
                 raise InputError(f"line {walk.parser.CurrentLineNumber} has too long a tag (limits.message_bytes)")
             walk.pack(unfinished=1)
+            _refuse_growth(walk, fed)
         walk.parser.Parse(b"", True)
     except (expat.ExpatError, ValueError, LookupError) as error:  # the last two for an encoding that expat lacks
         raise InputError(f"the XML is truncated or damaged: {error}") from None
     walk.pack(unfinished=0)
+    _refuse_growth(walk, fed, _repeated_text(walk))
     return _table(walk)
+
+
+def _refuse_growth(walk: _Walk, fed: int, text: int = 0) -> None:
+    """Every name takes a cell in each event, and a trace's attributes are repeated for each of its events."""
+    cells = max(len(walk.lines), len(walk.first_events)) * (len(walk.events.columns) + len(walk.traces.columns))
+    if 8 * cells + text > 4 * FREE_EXPANSION + _MOST_GROWTH * fed:
+        raise InputError(
+            f"as a table it is over {_MOST_GROWTH} times its size, like a compression bomb; "
+            "remove the attributes that few events have, and very long ones of traces"
+        )
+
+
+def _repeated_text(walk: _Walk) -> int:
+    lengths = np.diff([*walk.first_events, len(walk.lines)])
+    return sum(int(lengths @ [len(cell or "") for cell in cells]) for cells in walk.traces.columns.values())
 
 
 def _table(walk: _Walk) -> Table:
