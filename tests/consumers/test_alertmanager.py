@@ -10,6 +10,7 @@ import pytest
 from casewatch.consumers.destinations import Options, alertmanager
 from tests.support.alerts import case_alert, cleared
 from tests.support.broker import free_port
+from tests.support.incident_alerts import incident_alert
 from tests.support.programs import get, get_json, program, running
 from tests.support.topics import wait_until
 
@@ -24,7 +25,7 @@ def replica(url, folder):
 
 
 def firing(url):
-    return {alert["labels"]["case_id"] for alert in get_json(f"{url}/api/v2/alerts")}
+    return {alert["labels"].get("case_id", alert["labels"]["alertname"]) for alert in get_json(f"{url}/api/v2/alerts")}
 
 
 def destination_for(*urls, **options):
@@ -41,7 +42,10 @@ def test_alerts_fire_and_clear_whatever_our_clock_says(ahead, tmp_path, monkeypa
         destination.deliver(alert, b"")
         assert firing(url) == {"a"}
         assert destination._replicas[0].ahead == pytest.approx(-ahead, abs=5)
-        destination.deliver(cleared(alert), b"")
+        for later in (cleared(alert), incident_alert(), incident_alert("updated")):
+            destination.deliver(later, b"")
+        assert firing(url) == {"CasewatchIncident"}
+        destination.deliver(incident_alert("accepted"), b"")
         assert firing(url) == set()
 
 

@@ -15,6 +15,7 @@ from casewatch.errors import CasewatchError, InputError
 from casewatch.verdicts.records import encode_record
 from tests.support import services
 from tests.support.alerts import case_alert, cleared, deviation, drift_alert
+from tests.support.incident_alerts import incident_alert
 from tests.support.services import DRIP_BODY, DRIP_HEADERS, KEY, THROTTLED, service
 
 PAGE = "https://casewatch.example/"
@@ -132,6 +133,28 @@ def test_a_page_is_resolved_when_its_last_alert_clears_and_a_chat_hears_no_more(
     assert [event["event_action"] for event in events] == ["trigger", "resolve", "trigger"]
     assert len({event["dedup_key"] for event in events}) == 1
     assert send(connected("slack")[0], *story) == [True, False, False, False, False]
+
+
+@pytest.mark.parametrize("name", FOR_PEOPLE)
+def test_an_incident_is_one_message_for_all_its_cases_but_a_broken_rule_is_its_own(connected, name):
+    destination, server = connected(name)
+    member, breach = case_alert("a"), case_alert("b", "deviating")
+    member.data.incident = breach.data.incident = "i-1"
+    breach.data.rule, breach.data.severity = "four eyes", "critical"
+    story = incident_alert(), member, incident_alert("updated"), case_alert("b", "stalled"), breach
+    assert send(destination, *story, incident_alert("resolved")) == [
+        True,
+        False,
+        False,
+        True,
+        True,
+        name == "pagerduty",
+    ]
+    opened, _, graver, *resolved = server.texts()
+    assert "97% have app 'beta'" in opened and f"{PAGE}#incident=i-1" in opened and "four eyes" in graver
+    for text in resolved:
+        assert json.loads(text)["dedup_key"] == json.loads(opened)["dedup_key"]
+        assert json.loads(graver)["payload"]["severity"] == "critical"
 
 
 def test_a_template_escapes_for_its_content_type(connected):

@@ -13,6 +13,7 @@ from casewatch.cli.output import open_alerts
 from casewatch.cli.terminal import say
 from casewatch.consumers.destinations import DESTINATIONS, Options
 from casewatch.consumers.forwarding import Forwarder, group_for
+from casewatch.consumers.notices import SEVERITIES
 from casewatch.consumers.reading import follow, start_offsets
 from casewatch.consumers.selection import Selection
 from casewatch.errors import InputError
@@ -40,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--type", action="append", default=[], type=short_type, choices=_TYPES)
     add("--kind", action="append", default=[], choices=get_args(Kind), help="with a deviation of this kind")
     add("--activity", action="append", default=[], metavar="NAME", help="with a deviation at this activity")
+    add("--severity", action="append", default=[], choices=SEVERITIES, help="a rule's own; an incident's is error")
     add("--case", action="append", default=[], metavar="ID", help="about this case")
     add("--min-score", type=_score, default=0, metavar="S", help="where the case or a deviation scores at least this")
 
@@ -97,10 +99,11 @@ def _forward(name: str, arguments: argparse.Namespace, settings: Settings) -> No
     if len(targets) > 1 and not kind.replicated:
         raise InputError(f"give --{name} once, and run another forwarder for each other address")
     selection, stop = _selection(arguments), stop_on_signals(signal.SIGTERM, signal.SIGINT)
-    if kind.resolves and selection.types:
-        selection.types |= {"cleared"}  # or nothing would be resolved
+    selection = selection.with_endings() if kind.resolves else selection
     headers, template = dict(map(_header, arguments.header)), arguments.template and _text_of(arguments.template)
-    options = Options(targets, stop, settings.web.address, headers, arguments.expire, template, arguments.pagerduty_url)
+    endings = bool(selection.types & {"cleared", "resolved", "accepted"})
+    particulars = arguments.expire, template, arguments.pagerduty_url, endings
+    options = Options(targets, stop, settings.web.address, headers, *particulars)
     with closing(kind(options)) as destination:
         group = arguments.group or group_for(settings.name, targets[0], destination, selection)
         forwarder = Forwarder(settings, destination, selection, group, arguments.skip_rejected)
@@ -111,7 +114,7 @@ def _forward(name: str, arguments: argparse.Namespace, settings: Settings) -> No
 def _selection(arguments: argparse.Namespace) -> Selection:
     lists = arguments.type, arguments.case, arguments.kind, arguments.activity
     types, cases, kinds, activities = (frozenset(map(clean_text, values)) for values in lists)
-    return Selection(types, cases, kinds, activities, arguments.min_score)
+    return Selection(types, cases, kinds, activities, arguments.min_score, frozenset(arguments.severity))
 
 
 def _given(text: str) -> str:

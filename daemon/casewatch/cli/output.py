@@ -13,7 +13,7 @@ from casewatch.cli.flat_records import ALERT_COLUMNS, VERDICT_COLUMNS, Column, p
 from casewatch.events.files.opening import STANDARD_STREAM
 from casewatch.events.files.writers import created, format_of, write_delimited
 from casewatch.telemetry.logs import printable
-from casewatch.verdicts.records import Alert, Verdict, encode_lines, short_type
+from casewatch.verdicts.records import Alert, IncidentData, Verdict, encode_lines, short_type
 
 Record = TypeVar("Record", Verdict, Alert)
 FORMATS = ("jsonl", "csv", "tsv", "parquet")
@@ -32,7 +32,7 @@ def open_verdicts(path: Path | None) -> AbstractContextManager[Sink[Verdict]]:
 
 def open_alerts(path: Path | None) -> AbstractContextManager[Sink[Alert]]:
     """As `open_verdicts`. Each write is flushed, so that alerts show as they come."""
-    return _open(path, ALERT_COLUMNS, f"{'TIME':<19}  {'ALERT':<9}  {'CASE':<20} WHY", _alert_line)
+    return _open(path, ALERT_COLUMNS, f"{'TIME':<19}  {'ID':<12}  {'ALERT':<9}  {'CASE':<14} WHY", _alert_line)
 
 
 @contextmanager
@@ -102,4 +102,5 @@ def _verdict_line(verdict: Verdict) -> tuple[str, str]:
 
 def _alert_line(alert: Alert) -> tuple[str, str]:
     time, kind = printable(alert.time[:19]).replace("T", " "), short_type(alert.type)
-    return f"{time:<19}  {kind:<9}  {printable(alert.subject or ''):<20} ", printable(alert.data.summary)
+    about = f"incident {alert.data.incident}" if isinstance(alert.data, IncidentData) else alert.subject or ""
+    return f"{time:<19}  {printable(alert.id[:12])}  {kind:<9}  {printable(about):<14} ", printable(alert.data.summary)

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from urllib.parse import urlencode
 
-from casewatch.verdicts.records import Alert, CaseAlertData, short_type
+from casewatch.verdicts.completion import is_declared
+from casewatch.verdicts.records import Alert, CaseAlertData, IncidentData, short_type
 
 SEVERITIES = ("info", "warning", "error", "critical")
 
+_STATES = {"due": "is nearly due", "drift": "The process has changed", "silent": "The input is silent"}
 _REMEMBERED = 100_000
 _MOST_DETAILS = 5
 # Where chat services start a mention, a link, a host name or a function.
@@ -32,12 +34,17 @@ class Notice:
 
 def notice_of(alert: Alert, page: str) -> Notice:
     data, (what, name) = alert.data, subject_of(alert)
-    details = []
     if isinstance(data, CaseAlertData):
-        title = f"Case {name} is {short_type(alert.type)}"
-        details = [each.summary for each in data.deviations if each.summary != data.summary]
+        title = f"Case {name} {_STATES.get(short_type(alert.type), 'is ' + short_type(alert.type))}"
+        title += f": {data.rule}" if data.rule else ""
+        details = [each.summary for each in data.deviations if each.summary != data.summary][: _MOST_DETAILS - 1]
+        for cited in [each for each in data.deviations if each.summary == data.summary and each.attributes][:1]:
+            details.append(f"'{cited.activity}' had " + ", ".join(f"{a} {b}" for a, b in cited.attributes.items()))
+    elif isinstance(data, IncidentData):
+        title = f"Incident {name}" + f" is {short_type(alert.type)}" * ends_incident(alert)
+        details = [cause.summary for cause in data.causes]
     else:
-        title, details = "The process has changed" if data.new or data.gone else "The input", data.new + data.gone
+        title, details = _STATES[short_type(alert.type)], data.new + data.gone
     key = hashlib.blake2b(ascii((alert.source, what, name)).encode(), digest_size=16).hexdigest()
     link = f"{page}#{urlencode({what: name})}"
     pipeline = alert.source.rpartition("/")[2]
@@ -46,11 +53,19 @@ def notice_of(alert: Alert, page: str) -> Notice:
 
 def subject_of(alert: Alert) -> tuple[str, str]:
     """What it is about, as the status page's address names it."""
-    return ("case", alert.data.case_id) if isinstance(alert.data, CaseAlertData) else ("alert", alert.id)
+    if isinstance(alert.data, CaseAlertData):
+        return "case", alert.data.case_id
+    return ("incident", alert.data.incident) if isinstance(alert.data, IncidentData) else ("alert", alert.id)
 
 
 def severity_of(alert: Alert) -> str:
-    return "warning"
+    if isinstance(alert.data, CaseAlertData) and alert.data.severity in SEVERITIES:
+        return alert.data.severity
+    return "error" if isinstance(alert.data, IncidentData) else "warning"
+
+
+def ends_incident(alert: Alert) -> bool:
+    return alert.type in ("casewatch.incident.resolved", "casewatch.incident.accepted")
 
 
 def inert(text: str, most: int) -> str:
@@ -79,19 +94,33 @@ class Stories:
 
     def take(self, alert: Alert) -> News | None:
         subject, data = subject_of(alert), alert.data
+        if self._is_part_of_one(alert):
+            return None
         story = self._stories.setdefault(subject, _Story())
         self._stories.move_to_end(subject)
         if len(self._stories) > _REMEMBERED:
             self._stories.popitem(last=False)
+        if ends_incident(alert):
+            story.standing.clear()
+            return News.OVER
         if isinstance(data, CaseAlertData) and data.clears:
             story.standing.discard(data.clears)
             return None if story.standing else News.OVER
-        gravity, was_over = SEVERITIES.index(severity_of(alert)), not story.standing
+        # A warning that a deadline is near does not stand for the news that it has passed.
+        gravity = 2 * SEVERITIES.index(severity_of(alert)) + (alert.type != "casewatch.case.due")
+        was_over = not story.standing
         story.standing.add(alert.id)
         if gravity > story.gravest:
             story.gravest = gravity
             return News.FIRST
         return News.AGAIN if was_over else None
+
+    def _is_part_of_one(self, alert: Alert) -> bool:
+        """Of an incident that people have heard of. What was declared is news all the same."""
+        data = alert.data
+        if isinstance(data, CaseAlertData) and (data.clears or data.rule or any(map(is_declared, data.deviations))):
+            return False
+        return not isinstance(data, IncidentData) and ("incident", data.incident) in self._stories
 
     def drop(self, alert: Alert) -> None:
         self._stories.pop(subject_of(alert), None)

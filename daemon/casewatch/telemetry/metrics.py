@@ -85,6 +85,11 @@ class Metrics:
             self._activities.add(activity)
         return activity if activity in self._activities else _OTHER
 
+    def values(self) -> dict[Key, float]:
+        """Every counter and gauge, as they are now."""
+        with self._lock:
+            return {**self.counts, **self.gauges, ("ready",): self.ready}
+
     def collect(self) -> list[Metric]:
         counters = {
             name: CounterMetricFamily(f"casewatch_{name}", series.help, labels=series.labels)

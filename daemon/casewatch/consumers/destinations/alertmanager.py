@@ -3,6 +3,7 @@
 It keeps alerts in memory alone, and its replicas do not pass them on to each other.
 """
 
+import math
 import time
 from collections import OrderedDict
 from contextlib import suppress
@@ -14,9 +15,9 @@ from itertools import islice
 import msgspec
 
 from casewatch.consumers.destinations.contract import Destination, Options
-from casewatch.consumers.notices import notice_of
+from casewatch.consumers.notices import ends_incident, notice_of
 from casewatch.consumers.receiver import Receiver, Rejected
-from casewatch.verdicts.records import Alert, CaseAlertData
+from casewatch.verdicts.records import Alert, CaseAlertData, IncidentData
 
 RESEND_SECONDS = 30.0
 _PATH = "/api/v2/alerts"
@@ -32,7 +33,7 @@ class _Entry:
     annotations: msgspec.Raw
     link: str
     starts: float
-    ends: float
+    ends: float  # an open incident has no end
     over: bool = False
 
 
@@ -93,15 +94,16 @@ class Alertmanager(Destination):
 
     def _note(self, alert: Alert, now: float) -> str | None:
         """The key of the entry that it changes."""
-        data = alert.data
-        if isinstance(data, CaseAlertData) and data.clears:
-            if (key := data.clears) not in self._entries:
+        data, clears = alert.data, alert.data.clears if isinstance(alert.data, CaseAlertData) else None
+        key = data.incident if isinstance(data, IncidentData) else clears or alert.id
+        if clears or ends_incident(alert):
+            if key not in self._entries:
                 return None
             self._entries[key] = replace(self._entries[key], ends=now, over=True)
         else:
             # Not the event time: Alertmanager would take a replayed alert for long over.
-            key = alert.id
-            self._entries[key] = _Entry(*self._described(alert), now, now + self._lifetime)
+            ends = math.inf if isinstance(data, IncidentData) else now + self._lifetime
+            self._entries[key] = _Entry(*self._described(alert), now, ends)
         self._entries.move_to_end(key)
         if len(self._entries) > _REMEMBERED:
             self._drop(next(iter(self._entries)))
@@ -123,7 +125,7 @@ class Alertmanager(Destination):
         """One attempt at the next batch. An empty one asks for the time."""
         ahead = replica.ahead
         keys = [] if ahead is None else list(islice(replica.owed, _BATCH))
-        body = msgspec.json.encode([_posted(self._entries[key], ahead or 0) for key in keys])
+        body = msgspec.json.encode([self._posted(self._entries[key], ahead or 0) for key in keys])
         try:
             if not (reply := replica.receiver.attempt(body)):
                 return
@@ -142,17 +144,21 @@ class Alertmanager(Destination):
         labels = {"alertname": alert.type.title().replace(".", ""), "alert_id": alert.id}
         labels |= {"pipeline": notice.pipeline, "severity": notice.severity}
         annotations = {"summary": data.summary, "event_time": alert.time}
+        if isinstance(data, IncidentData):  # one alert from its opening to its end, so its labels may not change
+            labels |= {"alertname": "CasewatchIncident", "alert_id": data.incident, "kind": data.kind}
+            annotations["description"] = "\n".join(notice.details)
         if isinstance(data, CaseAlertData):
-            labels["case_id"] = data.case_id
+            labels |= {"case_id": data.case_id} | ({"rule": data.rule} if data.rule else {})
             for strongest in data.deviations[:1]:
                 labels |= {"kind": strongest.kind, "activity": strongest.activity}
             annotations["description"] = "\n".join(deviation.summary for deviation in data.deviations)
             annotations["trace"] = " > ".join(["…"] * (len(data.trace) > _TRACE_STEPS) + data.trace[-_TRACE_STEPS:])
         return msgspec.Raw(msgspec.json.encode(labels)), msgspec.Raw(msgspec.json.encode(annotations)), notice.link
 
-
-def _posted(entry: _Entry, ahead: float) -> dict[str, object]:
-    ends = min(entry.ends, time.time()) + ahead if entry.over else entry.ends + ahead + 2  # `ahead` is up to 2 s short
-    starts = min(entry.starts + ahead, ends)
-    times = {"startsAt": datetime.fromtimestamp(starts, UTC), "endsAt": datetime.fromtimestamp(ends, UTC)}
-    return {"labels": entry.labels, "annotations": entry.annotations, "generatorURL": entry.link, **times}
+    def _posted(self, entry: _Entry, ahead: float) -> dict[str, object]:
+        now = time.time()
+        # `ahead` is up to 2 s short, which is the safe side only for what is over.
+        ends = min(entry.ends, now) + ahead if entry.over else min(entry.ends, now + self._lifetime) + ahead + 2
+        starts = min(entry.starts + ahead, ends)
+        times = {"startsAt": datetime.fromtimestamp(starts, UTC), "endsAt": datetime.fromtimestamp(ends, UTC)}
+        return {"labels": entry.labels, "annotations": entry.annotations, "generatorURL": entry.link, **times}

@@ -22,7 +22,7 @@ class Slack(ToPeople):
         self.route = ("slack",)
 
     def message(self, alert: Alert, news: News) -> bytes | None:
-        if news is not News.FIRST:
+        if not self.is_for_a_chat(news):
             return None
         notice = notice_of(alert, self.options.page)
         why = "\n".join([inert(notice.summary, 900), *(f"• {inert(line, 400)}" for line in notice.details)])
@@ -53,7 +53,7 @@ class Teams(ToPeople):
         self.route = ("teams",)
 
     def message(self, alert: Alert, news: News) -> bytes | None:
-        if news is not News.FIRST:
+        if not self.is_for_a_chat(news):
             return None
         notice = notice_of(alert, self.options.page)
         card = {

@@ -20,6 +20,7 @@ class Options:
     expire: float | None = None
     template: str | None = None
     pagerduty_url: str | None = None
+    endings: bool = False  # the user asked by type for alerts that end others
 
 
 class Destination(ABC):
@@ -65,6 +66,9 @@ class ToPeople(Destination):
     @abstractmethod
     def message(self, alert: Alert, news: News) -> bytes | None:
         """The body to post, if any."""
+
+    def is_for_a_chat(self, news: News) -> bool:
+        return news is News.FIRST or self.options.endings
 
     def deliver(self, alert: Alert, content: bytes) -> bool:
         news = self._stories.take(alert)

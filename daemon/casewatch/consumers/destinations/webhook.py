@@ -42,7 +42,7 @@ class Webhook(ToPeople):
         return True
 
     def message(self, alert: Alert, news: News) -> bytes | None:
-        if news is not News.FIRST:
+        if not self.is_for_a_chat(news):
             return None
         notice = notice_of(alert, self.options.page)
         title, summary = inert(notice.title, 150), inert(notice.summary, 900)
