@@ -102,7 +102,9 @@ def _role(codes: Ints, numbers: Floats, cases: Ints, later: Bools) -> Role:
 
     # Whole numbers that keep coming back, such as staff numbers, are names.
     newcomers = (0.5 ** (np.minimum(cases_with, 30) - 1)).sum() / (cases[-1] + 1)
-    varied = len(cases_with) > _FEW_NUMBERS and (newcomers > COMMON or (numbers[is_number] % 1).any())
+    varied = newcomers > COMMON or (numbers[is_number] % 1).any()
+    # So are a few numbers with some strays, which may be the very faults that we look for.
+    varied &= np.sort(cases_with)[:-_FEW_NUMBERS].sum() > COMMON * cases_with.sum()
     if is_number.mean() >= _MOST and (overflowed or varied):
         earlier = numbers[is_number & ~later]
         if not len(earlier):
