@@ -19,7 +19,9 @@ COMMANDS = {
     "discover": "mine a model from a log",
     "produce": "send a log to Kafka, keyed by case",
     "simulate": "make a log of insurance claims, with labelled anomalies",
-    "alerts": "follow the alerts, or forward them to a webhook or Alertmanager",
+    "alerts": "follow the alerts, or forward them to Slack, Teams, PagerDuty, Alertmanager or a webhook",
+    "case": "show one case by its id, with its steps, alerts and deadlines",
+    "answer": "acknowledge, confirm or reject an alert",
     "model": "list, compare, export, pin and roll back the models in Kafka",
     "check": "show how a file or a topic will be read, and what to change",
 }

@@ -78,7 +78,7 @@ class Forests:
             self.apply(ForestChanges(space, no_cases(), 0, None))
             self._filling_changed = True
 
-    def decide(self, measures: Measures, log_odds: Floats) -> Decisions:
+    def decide(self, measures: Measures, log_odds: Floats, learn: bool = True) -> Decisions:
         """Judge closed cases in closing order, given the greatest log-odds that any perspective gave each."""
         tables = self._tables
         assert tables is not None, "adopt a model first"
@@ -86,7 +86,7 @@ class Forests:
         decisions = Decisions(np.empty(len(vectors)), np.empty(len(vectors), np.bool_), [])
         leaves = leaves_of(vectors if self._learns else vectors[:0], tables.half_spaces)
         # The trees never learn from a suspect, so a burst of anomalies does not become their norm.
-        lessons = np.flatnonzero((log_odds <= 0) & self._learns)
+        lessons = np.flatnonzero((log_odds <= 0) & (self._learns and learn))
         start = 0
         while start < len(vectors):
             lesson, lessons = lessons[: WINDOW - self._filled], lessons[WINDOW - self._filled :]

@@ -12,6 +12,7 @@ from casewatch.settings.cases import CaseSettings, LimitSettings
 from casewatch.settings.detection import DetectionSettings, DriftSettings
 from casewatch.settings.discovery import DiscoverySettings
 from casewatch.settings.fields import FieldSettings
+from casewatch.settings.incidents import IncidentSettings
 from casewatch.settings.kafka import KafkaSettings, MetricsSettings
 from casewatch.settings.model import ModelSettings
 from casewatch.settings.rules import Rule
@@ -36,6 +37,7 @@ class Settings(Section):
     timing: TimingSettings = field(default_factory=TimingSettings)
     detection: DetectionSettings = field(default_factory=DetectionSettings)
     drift: DriftSettings = field(default_factory=DriftSettings)
+    incidents: IncidentSettings = field(default_factory=IncidentSettings)
     limits: LimitSettings = field(default_factory=LimitSettings)
     metrics: MetricsSettings = field(default_factory=MetricsSettings)
     web: WebSettings = field(default_factory=WebSettings)

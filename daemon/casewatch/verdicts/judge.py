@@ -98,11 +98,12 @@ class Judge:
         held_out: Assessment | None = None,
         consistency: Consistency | None = None,
         given: Given = None,
+        learn: bool = True,
     ) -> Judgement:
         """In closing order, since the forests learn as they go. `held_out` serves cases that the model learned from."""
         found = self._assess(traces, {**(held_out.by_name if held_out else {}), **(given or {})})
         measures = measures_of(found, self._settings, consistency)
-        decided = self._forests.decide(measures, measures.log_odds)
+        decided = self._forests.decide(measures, measures.log_odds, learn)
         anomalous = decided.anomalous | found.breaches
         return self._judgement(found, measures, decided.score, anomalous, ~anomalous, decided.detectors)
 
