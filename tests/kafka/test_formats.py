@@ -5,7 +5,7 @@ from pathlib import Path
 from casewatch.kafka.input.silence import SilenceMemory
 from casewatch.kafka.registry.registry import ModelRegistry, Version
 from casewatch.kafka.repartition.merge import MergeProgress
-from casewatch.kafka.repartition.records import read_parcel
+from casewatch.kafka.repartition.records import read_record
 from casewatch.kafka.samples import read_sample
 from casewatch.kafka.state.log import Progress, StateReader
 
@@ -24,10 +24,10 @@ def test_state_record_1():
 
 
 def test_parcel_1():
-    parcel = read_parcel(stored("parcel-1"))
-    events = parcel.load.events
+    parcel = read_record(stored("parcel-1"))
+    events = parcel.batch.events
     assert (events.case_ids, events.attributes, events.event_ids) == (["c"], {"amount": [2.5]}, ["e"])
-    assert (parcel.marks, parcel.load.offsets.tolist()) == ({1: 3}, [9])
+    assert (parcel.watermarks, parcel.batch.offsets.tolist()) == ({1: 3}, [9])
 
 
 def test_sample_1():

@@ -4,43 +4,46 @@ from random import Random
 import numpy as np
 import pytest
 
-from casewatch.kafka.repartition.merge import IDLE, Merge, MergeProgress, turns_of
-from casewatch.kafka.repartition.records import Load, Parcel, joined, read_parcel
+from casewatch.kafka.reader import SOURCES_A_TOPIC
+from casewatch.kafka.repartition.merge import Merge, MergeProgress, stream_times
+from casewatch.kafka.repartition.records import IDLE, Forwarded, RepartitionRecord, joined, read_record
 from tests.support.cases import batch_of
 
-SOURCES = 3
+SOURCES = [0, 1, SOURCES_A_TOPIC]
+WAIT = 2
 
 
 def log_of(seconds, random):
-    """Each event goes to a random input partition, and those are read at very different speeds."""
-    queues = [[] for _ in range(SOURCES)]
+    """Each event goes to a random source, and those are read at very different speeds."""
+    queues = {source: [] for source in SOURCES}
     for number, second in enumerate(seconds):
-        random.choice(queues).append((str(number), "a", second))
-    log, before = [], [np.zeros(0, np.int64)] * SOURCES
-    while any(queues):
-        source = random.choices(range(SOURCES), (20, 3, 1))[0]
-        count = random.randrange(1, 8)
+        queues[random.choice(SOURCES)].append((str(number), "a", second))
+    log, before = [], dict.fromkeys(SOURCES, np.zeros(0, np.int64))
+    while any(queues.values()):
+        (source,), count = random.choices(SOURCES, (20, 3, 1)), random.randrange(1, 8)
         if events := queues[source][:count]:
             del queues[source][:count]
             batch = batch_of(events)
-            turns = turns_of(batch.times, before[source])
+            reached = stream_times(batch.times, before[source])
             before[source] = np.concatenate((before[source], batch.times))[-8:]
-            load = Load(batch, np.full(len(batch), source), np.zeros(len(batch), np.int64), turns)
-            log += [Parcel(load), Parcel(marks={source: int(turns[-1]) if queues[source] else IDLE})]
-    return [read_parcel(parcel.sealed()) for parcel in log]
+            forwarded = Forwarded(batch, np.full(len(batch), source), np.zeros(len(batch), np.int64), reached)
+            log += [RepartitionRecord(forwarded), RepartitionRecord(watermarks={source: int(reached[-1])})]
+        if ended := [source for source in SOURCES if not queues[source]]:
+            log.append(RepartitionRecord(watermarks=dict.fromkeys(ended, IDLE), caught_up=ended))
+    return [read_record(record.sealed()) for record in (*log, log[-1])]
 
 
 def merged(log, random, crashes=0.0):
-    merge, order, offset, now = Merge(MergeProgress()), [], 0, 0
+    merge, order, offset, now = Merge(MergeProgress(), WAIT), [], 0, 0
     while offset < len(log):
-        merge.take(offset, log[offset], now)
+        merge.take(offset, log[offset], 100, now)
         offset, now = offset + 1, now + 1
-        if load := merge.release(SOURCES, now):
-            order += map(int, load.events.case_ids)
+        if batch := merge.release(SOURCES):
+            order += map(int, batch.events.case_ids)
         if offset == merge.progress.seen < len(log) and random.random() < crashes:
-            merge = Merge(deepcopy(merge.progress))
+            merge = Merge(deepcopy(merge.progress), WAIT)
             offset = merge.progress.start
-    assert not merge.held and merge.progress.start == len(log)
+    assert not merge.held_events and merge.progress.start == len(log)
     return order
 
 
@@ -65,20 +68,39 @@ def test_a_wild_timestamp_moves_nobody_else_far(seed, wild):
     assert max(abs(place - number) for place, number in enumerate(order)) < 60
 
 
-def test_waking_input_waits_for_the_other_partitions():
-    def parcel(source, second):
-        batch = batch_of([(str(second), "a", second)])
-        return Parcel(Load(batch, np.array([source]), np.array([0]), batch.times), marks={source: int(batch.times[0])})
-
-    merge = Merge(MergeProgress(marks={0: IDLE, 1: IDLE}))
-    assert merge.release(2, 10) is None
-    merge.take(0, parcel(0, 50), 10)
-    assert merge.release(2, 10.1) is None
-    merge.take(1, parcel(1, 40), 10.2)
-    assert merge.release(2, 11).events.case_ids == ["40"]
+def event(source, second, caught_up=True):
+    batch = batch_of([(str(second), "a", second)])
+    forwarded = Forwarded(batch, np.array([source]), np.array([0]), batch.times)
+    return RepartitionRecord(forwarded, watermarks={source: int(batch.times[0])}, caught_up=[source] * caught_up)
 
 
-def test_loads_with_different_attributes_join():
+def released_by_time(records, watermarks=None):
+    merge, released = Merge(MergeProgress(watermarks=watermarks or {}), WAIT), {}
+    for offset, (now, record) in enumerate(records):
+        merge.take(offset, record, 100, now)
+        if batch := merge.release([0, 1]):
+            released[now] = list(batch.events.case_ids)
+    return released
+
+
+def test_a_source_that_was_quiet_before_a_restart_is_waited_for():
+    records = [(10, event(0, 50)), (30, event(0, 51)), (31, event(1, 40, caught_up=False)), (32, event(1, 60))]
+    assert released_by_time(records, {0: IDLE, 1: IDLE}) == {31: ["40"], 32: ["50", "51"]}
+
+
+def test_a_quiet_source_delays_an_event_by_half_a_second():
+    quiet = RepartitionRecord(watermarks={1: IDLE}, caught_up=[1])
+    assert released_by_time([(9, quiet), (10, event(0, 50)), (10.3, quiet), (10.6, quiet)]) == {10.6: ["50"]}
+
+
+@pytest.mark.parametrize(("caught_up", "expected"), [(True, {2: ["2", "3600"]}), (False, {2: ["2"]})])
+def test_a_producer_an_hour_behind_is_waited_for_only_so_long_and_a_backlog_until_it_is_read(caught_up, expected):
+    records = [(0, event(0, 3600)), *((now, event(1, now, caught_up)) for now in (1, 2))]
+    assert released_by_time(records) == {1: ["1"]} | expected
+
+
+def test_batches_with_different_attributes_join():
     batches = batch_of([("c", "a", 0, {"x": 1})]), batch_of([("d", "b", 1, {"y": "v", "event_id": "e"})])
-    events = joined([Load(batch, batch.times, batch.times, batch.times) for batch in batches]).events
-    assert (events.attributes, events.event_ids) == ({"x": [1, None], "y": [None, "v"]}, [None, "e"])
+    events = joined([Forwarded(batch, batch.times, batch.times, batch.times) for batch in batches]).events
+    assert {name: list(column) for name, column in events.attributes.items()} == {"x": [1, None], "y": [None, "v"]}
+    assert list(events.event_ids) == [None, "e"]

@@ -3,18 +3,24 @@ from dataclasses import replace
 import pytest
 
 from casewatch.kafka.registry import registry as module
-from casewatch.kafka.registry.following import offer_starting_model
+from casewatch.kafka.registry.following import Models, offer_starting_model
 from casewatch.kafka.registry.registry import ModelRegistry, choice
-from casewatch.model.file import read_model
+from casewatch.model.file import model_to_bytes, read_model
 from casewatch.storage import FormatError
-from casewatch.training.learning import starting_model
+from casewatch.telemetry.metrics import Metrics
+from casewatch.training.learning import starting_model, with_declared
 from tests.support.cases import settings_with
+
+RULES = [{"activity": "payment", "allow": {"user": ["manager"]}}]
 
 
 class Written(ModelRegistry):
     def __init__(self):
         super().__init__()
         self.compacted = {}
+
+    def poll(self):
+        pass
 
     def write(self, records):
         for key, value in records:
@@ -49,25 +55,50 @@ def test_old_versions_go_but_a_pinned_one_stays_in_use(models):
     assert kept == registry.versions.keys()
 
 
-def test_a_starting_model_has_one_turn_unless_it_is_to_be_kept(models):
-    registry, settings = Written(), settings_with(model__path="m.json")
-    offer_starting_model(models[0], registry, settings)
-    assert registry.in_use == models[0].id
+def start(registry, **keys):
+    """The model that a replica uses when it starts with these settings."""
+    settings = settings_with(**keys)
+    given = starting_model(settings)
+    offer_starting_model(given, registry, settings)
+    models = Models(settings, given, registry, Metrics(settings))
+    models.refresh()
+    return models.model
+
+
+@pytest.fixture
+def files(models, tmp_path):
+    for number, model in enumerate(models):
+        (tmp_path / f"{number}.json").write_bytes(model_to_bytes(model))
+    return [str(tmp_path / f"{number}.json") for number in range(len(models))]
+
+
+def test_a_starting_model_has_one_turn_unless_it_is_to_be_kept(models, files):
+    registry = Written()
+    assert start(registry, model__path=files[0]).id == models[0].id
     registry.write(registry.publication(models[1], "discovered", 9))
-    offer_starting_model(models[0], registry, settings)
-    assert registry.in_use == models[1].id
-    offer_starting_model(models[0], registry, settings_with(model__path="m.json", model__refresh=False))
-    assert registry.in_use == models[0].id
-    offer_starting_model(models[2], registry, settings)
-    assert registry.in_use == models[2].id
+    assert start(registry, model__path=files[0]).id == models[1].id
+    assert start(registry, model__path=files[0], rules=RULES).cases == models[1].cases
+    assert start(registry, model__path=files[0], model__refresh=False).id == models[0].id
+    assert start(registry, model__path=files[2]).id == models[2].id
     registry.write([choice("pinned", models[1].id)])
-    offer_starting_model(models[3], registry, settings)
-    assert registry.in_use == models[1].id
+    assert start(registry, model__path=files[3]).id == models[1].id
 
 
-def test_new_rules_keep_what_has_been_learned(models):
-    registry, settings = Written(), settings_with(rules=[{"activity": "payment", "allow": {"user": ["manager"]}}])
-    registry.write(registry.publication(models[4], "discovered", 9))
-    offer_starting_model(starting_model(settings), registry, settings)
-    model = registry.model(registry.in_use)
-    assert model.cases == 5 and len(model.declared.rules) == 1
+@pytest.mark.parametrize("rules", [(), RULES])
+def test_a_file_that_version_1_was_given_has_had_its_turn(models, files, rules):
+    registry = Written()
+    registry.write([choice("given", "its id under rules" if rules else models[0].id)])
+    registry.write(registry.publication(models[1], "discovered", 9))
+    assert start(registry, model__path=files[0], rules=rules).cases == models[1].cases
+
+
+@pytest.mark.parametrize("pinned", [False, True])
+def test_rules_come_and_go_and_what_has_been_learned_stays(models, pinned):
+    registry = Written()
+    registry.write(registry.publication(with_declared(models[4], settings_with(rules=RULES)), "discovered", 9))
+    registry.write([choice("pinned", registry.in_use)] * pinned)
+    model = start(registry)
+    assert model.cases == 5 and model.declared is None
+    model = start(registry, rules=[*RULES, {"activity": "payment", "allow": {"amount": [1]}}])
+    assert model.cases == 5 and len(model.declared.rules) == 2
+    assert pinned or registry.in_use == model.id

@@ -54,14 +54,21 @@ def turning(bootstrap, name, model_file):
         assert len(verdicts) == len(set(verdicts))
 
 
-def once(monkeypatch, owner, method, fault):
-    """`fault(real)` stands in for the first call."""
-    real, calls = getattr(owner, method), count()
+@pytest.fixture
+def once(monkeypatch):
+    """`fault(real)` stands in for the first call of a method. The test fails if there is none."""
+    calls = count()
 
-    def standing_in(*arguments):
-        return real(*arguments) if next(calls) else fault(lambda: real(*arguments))
+    def inject(owner, method, fault):
+        real = getattr(owner, method)
 
-    monkeypatch.setattr(owner, method, standing_in)
+        def standing_in(*arguments):
+            return real(*arguments) if next(calls) else fault(lambda: real(*arguments))
+
+        monkeypatch.setattr(owner, method, standing_in)
+
+    yield inject
+    assert next(calls), "the fault was never injected"
 
 
 def fail(error):
@@ -74,19 +81,16 @@ def filled(bootstrap, name):
 
 
 @pytest.mark.usefixtures("filled")
-def test_a_registry_outage_pauses_and_dead_letters_nothing(bootstrap, name, model_file, monkeypatch):
-    once(monkeypatch, Decoder, "decode", lambda _: fail(RegistryUnavailable("the registry is away")))
+def test_a_registry_outage_pauses_and_dead_letters_nothing(bootstrap, name, model_file, once, caplog):
+    once(Decoder, "decode_pieces", lambda _: fail(RegistryUnavailable("the registry is away")))
     with turning(bootstrap, name, model_file) as (_, counts):
         pass
-    assert counts["events",] == len(EVENTS)
+    assert counts["events",] == len(EVENTS) and "the registry is away; trying again" in caplog.text
 
 
 @pytest.mark.usefixtures("filled")
-def test_a_transaction_refused_in_a_rebalance_is_written_again_without_a_restore(
-    bootstrap, name, model_file, monkeypatch
-):
+def test_a_transaction_refused_in_a_rebalance_is_written_again_without_a_restore(bootstrap, name, model_file, once):
     once(
-        monkeypatch,
         Membership,
         "credentials",
         lambda _: fail(KafkaException(KafkaError(KafkaError.ILLEGAL_GENERATION))),
@@ -97,8 +101,8 @@ def test_a_transaction_refused_in_a_rebalance_is_written_again_without_a_restore
 
 
 @pytest.mark.usefixtures("filled")
-def test_a_commit_whose_answer_is_lost_is_not_repeated(bootstrap, name, model_file, monkeypatch):
-    once(monkeypatch, transactions.Transactions, "commit", lambda real: real() or fail(Interrupted("no answer")))
+def test_a_commit_whose_answer_is_lost_is_not_repeated(bootstrap, name, model_file, once):
+    once(transactions.Transactions, "commit", lambda real: real() or fail(Interrupted("no answer")))
     with turning(bootstrap, name, model_file) as (until, counts):
         until(lambda: counts["restores",] == 1)
 

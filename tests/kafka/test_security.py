@@ -12,6 +12,8 @@ from tests.support.streams import claims, last_traces, traces_in
 from tests.support.topics import Follower, create_topic, send
 
 TRIMMED = {"retention.ms": "-1", "retention.bytes": "-1"}
+SUFFIXES = ("alerts", "cases", "metrics", "dead-letters", "models", "state", "repartition", "samples", "reports")
+SUFFIXES += ("answers", "lookups")
 COMPACTED = {"cleanup.policy": "compact"}
 
 
@@ -53,18 +55,7 @@ def allow(broker, name, topic, without=None):
 
 def create_topics_by_hand(broker, name, partitions):
     configs = {"state": TRIMMED, "repartition": TRIMMED, "models": COMPACTED, "answers": COMPACTED}
-    for suffix in (
-        "alerts",
-        "cases",
-        "metrics",
-        "dead-letters",
-        "models",
-        "state",
-        "repartition",
-        "samples",
-        "answers",
-        "lookups",
-    ):
+    for suffix in SUFFIXES:
         count = partitions if suffix in ("state", "repartition") else 1
         create_topic(broker.bootstrap, f"{name}.{suffix}", count, configs.get(suffix))
 
@@ -108,7 +99,7 @@ def test_check_only_warns_of_topics_that_cannot_be_trimmed(broker, name):
     growing = [found for found in map(json.loads, done.stdout.splitlines()) if "DELETE" in found["message"]]
     assert done.returncode == 0 and {found["status"] for found in growing} == {"warning"}
     assert sorted(found["subject"] for found in growing) == [
-        f"{name}.{end}" for end in ("repartition", "samples", "state")
+        f"{name}.{end}" for end in ("repartition", "reports", "samples", "state")
     ]
 
 

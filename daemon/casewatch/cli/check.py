@@ -10,15 +10,17 @@ from casewatch.cli.logs import add_log_argument, read_with_progress
 from casewatch.cli.options import add_setting_flag, add_settings_options, settings_from
 from casewatch.cli.terminal import say
 from casewatch.errors import CasewatchError, InputError
-from casewatch.events.wire.avro import RegistryUnavailable
+from casewatch.events.wire.decoding import RegistryUnavailable
 from casewatch.settings import Settings
+
+_READING = "reading needs READ on the topic and on the group"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_log_argument(parser, optional=True)
     add_setting_flag(parser, "--bootstrap", "kafka.bootstrap", "HOST:PORT", "the Kafka brokers")
-    add_setting_flag(parser, "--input", "kafka.input", "TOPIC", "the topic to check, when no LOG is given")
-    add_setting_flag(parser, "--topic", "kafka.input", "TOPIC", "the same as --input")
+    add_setting_flag(parser, "--input", "kafka.input", "TOPICS", "the topics to check, when no LOG is given")
+    add_setting_flag(parser, "--topic", "kafka.input", "TOPICS", "the same as --input")
     add_setting_flag(parser, "--name", "name", "NAME", "the pipeline whose topics and permissions to check")
     add_settings_options(parser)
 
@@ -45,16 +47,27 @@ def _of_file(path: Path, settings: Settings) -> Iterator[Finding]:
 def _of_topic(settings: Settings) -> Iterator[Finding]:
     from casewatch.cli.checks.cluster import cluster_findings
     from casewatch.cli.checks.topic import topic_findings
-    from casewatch.kafka.clients import connect, require_topic
-    from casewatch.kafka.topics import input_topic
+    from casewatch.kafka.clients import connect
+    from casewatch.kafka.topics import check_input_setting, input_partitions
+    from casewatch.training.learning import starting_model
 
-    topic, admin = input_topic(settings), connect(settings)
+    check_input_setting(settings)
+    admin = connect(settings)
+    starting_model(settings)
     try:
-        yield from topic_findings(topic, require_topic(admin, topic), settings)
+        inputs = input_partitions(admin, settings)
     except InputError:
         raise
-    except RegistryUnavailable as error:
-        yield Finding("messages", "problem", "fields.schema_registry", str(error))
     except CasewatchError as error:  # the other permissions are still worth knowing
-        yield Finding("messages", "problem", topic, f"{error}; reading needs READ on the topic and on the group")
-    yield from cluster_findings(admin, settings)
+        inputs = {}
+        yield Finding("messages", "problem", "input", f"{error}; {_READING}")
+    for topic, partitions in inputs.items():
+        try:
+            yield from topic_findings(topic, partitions, settings, alone=len(inputs) == 1)
+        except InputError:
+            raise
+        except RegistryUnavailable as error:
+            yield Finding("messages", "problem", "fields.schema_registry", str(error))
+        except CasewatchError as error:
+            yield Finding("messages", "problem", topic, f"{error}; {_READING}")
+    yield from cluster_findings(admin, list(inputs), settings)

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 import signal
 
 from casewatch.cli.options import add_setting_flag, add_settings_options, settings_from
@@ -11,7 +12,7 @@ log = logging.getLogger(__name__)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_setting_flag(parser, "--bootstrap", "kafka.bootstrap", "HOST:PORT", "the Kafka brokers")
-    add_setting_flag(parser, "--input", "kafka.input", "TOPIC", "the topic of events")
+    add_setting_flag(parser, "--input", "kafka.input", "TOPICS", "the topics of events: a,b,c or a regular expression")
     add_setting_flag(parser, "--name", "name", "NAME", "the consumer group, and the prefix of the topics written")
     add_setting_flag(parser, "--model", "model.path", "FILE", "the model to start from")
     add_setting_flag(parser, "--metrics-port", "metrics.port", "N", "the port of /metrics, /healthz and /readyz")
@@ -21,10 +22,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from casewatch.kafka.clients import connect
-    from casewatch.kafka.topics import input_topic, prepare_topics
+    from casewatch.kafka.topics import check_input_setting, prepare_topics
 
     settings = settings_from(arguments)
-    input_topic(settings)
+    check_input_setting(settings)
+    # As the first process of a container, it would otherwise ignore this signal until it is ready.
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     admin = connect(settings)
     prepare_topics(admin, settings)
 

@@ -10,6 +10,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from casewatch.errors import CasewatchError, InputError
+from casewatch.kafka.aws import aws_login
 from casewatch.settings import Settings
 from casewatch.settings.loading import read_secret
 
@@ -39,7 +40,17 @@ _FIXED: dict[str, tuple[str, ...]] = {
     "metadata.broker.list": (),
 }
 _COMMON = {"client.id": "casewatch", "retry.backoff.ms": 10, "reconnect.backoff.max.ms": 1000, "log_level": 0}
-_CONSUMER = {"fetch.queue.backoff.ms": 10, "fetch.wait.max.ms": 250}
+_CONSUMER = {
+    "fetch.queue.backoff.ms": 10,
+    "fetch.wait.max.ms": 250,
+    "queued.max.messages.kbytes": 16_384,
+    # librdkafka unpacks a whole fetch before it looks at its queue's limit, and zstd can make that 5,000 times larger.
+    # A broker sends one batch whatever its size.
+    "fetch.max.bytes": 65_536,
+    "message.max.bytes": 1_000,  # nothing but the least that fetch.max.bytes may be
+}
+# librdkafka's own, which it opens by itself.
+_FILE_PROPERTIES = {f"sasl.oauthbearer.assertion.{name}file" for name in ("", "private.key.", "jwt.template.")}
 _PRODUCER = {"compression.type": "lz4", "linger.ms": 20, "partitioner": "murmur2_random"}
 
 
@@ -139,8 +150,9 @@ def _client(
     if not settings.kafka.bootstrap:
         raise InputError("name a broker with --bootstrap HOST:PORT, or the setting kafka.bootstrap")
     users = user_properties(settings)
+    login = aws_login(settings.kafka.aws_region) if settings.kafka.aws_region else {}
     try:
-        return kind({**_COMMON, **defaults, **users, **fixed, "bootstrap.servers": settings.kafka.bootstrap})
+        return kind({**_COMMON, **defaults, **login, **users, **fixed, "bootstrap.servers": settings.kafka.bootstrap})
     except KafkaException as error:
         problem = in_words(error)
         for name, value in users.items():
@@ -152,7 +164,7 @@ def _client(
 def user_properties(settings: Settings) -> dict[str, str]:
     properties = {}
     for name, value in _flattened(settings.kafka.properties):
-        if name.endswith(".file"):
+        if name.endswith(".file") and name not in _FILE_PROPERTIES:
             name, value = name.removesuffix(".file"), read_secret(f"kafka.properties.{name}", value)
         bare = name.removeprefix("topic.")  # librdkafka takes a topic's properties with or without this prefix
         if bare not in _FIXED:

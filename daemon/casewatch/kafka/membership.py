@@ -18,6 +18,11 @@ from casewatch.settings import Settings
 log = logging.getLogger(__name__)
 
 
+def group_member(settings: Settings) -> Consumer:
+    required = {"partition.assignment.strategy": "cooperative-sticky"}
+    return new_consumer(settings, required, session_timeout_ms=8000, heartbeat_interval_ms=500)
+
+
 class Membership:
     def __init__(self, settings: Settings, shards: int) -> None:
         self.epochs: dict[int, int] = {}  # by shard. The number changes if anyone else may have had it meanwhile
@@ -25,12 +30,7 @@ class Membership:
         self._name, self._shards = settings.name, shards
         self._member = ""
         self._numbers = count()
-        self._consumer = new_consumer(
-            settings,
-            {"partition.assignment.strategy": "cooperative-sticky"},
-            session_timeout_ms=8000,
-            heartbeat_interval_ms=500,
-        )
+        self._consumer = group_member(settings)
         self._consumer.subscribe([Topics.of(settings.name).state], self._assigned, self._revoked, self._lost)
 
     def poll(self) -> None:
@@ -52,13 +52,13 @@ class Membership:
         if self._consumer.memberid() != self._member:
             raise Interrupted("this replica has lost its place in the consumer group")
 
-    def committed(self, topic: str, partitions: list[int]) -> dict[int, int]:
+    def committed(self, partitions: dict[int, TopicPartition]) -> dict[int, int]:
         try:
-            found = self._consumer.committed([TopicPartition(topic, partition) for partition in partitions], 10)
+            found = self._consumer.committed(list(partitions.values()), 10)
         except KafkaException as error:
             refuse_if_hopeless(error.args[0], f"read the offsets of the consumer group {self._name}")
             raise Interrupted(f"cannot read the group's offsets: {in_words(error)}") from None
-        return {each.partition: each.offset for each in found if each.offset > 0}
+        return {source: each.offset for source, each in zip(partitions, found, strict=True) if each.offset > 0}
 
     def close(self) -> None:
         self._consumer.close()

@@ -8,27 +8,29 @@ import time
 import uuid
 from collections import Counter
 from contextlib import ExitStack, closing
+from functools import cache, partial
 from threading import Event
 
+from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from casewatch.errors import InputError
 from casewatch.events.wire.decoding import Decoder
+from casewatch.kafka.answers import LiveTriage
 from casewatch.kafka.clients import Interrupted, require_topic
 from casewatch.kafka.input.intake import Intake
 from casewatch.kafka.leader import Leader
 from casewatch.kafka.membership import Membership
-from casewatch.kafka.memory import return_free_memory
+from casewatch.kafka.memory import case_budget, return_free_memory
 from casewatch.kafka.outbox import BY_KEY, Outbox
 from casewatch.kafka.registry.following import Models, offer_starting_model
+from casewatch.kafka.registry.layout import check_layout
 from casewatch.kafka.registry.registry import LiveRegistry
-from casewatch.kafka.repartition.placement import Placement
 from casewatch.kafka.samples import Sampler
 from casewatch.kafka.shard import Shard
 from casewatch.kafka.state.log import Progress
 from casewatch.kafka.state.restore import Restored, Restorer
 from casewatch.kafka.state.snapshots import Snapshots
-from casewatch.kafka.topics import Topics, input_topic
+from casewatch.kafka.topics import Topics, input_topics
 from casewatch.kafka.transactions import Transactions
 from casewatch.settings import Settings
 from casewatch.telemetry.metrics import Metrics
@@ -71,19 +73,19 @@ class Replica:
     ) -> None:
         self._settings, self._admin, self._metrics = settings, admin, metrics
         self._name = f"{re.sub(r'[^A-Za-z0-9.-]', '', socket.gethostname())}-{uuid.uuid4().hex[:8]}"
-        given, decoder = starting_model(settings), Decoder(settings)
+        given, decoder_for = starting_model(settings), cache(partial(Decoder, settings))
+        decoder_for(None)  # which refuses bad settings before the first message
         self._registry = resources.enter_context(closing(LiveRegistry(settings, admin, metrics.beat)))
         self._shard_count = self._agree_on_layout()
         self._membership = resources.enter_context(closing(Membership(settings, self._shard_count)))
-        if given:
-            offer_starting_model(given, self._registry, settings)
+        offer_starting_model(given, self._registry, settings)
+        self._answers = resources.enter_context(closing(LiveTriage(settings, admin, metrics.beat)))
         self._shards: dict[int, Shard] = {}
         self._epochs: dict[int, int] = {}
-        self._outbox = Outbox(Topics.of(settings.name), decoder.withholds_payloads)
+        self._outbox = Outbox(Topics.of(settings.name), lambda topic: decoder_for(topic).withholds_payloads)
         self._sampler = Sampler(settings, self._outbox)
-        self._models = Models(settings, self._registry, metrics)
-        placement = Placement(settings, self._registry, self._shard_count)
-        self._intake = Intake(settings, admin, decoder, placement, self._shards, self._outbox, metrics)
+        self._models = Models(settings, given, self._registry, metrics)
+        self._intake = Intake(settings, admin, self._registry, decoder_for, self._shards, self._outbox, metrics)
         resources.callback(self._intake.close)
         self._restorer = resources.enter_context(closing(Restorer(settings, admin, self._shard_count)))
         self._snapshots = Snapshots(settings, admin, self._outbox)
@@ -92,7 +94,10 @@ class Replica:
         self._leader: Leader | None = None
         resources.callback(self._resign)
         self._turned_at = self._gauged_at = self._summed_at = self._tidied_at = time.monotonic()
-        self._waiting_since: float | None = None
+        self._awaits_a_model = self._ready = False
+        self._budget = case_budget(settings)
+        self._state_id = self._intake.sources.watch.view.state_id
+        log.info("cases may take %d MB of memory", self._budget // 10**6)
         self._models.refresh()
         if not self._models.warm:
             log.info("warming up: cases are scored once %d have closed", settings.model.warmup_cases)
@@ -101,6 +106,8 @@ class Replica:
         self._metrics.beat()
         self._transactions.prepare()
         self._follow_group()
+        self._notice_a_new_state_topic()
+        self._answers.refresh()
         self._models.refresh()
         if self._restorer.pending:
             self._restore()
@@ -113,7 +120,7 @@ class Replica:
             for number, shard in self._shards.items():
                 shard.pass_time(min(self._turned_at - before, _LONGEST_TURN), self._intake.caught_up(number))
         if self._leader:
-            self._leader.turn(self._models.model, self._intake.watch.ends)
+            self._leader.turn(self._models.model, self._intake.sources.ends)
         if self._turned_at - self._summed_at >= self._settings.metrics.summary_interval > 0:
             self._summarise()
         self._commit()
@@ -126,7 +133,7 @@ class Replica:
 
     def forget(self) -> None:
         """Memory may be ahead of Kafka. The next turn restores whichever shards are still ours."""
-        self._metrics.ready = False
+        self._metrics.ready = self._ready = False
         self._outbox.clear()
         self._drop(list(self._epochs))
         self._membership.poll()
@@ -145,22 +152,12 @@ class Replica:
         log.info("stopped")
 
     def _agree_on_layout(self) -> int:
-        topic, state = input_topic(self._settings), Topics.of(self._settings.name).state
+        topics, inputs = Topics.of(self._settings.name), input_topics(self._admin, self._settings)
         self._registry.catch_up()
-        facts = self._registry.facts
-        shards, inputs = (
-            int(facts.get("shards") or require_topic(self._admin, state)),
-            require_topic(self._admin, topic),
-        )
-        if facts.get("input", topic) == topic:
-            if min(inputs, require_topic(self._admin, Topics.of(self._settings.name).repartition)) < shards:
-                raise InputError(
-                    f"{topic} and the repartition topic each need the {shards} partitions that {state} has"
-                )
-            self._registry.agree(input=topic, shards=str(shards))
-        if facts["input"] != topic:
-            raise InputError(f"the pipeline {self._settings.name} watches {facts['input']}; choose another --name")
-        return int(facts["shards"])
+        check_layout(self._admin, self._registry, inputs, self._settings)
+        self._registry.agree(input=inputs[0], shards=str(require_topic(self._admin, topics.state)))
+        check_layout(self._admin, self._registry, inputs, self._settings)  # another replica may have been quicker
+        return int(self._registry.facts["shards"])
 
     def _follow_group(self) -> None:
         self._membership.poll()
@@ -170,14 +167,31 @@ class Replica:
             for shard in epochs.keys() - self._epochs.keys():
                 self._restorer.begin(shard)
             self._epochs = dict(epochs)
+            self._share_memory()
             self._sampler.share = len(epochs) / self._shard_count
             log.info("assigned %d of %d partitions: %s", len(epochs), self._shard_count, sorted(epochs))
             self._gauge()
         ready = self._membership.joined and not self._restorer.pending
-        if ready and not self._metrics.ready:
+        if ready and not self._ready:
             self._gauge()
-            log.info("ready: watching %s", self._settings.kafka.input)
-        self._metrics.ready = ready
+            log.info("ready: watching %s", ", ".join(self._settings.kafka.inputs))
+        self._metrics.ready = self._ready = ready
+
+    def _share_memory(self) -> None:
+        for shard in self._shards.values():
+            shard.engine.set_budget(self._budget // len(self._epochs))
+
+    def _notice_a_new_state_topic(self) -> None:
+        """What is in memory is then all that is left of the state, so it is written out whole."""
+        if (found := self._intake.sources.watch.view.state_id) and found != self._state_id:
+            log.error(
+                "%s was deleted and made again; writing the state of our partitions anew", self._outbox.topics.state
+            )
+            self._state_id = found
+            for shard in self._shards.values():
+                self._snapshots.cancel(shard.number)
+                shard.writer.forget_the_log()
+                shard.changed = True
 
     def _drop(self, numbers: list[int]) -> None:
         for number in numbers:
@@ -198,19 +212,22 @@ class Replica:
 
     def _restore(self) -> None:
         restored = list(self._restorer.advance(0 if self._shards else 0.02))
-        new = [source for each in restored if each.progress is None for source in self._intake.sources(each.shard)]
+        sources = self._intake.sources
+        new = [source for each in restored if each.progress is None for source in sources.of(each.shard)]
         # A shard without state starts where the group's offsets say, so that history can be skipped.
-        offsets = self._membership.committed(input_topic(self._settings), new) if new else {}
+        offsets = self._membership.committed({source: sources.reader.locate(source) for source in new}) if new else {}
         if offsets:
             log.warning("no state, but the group has offsets: starting from %s, with no open cases", offsets)
         for each in restored:
-            inputs = {source: offsets[source] for source in self._intake.sources(each.shard) if source in offsets}
+            inputs = {source: offsets[source] for source in sources.of(each.shard) if source in offsets}
             self._install(each, each.progress or Progress(inputs))
 
     def _install(self, restored: Restored, progress: Progress) -> None:
         number, engine = restored.shard, restored.engine
         shard = Shard(number, engine, progress, restored.writer, self._outbox, self._sampler, self._settings)
         self._shards[number] = shard
+        engine.triage = self._answers.triage
+        self._share_memory()
         self._models.equip(shard)
         if restored.progress:
             self._metrics.count("restores")
@@ -218,27 +235,29 @@ class Replica:
             log.info("restored partition %d in %.2f s: %d open cases", number, restored.seconds, engine.open_cases)
         if number == 0:
             self._registry.catch_up()  # with all that the last leader shared
-            self._leader = Leader(self._settings, self._admin, self._registry, shard, self._outbox, self._metrics)
+            self._leader = Leader(
+                self._settings, self._admin, self._registry, shard, self._outbox, self._metrics, self._answers.triage
+            )
 
     def _await_first_model(self) -> None:
         """A backlog could close, and then forget, more cases than the first model would ever get to score."""
-        if self._models.warm:
-            if self._waiting_since and all(shard.model_id == self._registry.in_use for shard in self._shards.values()):
-                self._waiting_since = None
+        model, shards = self._models.model, self._shards.values()
+        if model and self._models.warm:
+            if self._awaits_a_model and all(shard.model_id == model.id for shard in shards):
+                self._awaits_a_model = False
                 self._intake.pause(0)
-        elif self._waiting_since is None and self._unscored() > max(_MOST_UNSCORED, self._settings.model.warmup_cases):
-            log.info("%d closed cases await the first model, so reading pauses for it", self._unscored())
-            self._waiting_since = time.monotonic()
+            return
+        unscored = sum(shard.engine.dormant_cases for shard in shards)
+        if not self._awaits_a_model and unscored > max(_MOST_UNSCORED, self._settings.model.warmup_cases):
+            log.info("%d closed cases await the first model, so reading pauses for it", unscored)
+            self._awaits_a_model = True
             self._intake.pause(_WARM_UP_PATIENCE)
-
-    def _unscored(self) -> int:
-        return self._metrics.histograms["case_duration_seconds"].count - self._metrics.counts["cases_scored",]
 
     def _summarise(self) -> None:
         self._summed_at = time.monotonic()
         if self._shards:
             self._gauge()
-            summary = self._summaries.next(self._registry.in_use)
+            summary = self._summaries.next(self._models.model.id if self._models.model else None)
             self._outbox.add(self._outbox.topics.metrics, BY_KEY, self._name, encode_record(summary))
 
     def _commit(self) -> None:
@@ -249,8 +268,10 @@ class Replica:
             return
         for shard in saved:
             shard.save()
-        witnesses = saved or list(self._shards.values())[:1]  # some offset must go, to have the group's check
-        self._transactions.commit(outbox, [offset for shard in witnesses for offset in self._intake.offsets(shard)])
+        # Some offset must go, to have the group's check, and a shard may have no input of its own.
+        sources = self._intake.sources
+        offsets = [offset for shard in saved or self._shards.values() for offset in sources.offsets(shard)]
+        self._transactions.commit(outbox, offsets or [TopicPartition(outbox.topics.models, 0, self._registry.position)])
         self._metrics.committed(outbox.tally)
         self._metrics.observe("commit_duration_seconds", time.monotonic() - began)
         if (outbox.first_message_ms or -1) > 0:
@@ -281,13 +302,16 @@ class Replica:
             ("dormant_cases",): sum(engine.dormant_cases for engine in engines),
             ("state_bytes",): sum(engine.state_bytes for engine in engines),
             ("overflowed_fields",): max((engine.overflowed_fields for engine in engines), default=0),
+            ("memory_budget_bytes",): self._budget,
+            ("held_events",): self._intake.held_events(),
             ("partitions_owned",): len(self._epochs),
             ("partitions_restoring",): len(self._restorer.pending),
             ("leader",): self._leader is not None,
             ("input_silent",): self._leader is not None and self._leader.input_is_silent,
             **{("detector_partitions", name): count for name, count in detectors.items()},
             **self._models.gauges(),
+            **self._answers.triage.gauges(),
         }
-        if (lag := self._intake.lag()) is not None:
-            gauges["lag_messages",] = lag
+        if (unread := self._intake.sources.unread()) is not None:
+            gauges["lag_messages",] = unread + gauges["held_events",]
         self._metrics.gauges = gauges

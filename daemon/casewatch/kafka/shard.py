@@ -7,7 +7,8 @@ from casewatch.engine.output import Output
 from casewatch.engine.partition import Engine
 from casewatch.events.batch import EventBatch
 from casewatch.kafka.outbox import Origin, Outbox
-from casewatch.kafka.repartition.merge import IDLE, Merge
+from casewatch.kafka.repartition.merge import Merge
+from casewatch.kafka.repartition.records import IDLE, RepartitionRecord
 from casewatch.kafka.samples import Sampler
 from casewatch.kafka.state.log import Progress, StateWriter
 from casewatch.model.reference import Model
@@ -31,7 +32,7 @@ class Shard:
         self.number, self.engine, self.progress, self.writer = number, engine, progress, writer
         self.model_id: str | None = None  # adopted in this process; a restored engine only remembers the name
         self.changed = False  # the next transaction must carry a block
-        self.merge = Merge(progress.merge)
+        self.merge = Merge(progress.merge, settings.kafka.max_wait)
         self.ceiling = IDLE  # the event time that ticks may not carry the clock past
         self._outbox, self._sampler = outbox, sampler
         self._alert_seconds = settings.cases.reorder_grace + 1
@@ -45,7 +46,7 @@ class Shard:
         for refusal in output.refusals:
             self._outbox.refuse(origin_of(refusal.index), refusal)
         self._outbox.counts["events",] += len(events) - output.duplicates - len(output.refusals)
-        self._publish(output)
+        self.publish(output)
         self.changed = self._heard = True
 
     def pass_time(self, seconds: float, caught_up: bool) -> None:
@@ -63,12 +64,12 @@ class Shard:
         allowed = 0 if clock is None or front is None else min(self._owed, (self.ceiling - max(clock, front)) / 1e6)
         if allowed > 0:
             self._owed -= allowed
-            self._publish(self.engine.tick(allowed))
+            self.publish(self.engine.tick(allowed))
             self.changed |= time.monotonic() - self._saved_at > _UNSAVED_SECONDS
 
     def adopt(self, model: Model) -> None:
         self.changed |= model.id != self.engine.model_id
-        self._publish(self.engine.adopt(model))
+        self.publish(self.engine.adopt(model))
         self.model_id = model.id
 
     def save(self) -> None:
@@ -78,7 +79,10 @@ class Shard:
         self._outbox.counts["forgotten_cases",] += self.engine.forgotten_cases - self._forgotten
         self.changed, self._saved_at, self._forgotten = False, time.monotonic(), self.engine.forgotten_cases
 
-    def _publish(self, output: Output) -> None:
+    def publish(self, output: Output) -> None:
         self._outbox.publish(output)
+        for shard, message in output.messages:
+            self._outbox.add(self._outbox.topics.repartition, shard, None, RepartitionRecord(message=message).sealed())
         self._sampler.offer(output.closed, output.woken)
-        self.changed |= bool(output.closings or output.alerts or output.suppressed or output.closed or output.woken)
+        published = output.closings, output.alerts, output.suppressed, output.closed, output.woken, output.messages
+        self.changed |= any(published)

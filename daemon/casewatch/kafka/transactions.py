@@ -14,9 +14,10 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 
+from casewatch.errors import InputError
 from casewatch.kafka.clients import Interrupted, in_words, new_producer, refuse_if_hopeless, user_properties
 from casewatch.kafka.membership import Membership
-from casewatch.kafka.outbox import Outbox
+from casewatch.kafka.outbox import Headers, Outbox
 from casewatch.kafka.topics import Topics
 from casewatch.settings import Settings
 from casewatch.telemetry.metrics import Metrics
@@ -27,7 +28,31 @@ _TIMEOUT_MS = 6_000
 _LONGEST_TIMEOUT_MS = 900_000  # a broker's default transaction.max.timeout.ms
 _ATTEMPTS = 10
 _CALL_SECONDS = 2
+# Without it, CloudEvents' Kafka binding looks for an alert's attributes in the headers.
+_CLOUDEVENT: Headers = [("content-type", "application/cloudevents+json")]
 _SMALL_QUEUE = "a record is larger than kafka.properties.queue.buffering.max.kbytes"
+
+
+def transactional_producer(settings: Settings, transactional_id: str, timeout_ms: int | None = None) -> Producer:
+    timeout_ms = timeout_ms or _usual_timeout_ms(settings)
+    required = {"transactional.id": transactional_id, "transaction.timeout.ms": timeout_ms}
+    required["delivery.report.only.error"] = True
+    # Providers suggest longer ones for any client, but librdkafka refuses one that would outlast the transaction.
+    for name in ("socket.timeout.ms", "message.timeout.ms", "delivery.timeout.ms"):
+        for spelling in {name, f"topic.{name}"} & user_properties(settings).keys():
+            required[spelling] = min(_milliseconds(settings, spelling) or timeout_ms, timeout_ms)
+    # Going back to the bootstrap servers is what sets off the hang below. A new producer does that safely.
+    return new_producer(settings, required, metadata_recovery_strategy="none")
+
+
+def _usual_timeout_ms(settings: Settings) -> int:
+    return _milliseconds(settings, "transaction.timeout.ms") or _TIMEOUT_MS
+
+
+def _milliseconds(settings: Settings, name: str) -> int:
+    if not (text := user_properties(settings).get(name, "0")).isdecimal():
+        raise InputError(f"kafka.properties.{name} takes a whole number of milliseconds")
+    return int(text)
 
 
 class Transactions:
@@ -35,17 +60,14 @@ class Transactions:
         self._settings, self._membership, self._metrics, self._stop = settings, membership, metrics, stop
         self._id = f"{settings.name}.{replica}"
         self._topic = Topics.of(settings.name).state
-        self._usual_timeout_ms = int(user_properties(settings).get("transaction.timeout.ms", _TIMEOUT_MS))
+        self._usual_timeout_ms = _usual_timeout_ms(settings)
         self._timeout_ms = self._usual_timeout_ms
         self._producer: Producer | None = None
 
     def prepare(self) -> Producer:
         """A new producer has the same transactional id, so the broker aborts whatever the last one left open."""
         if self._producer is None:
-            required = {"transactional.id": self._id, "transaction.timeout.ms": self._timeout_ms}
-            required["delivery.report.only.error"] = True
-            # Going back to the bootstrap servers is what sets off the hang below. A new producer does that safely.
-            producer = new_producer(self._settings, required, metadata_recovery_strategy="none")
+            producer = transactional_producer(self._settings, self._id, self._timeout_ms)
             try:
                 producer.list_topics(self._topic, 5)  # an unconnected search for the coordinator naps before it retries
                 self._persist(producer.init_transactions)
@@ -94,8 +116,10 @@ class Transactions:
         raise Interrupted("a transaction was refused")
 
     def _write(self, producer: Producer, outbox: Outbox) -> None:
-        produce = producer.produce
         for topic, partition, records in outbox.by_destination():
+            produce = (
+                partial(producer.produce, headers=_CLOUDEVENT) if topic == outbox.topics.alerts else producer.produce
+            )
             for key, value in records:
                 try:
                     produce(topic, value, key, partition)
@@ -103,7 +127,7 @@ class Transactions:
                     self._when_there_is_room(producer, partial(produce, topic, value, key, partition))
         for key, value, headers in outbox.dead_letters:
             self._when_there_is_room(
-                producer, partial(produce, outbox.topics.dead_letters, value, key, headers=headers)
+                producer, partial(producer.produce, outbox.topics.dead_letters, value, key, headers=headers)
             )
 
     def _when_there_is_room(self, producer: Producer, produce: Callable[[], None]) -> None:

@@ -20,6 +20,9 @@ class KafkaSettings(Section):
         dict[str, Any],
         Meta(description="librdkafka properties for every client. `NAME.file` reads the value of `NAME` from a file."),
     ] = field(default_factory=dict)
+    aws_region: Annotated[
+        str | None, Meta(description="Log in to Amazon MSK in this region with IAM. It needs the extra `msk`.")
+    ] = None
     workers: Annotated[
         int, Meta(ge=1, le=256, description="Replicas to run on this machine, each in a process (`--workers`).")
     ] = 1
@@ -36,6 +39,10 @@ class KafkaSettings(Section):
     commit_interval: Annotated[
         Seconds, Meta(description="How long events are gathered for one transaction, unless there is a backlog.")
     ] = Seconds(0.05)
+    max_wait: Annotated[
+        Seconds,
+        Meta(description="How long an event waits for earlier ones that have yet to reach another topic or partition."),
+    ] = Seconds(2)
     ticks: Annotated[
         bool,
         Meta(description="Let wall time move the clock of a silent partition. False makes a run repeatable."),

@@ -1,4 +1,4 @@
-"""The first messages of the input topic, and how they are keyed."""
+"""The first messages of an input topic, and how they are keyed."""
 
 import time
 from collections import Counter, defaultdict
@@ -21,30 +21,36 @@ _MOST_REASONS = 10
 _CLIENTS = {"murmur2": "Java's", "crc32": "librdkafka's"}
 
 
-def topic_findings(topic: str, partitions: int, settings: Settings) -> Iterator[Finding]:
+def topic_findings(topic: str, partitions: int, settings: Settings, alone: bool) -> Iterator[Finding]:
     records, is_complete = _first_records(topic, partitions, settings)
     if not is_complete:
         yield Finding("messages", "warning", topic, f"some partitions gave no answer in {_PATIENCE} s")
     if not records:
         yield Finding("messages", "warning", topic, "it holds no messages yet, so there is nothing to read")
         return
-    decoder = Decoder(settings)
+    decoder = Decoder(settings, topic)
     values, keys = [record.value() for record in records], [record.key() for record in records]
-    decoded = decoder.decode(values, keys, [record.timestamp()[1] for record in records])
-    usable = len(records) - len(decoded.refusals)
+    times, headers = [record.timestamp()[1] for record in records], [record.headers() for record in records]
+    decoded = decoder.decode(values, keys, times, headers)
+    usable = len(records) - len(decoded.refusals) - decoded.filtered
+    filtered = f", and {decoded.filtered:,} are filtered out" if decoded.filtered else ""
     yield Finding(
         "messages",
-        "ok" if usable else "problem",
+        "ok" if usable else "warning" if filtered else "problem",
         topic,
-        f"{usable:,} of the first {len(records):,} messages are events",
+        f"{usable:,} of the first {len(records):,} messages are events{filtered}",
     )
     yield from _refusals(decoded, records)
     if not usable or decoder.mapping is None:
         if decoder.mapping_error:
             yield Finding("fields", "problem", "mapping", str(decoder.mapping_error))
         return
-    notes = notes_on(decoded.events, decoder.mapping, settings.fields)
+    notes = notes_on(decoded.events, decoder.mapping, decoder.fields)
     yield from reading_findings(decoded.events, decoder.mapping, notes, settings)
+    if not alone:
+        merged = f"its {partitions} partition(s) are merged with the other topics in time order, whatever their keys"
+        yield Finding("keys", "ok", topic, merged)
+        return
     places = {
         (case_id, records[at].partition())
         for case_id, at in zip(decoded.events.case_ids, decoded.indexes.tolist(), strict=True)
@@ -57,12 +63,12 @@ def _first_records(topic: str, partitions: int, settings: Settings) -> tuple[lis
     share, size = max(_SAMPLE // partitions, 1), 0
     found: dict[int, list[Record]] = defaultdict(list)
     wanted = set(range(partitions))
-    reader = PartitionReader(settings, topic, queued_max_messages_kbytes=16_384)
+    reader = PartitionReader(settings, topic)
     try:
         deadline = time.monotonic() + _PATIENCE
         while wanted and size < _SAMPLE_BYTES and time.monotonic() < deadline:
             reader.follow(dict.fromkeys(wanted, OFFSET_BEGINNING))
-            for record in reader.read(500, 0.1):
+            for record in reader.read(50, 0.1):
                 if len(found[record.partition()]) < share:
                     found[record.partition()].append(record)
                     size, deadline = size + len(record), time.monotonic() + _PATIENCE

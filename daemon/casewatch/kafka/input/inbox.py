@@ -1,89 +1,92 @@
-"""One batch of input messages, taken apart as they are read.
+"""One batch of a topic's messages, taken apart as they are read.
 
 Thousands of live message objects would push everything else out of the processor's cache.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from operator import attrgetter
+from typing import Any
 
 import msgspec
 import numpy as np
 from confluent_kafka import Message
 
 from casewatch.arrays import Ints
+from casewatch.events.wire.decoding import Decoded, Decoder
 from casewatch.events.wire.payloads import Payloads
 from casewatch.kafka.outbox import Origin
-from casewatch.kafka.reader import Record, runs
+from casewatch.kafka.reader import SOURCES_A_TOPIC, Record
 
 _packed, _unpacked = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(list[bytes | None]).decode
 
 
 @dataclass(frozen=True, slots=True)
 class Run:
-    """Some messages of one partition, in order."""
+    """Some messages of one source, in order."""
 
-    partition: int
+    source: int
     offsets: Sequence[int]
     values: Payloads
     keys: bytes  # packed
-    times: list[int]  # in milliseconds; only the first unless all are wanted
+    times: list[int]  # in milliseconds; only the first unless the decoder wants all
+    headers: list[Any]  # empty unless it wants them
 
-
-def taken_apart(records: list[Record], with_times: bool) -> list[Run]:
-    found = []
-    for partition, start, stop in runs(records):
-        some = records[start:stop]
-        offsets: Sequence[int] = range(some[0].offset(), some[-1].offset() + 1)
-        offsets = offsets if len(offsets) == len(some) else [record.offset() for record in some]
-        times = [record.timestamp()[1] for record in some[: None if with_times else 1]]
-        values, keys = list(map(Message.value, some)), list(map(Message.key, some))
-        found.append(Run(partition, offsets, Payloads(values), _packed(keys), times))
-    return found
+    @classmethod
+    def of(cls, source: int, records: list[Record], decoder: Decoder) -> "Run":
+        offsets: Sequence[int] = range(records[0].offset(), records[-1].offset() + 1)
+        offsets = offsets if len(offsets) == len(records) else [record.offset() for record in records]
+        times = [record.timestamp()[1] for record in records[: None if decoder.needs_metadata else 1]]
+        values, keys = list(map(Message.value, records)), list(map(Message.key, records))
+        headers = list(map(Message.headers, records)) if decoder.needs_headers else []
+        return cls(source, offsets, Payloads(values), _packed(keys), times, headers)
 
 
 class Inbox:
-    """Messages are numbered by partition, and in order within each."""
+    """Messages are numbered by source, and in order within each."""
 
     def __init__(self, topic: str, gathered: list[Run]) -> None:
-        self._topic, self._runs = topic, sorted(gathered, key=attrgetter("partition"))
-        self.first_time = gathered[0].times[0] if gathered else None
-        self.payloads = [run.values for run in self._runs]
+        self._topic, self._runs = topic, sorted(gathered, key=attrgetter("source"))
+        self.first_time = gathered[0].times[0]
 
-    def __len__(self) -> int:
-        return sum(map(len, self.payloads))
+    def decoded(self, decoder: Decoder) -> Decoded:
+        keys, times = (self._keys, self._joined("times")) if decoder.needs_metadata else (None, None)
+        return decoder.decode_pieces([run.values for run in self._runs], keys, times, self._headers or None)
 
-    def stretches(self) -> dict[int, tuple[int, int, int]]:
-        """For each partition: the start and stop of its messages here, and the offset after them."""
-        found: dict[int, tuple[int, int, int]] = {}
-        stop = 0
-        for run in self._runs:
-            start = found[run.partition][0] if run.partition in found else stop
+    def stretches(self) -> Iterator[tuple[int, int, int]]:
+        """Each source, with the start and stop of its messages here."""
+        start = stop = 0
+        for run, following in zip(self._runs, [*self._runs[1:], None], strict=True):
             stop += len(run.offsets)
-            found[run.partition] = start, stop, run.offsets[-1] + 1
-        return found
+            if following is None or following.source != run.source:
+                yield run.source, start, stop
+                start = stop
 
     @cached_property
-    def partitions(self) -> Ints:
-        return np.repeat([run.partition for run in self._runs], [len(run.offsets) for run in self._runs])
+    def sources(self) -> Ints:
+        return np.repeat([run.source for run in self._runs], [len(run.offsets) for run in self._runs])
 
     @cached_property
     def offsets(self) -> Ints:
         return np.fromiter(chain.from_iterable(run.offsets for run in self._runs), np.int64)
 
-    @cached_property
-    def keys(self) -> list[bytes | None]:
-        return list(chain.from_iterable(_unpacked(run.keys) for run in self._runs))
-
-    @property
-    def times(self) -> list[int]:
-        return list(chain.from_iterable(run.times for run in self._runs))
-
     def origin(self, at: int) -> Origin:
-        return Origin(self._topic, int(self.partitions[at]), int(self.offsets[at]), self.keys[at], self._values[at])
+        place = self._topic, int(self.sources[at]) % SOURCES_A_TOPIC, int(self.offsets[at])
+        return Origin(*place, self._keys[at], self._values[at], self._headers[at] if self._headers else None)
+
+    @cached_property
+    def _keys(self) -> list[bytes | None]:
+        return list(chain.from_iterable(_unpacked(run.keys) for run in self._runs))
 
     @cached_property
     def _values(self) -> list[bytes | None]:
-        return list(chain.from_iterable(self.payloads))
+        return self._joined("values")
+
+    @cached_property
+    def _headers(self) -> list[Any]:
+        return self._joined("headers")
+
+    def _joined(self, column: str) -> list[Any]:
+        return list(chain.from_iterable(map(attrgetter(column), self._runs)))

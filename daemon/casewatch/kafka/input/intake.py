@@ -1,37 +1,33 @@
-"""From the input topic to the shards: read, decode, and hand each event to the owner of its case."""
+"""From the input topics to the shards: read, decode, and hand each event to the owner of its case."""
 
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 
 import numpy as np
-from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from casewatch.arrays import Ints, distinct
 from casewatch.events.rows import take
 from casewatch.events.wire.decoding import Decoded, Decoder, RegistryUnavailable
 from casewatch.events.wire.payloads import PIECE
-from casewatch.kafka.input.ends import InputEnds
-from casewatch.kafka.input.inbox import Inbox, Run, taken_apart
+from casewatch.kafka.input.inbox import Inbox, Run
+from casewatch.kafka.input.sources import Sources
 from casewatch.kafka.outbox import Origin, Outbox
-from casewatch.kafka.reader import PartitionReader
+from casewatch.kafka.registry.registry import LiveRegistry
 from casewatch.kafka.repartition.placement import Placement
-from casewatch.kafka.repartition.records import Load
+from casewatch.kafka.repartition.records import Forwarded
 from casewatch.kafka.repartition.routing import Repartition
 from casewatch.kafka.shard import Shard
-from casewatch.kafka.topics import input_topic
 from casewatch.settings import Settings
 from casewatch.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)
 
 _BATCH, _BATCH_BYTES = 16_000, 16_000_000
-# In a backlog, a batch then comes from few partitions, so each engine gets a large part. Compressed, it is much more.
-_FETCH_BYTES = 2_000_000
-_BACKLOG_SECONDS = 0.25  # of work in one transaction, when there is no end of it
+_BACKLOG_SECONDS, _BACKLOG_BYTES = 0.25, 48_000_000  # of work in one transaction, when there is no end of it
 _SHORTEST_WAIT = 0.005
-_TIMER_GRAIN = 0.002  # the client rounds a timeout to milliseconds
 _REGISTRY_PAUSE = 2.0
 _STAYS = -1
 
@@ -41,182 +37,131 @@ class Intake:
         self,
         settings: Settings,
         admin: AdminClient,
-        decoder: Decoder,
-        placement: Placement,
+        registry: LiveRegistry,
+        decoder_for: Callable[[str], Decoder],
         shards: Mapping[int, Shard],
         outbox: Outbox,
         metrics: Metrics,
     ) -> None:
-        self._settings, self._admin, self._decoder, self._placement = settings, admin, decoder, placement
-        self._shards, self._outbox, self._metrics = shards, outbox, metrics
-        self._reader = PartitionReader(
-            settings,
-            input_topic(settings),
-            self._expired,
-            queued_min_messages=40_000,
-            queued_max_messages_kbytes=16_384,
-            fetch_max_bytes=_FETCH_BYTES,
-        )
-        self.watch = InputEnds(admin, self._reader.topic)
-        self._sources = self.watch.partitions
-        self._repartition: Repartition | None = None
+        self._settings, self._shards, self._outbox, self._metrics = settings, shards, outbox, metrics
+        self.sources = Sources(settings, admin, registry, shards, outbox)
+        self._decoder = decoder_for
+        self._placement = Placement(settings, registry, self.sources.shard_count)
+        self._repartition = Repartition(settings, admin, self.sources, self._placement, shards, outbox)
         self.behind = False  # the last read left a backlog
         self._paused_until = self._gathered_at = 0.0
-
-    def sources(self, shard: int) -> range:
-        return range(shard, self._sources, self._placement.shards)
+        self._piece = 1  # messages to take from the client at once
+        self._bytes = 0  # read for this transaction
 
     def pause(self, seconds: float) -> None:
         self._paused_until = time.monotonic() + seconds
 
     def follow(self) -> None:
-        """Read for just the shards that there are now, from where their state ends."""
-        self._sources = self.watch.partitions
-        shards = self._shards if time.monotonic() >= self._paused_until else {}
-        self._reader.follow(
-            {
-                source: shard.progress.inputs.get(source, OFFSET_BEGINNING)
-                for number, shard in shards.items()
-                for source in self.sources(number)
-                if not (self._repartition and source in self._repartition.ahead)
-            }
-        )
-        if self._repartition:
-            self._repartition.follow(self._shards)
+        """Read for just the shards that there are now."""
+        self._repartition.follow()
+        paused = time.monotonic() < self._paused_until
+        self.sources.follow(() if paused else self._shards.values(), but=self._repartition.paused)
 
     def read(self) -> None:
         """One transaction's worth."""
-        self.behind = False
-        self.follow()
-        if self._sources > self._placement.shards:
-            self._placement.merge(f"the input has {self._sources} partitions for {self._placement.shards} shards")
-        repartition = self._repartition_if_needed()
-        if repartition and repartition.deliver(self._shards, self._sources if self._placement.merges else None):
+        self.behind, self._bytes = False, 0
+        self.sources.refresh()
+        if not self.sources.match_the_shards:
+            self._placement.merge(f"{len(self.sources.all)} input partitions feed {self.sources.shard_count} shards")
+        self._repartition.follow()
+        if self._repartition.deliver():
             return  # more input would only lengthen its queue
+        self.follow()
         began = time.monotonic()
         # Events have been gathering since the last read, through its scoring and its commit.
         wait = max(self._gathered_at + self._settings.kafka.commit_interval - began, _SHORTEST_WAIT)
-        while inbox := self._gather(wait):
-            if not self._take(inbox):
-                return
-            if not self.behind or time.monotonic() - began > _BACKLOG_SECONDS:
+        while self._take(self._gather(wait)) and self.behind:
+            if time.monotonic() - began > _BACKLOG_SECONDS or self._bytes > _BACKLOG_BYTES:
                 break
             wait = _SHORTEST_WAIT
-        for source, position in self._reader.positions.items():
-            shard = self._reader_of(source)
-            if position > 0 and position != shard.progress.inputs.get(source):
-                shard.progress.inputs[source], shard.changed = position, True
-        if self._repartition and self._placement.merges:
-            for source in self._repartition.send_marks(self._reader.at_end):
-                self._reader_of(source).changed = True
+        self._repartition.report()
 
     def caught_up(self, shard: int) -> bool:
-        at_end = self._reader.at_end.issuperset(self.sources(shard))
-        return at_end and (self._repartition is None or self._repartition.caught_up(shard))
+        return all(map(self.sources.drained, self.sources.of(shard))) and self._repartition.caught_up(shard)
 
-    def offsets(self, shard: Shard) -> list[TopicPartition]:
-        inputs = shard.progress.inputs
-        return [TopicPartition(self._reader.topic, at, inputs.get(at, 0)) for at in {shard.number, *inputs}]
-
-    def lag(self) -> int | None:
-        if (ends := self.watch.ends) is None:
-            return None
-        return sum(
-            max(ends.get(source, 0) - shard.progress.inputs.get(source, 0), 0)
-            for number, shard in self._shards.items()
-            for source in self.sources(number)
-        )
+    def held_events(self) -> int:
+        return sum(shard.merge.held_events for shard in self._shards.values())
 
     def committed(self) -> None:
-        if self._repartition:
-            self._repartition.trim(self._shards)
+        self._repartition.trim()
 
     def close(self) -> None:
-        self.watch.close()
-        self._reader.close()
-        if self._repartition:
-            self._repartition.close()
+        self.sources.close()
+        self._repartition.close()
 
-    def _reader_of(self, source: int) -> Shard:
-        return self._shards[source % self._placement.shards]
-
-    def _repartition_if_needed(self) -> Repartition | None:
-        if self._repartition is None and self._placement.forwards:
-            self._repartition = Repartition(self._settings, self._admin, self._outbox, self._placement.shards)
-            self._repartition.follow(self._shards)
-        return self._repartition
-
-    def _gather(self, wait: float) -> Inbox:
-        deadline, count, size = time.monotonic() + wait, 0, 0
-        gathered: list[Run] = []
+    def _gather(self, wait: float) -> dict[str, Inbox]:
+        reader, deadline, count, size = self.sources.reader, time.monotonic() + wait, 0, 0
+        gathered: dict[str, list[Run]] = defaultdict(list)
         while count < _BATCH and size < _BATCH_BYTES:
-            runs = taken_apart(
-                self._reader.read(PIECE, max(deadline - time.monotonic(), 0)), self._decoder.needs_metadata
-            )
-            gathered += runs
-            count += (read := sum(len(run.offsets) for run in runs))
-            size += sum(len(run.values.listed) for run in runs)
-            if read < PIECE and time.monotonic() > deadline - _TIMER_GRAIN:
-                break
+            # A read that waited would take in one fetch after another, however large its messages turned out to be.
+            records, asked, before = reader.read(self._piece, 0), self._piece, size
+            for source, start, stop in reader.runs(records):
+                topic = records[start].topic()
+                gathered[topic].append(run := Run.of(source, records[start:stop], self._decoder(topic)))
+                size += len(run.values.listed) + len(run.keys)
+            if records:
+                count += len(records)
+                self._piece = min(max(_BATCH_BYTES // 4 * len(records) // (size - before), 1), 2 * asked, PIECE)
+            if len(records) < asked:
+                if (left := deadline - time.monotonic()) <= 0:
+                    break
+                time.sleep(left if len(reader.at_end) == len(reader.positions) else min(left, 0.001))
         self._gathered_at, self.behind = time.monotonic(), count >= _BATCH or size >= _BATCH_BYTES
-        return Inbox(self._reader.topic, gathered)
+        self._bytes += size
+        return {topic: Inbox(topic, runs) for topic, runs in gathered.items()}
 
-    def _take(self, inbox: Inbox) -> bool:
+    def _take(self, inboxes: dict[str, Inbox]) -> bool:
+        """All of them or, if a schema cannot be had, none."""
         began = time.monotonic()
         try:
-            metadata = (inbox.keys, inbox.times) if self._decoder.needs_metadata else ()
-            decoded = self._decoder.decode_pieces(inbox.payloads, *metadata)
+            batches = [inbox.decoded(self._decoder(topic)) for topic, inbox in inboxes.items()]
         except RegistryUnavailable as error:
             log.warning("%s; trying again in %g s", error, _REGISTRY_PAUSE)
             self.pause(_REGISTRY_PAUSE)
             self.follow()  # which forgets how far the reader had come
             return False
-        for refusal in decoded.refusals:
-            self._outbox.refuse(inbox.origin(refusal.index), refusal)
-        self._route(inbox, decoded)
-        if self._outbox.first_message_ms is None:
-            self._outbox.first_message_ms = inbox.first_time
-        self._metrics.observe("batch_duration_seconds", time.monotonic() - began)
+        for inbox, decoded in zip(inboxes.values(), batches, strict=True):
+            for refusal in decoded.refusals:
+                self._outbox.refuse(inbox.origin(refusal.index), refusal)
+            self._outbox.counts["filtered_messages",] += decoded.filtered
+            self._route(inbox, decoded)
+            self._outbox.first_message_ms = self._outbox.first_message_ms or inbox.first_time
+        self.sources.advance()
+        if inboxes:
+            self._metrics.observe("batch_duration_seconds", time.monotonic() - began)
         return True
 
     def _route(self, inbox: Inbox, decoded: Decoded) -> None:
         spans = []
-        for source, (start, stop, following) in inbox.stretches().items():
-            shard = self._reader_of(source)
-            shard.progress.inputs[source], shard.changed = following, True
+        for source, start, stop in inbox.stretches():
+            shard = self._shards[self.sources.shard_of(source)]
             first, last = np.searchsorted(decoded.indexes, (start, stop)).tolist()
             if first < last:
                 events = decoded.events if last - first == len(decoded.events) else decoded.events.slice(first, last)
-                spans.append((source, np.s_[first:last], events, self._placement.owners(events.case_ids, shard)))
-        repartition, merges = self._repartition_if_needed(), self._placement.merges
-        destinations, turns = np.full(len(decoded.events), _STAYS), decoded.events.times.copy()
-        for source, span, events, owners in spans:
-            shard, indexes = self._reader_of(source), decoded.indexes[span]
-            if repartition and merges:
+                owners = self._placement.owners(events.case_ids, source, shard)
+                spans.append((source, shard, np.s_[first:last], events, owners))
+        merges = self._placement.merges
+        destinations, reached = np.full(len(decoded.events), _STAYS), decoded.events.times.copy()
+        for source, shard, span, events, owners in spans:
+            indexes = decoded.indexes[span]
+            if merges:
                 destinations[span] = shard.number if owners is None else owners
-                turns[span] = repartition.turns(source, events.times)
+                reached[span] = self._repartition.watermarks.advance(source, events.times)
             elif owners is None:
                 shard.process(events, _origins(inbox, indexes))
             else:
                 destinations[span] = np.where(owners == shard.number, _STAYS, owners)
                 own = np.flatnonzero(owners == shard.number)
                 shard.process(take(events, own), _origins(inbox, indexes[own]))
-        if repartition and (destinations != _STAYS).any():
-            load = Load(decoded.events, inbox.partitions[decoded.indexes], inbox.offsets[decoded.indexes], turns)
+        if (destinations != _STAYS).any():
+            batch = Forwarded(decoded.events, inbox.sources[decoded.indexes], inbox.offsets[decoded.indexes], reached)
             for owner in distinct(destinations[destinations != _STAYS]).tolist():
-                repartition.forward(load.take(np.flatnonzero(destinations == owner)), owner, stray=not merges)
-
-    def _expired(self, source: int, wanted: int, found: int) -> None:
-        where = f"partition {source} of {self._reader.topic}"
-        if found > wanted:
-            self._outbox.counts["expired_messages",] += found - wanted
-            log.error("INPUT LOST: offsets %d to %d of %s expired before they were read", wanted, found - 1, where)
-        else:
-            log.error(
-                "%s ends before offset %d, so it was recreated or truncated; reading from %d", where, wanted, found
-            )
-        shard = self._reader_of(source)
-        shard.progress.inputs[source], shard.changed = found, True
+                self._repartition.forward(batch.take(np.flatnonzero(destinations == owner)), owner, stray=not merges)
 
 
 def _origins(inbox: Inbox, indexes: Ints) -> Callable[[int], Origin]:

@@ -6,7 +6,7 @@ The topic is compacted, and only its first partition is used. Its keys:
     version/ID      what `casewatch model list` shows; written after the pieces
     choice/current  the newest model that was discovered or given
     choice/pinned   the model that an operator chose, which wins over that
-    choice/given    the model that was last given at a start, so that a restart does not bring it back
+    choice/file     the model file that was last given, so that a restart does not bring it back (once choice/given)
     fact/NAME/UUID  a proposal. The first for a name holds for ever, and the UUID saves it from compaction
     shared/NAME     a value that every replica follows, such as the open incidents. The newest holds
 """
@@ -21,15 +21,16 @@ from confluent_kafka import OFFSET_BEGINNING, KafkaError
 from confluent_kafka.admin import AdminClient
 
 from casewatch.kafka.clients import RECORD_BYTES, Interrupted, in_words, new_producer, refuse_if_hopeless
+from casewatch.kafka.offsets import end_offsets
 from casewatch.kafka.reader import PartitionReader
-from casewatch.kafka.topics import Topics, end_offsets
+from casewatch.kafka.topics import Topics
 from casewatch.model.file import model_from_bytes, model_to_bytes
 from casewatch.model.reference import Model
 from casewatch.settings import Settings
 from casewatch.storage import FormatError, seal, unseal
 
 Record = tuple[str, bytes | None]
-Choice = Literal["current", "pinned", "given"]
+Choice = Literal["current", "pinned", "file"]
 
 _KIND, _VERSION = "model record", 1
 _SHARED_VERSION = 2
@@ -137,6 +138,10 @@ class LiveRegistry(ModelRegistry):
         self._reader = PartitionReader(settings, Topics.of(settings.name).models, queued_max_messages_kbytes=8192)
         self._reader.follow({0: OFFSET_BEGINNING})
 
+    @property
+    def position(self) -> int:
+        return max(self._reader.positions[0], 0)
+
     def poll(self, timeout: float = 0) -> None:
         for record in self._reader.read(100, timeout):
             self.take(record.key(), record.value())
@@ -144,7 +149,7 @@ class LiveRegistry(ModelRegistry):
     def catch_up(self) -> None:
         end = end_offsets(self._admin, self._reader.topic, [0])[0]
         deadline = time.monotonic() + _PATIENCE
-        while end > max(self._reader.positions[0], 0):
+        while end > self.position:
             if time.monotonic() > deadline:
                 raise Interrupted(f"cannot read to the end of {self._reader.topic}")
             self._on_wait()

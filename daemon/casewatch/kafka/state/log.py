@@ -27,10 +27,12 @@ Record = tuple[bytes, bytes]
 class Progress(msgspec.Struct):
     """How far a shard has read. It is committed with the state, and the group's offsets only mirror it."""
 
-    inputs: dict[int, int] = msgspec.field(default_factory=dict)  # the next offset, by input partition
+    inputs: dict[int, int] = msgspec.field(default_factory=dict)  # the next offset, by source
     merge: MergeProgress = msgspec.field(default_factory=MergeProgress)
     samples: int = 0  # the leader's next offset in the samples topic
     silence: SilenceMemory = msgspec.field(default_factory=SilenceMemory)
+    topic_ids: dict[int, str] = msgspec.field(default_factory=dict)  # of the topic that each offset belongs to
+    leader_epochs: dict[int, int] = msgspec.field(default_factory=dict)  # of the last message read
 
 
 class Entry(msgspec.Struct):
@@ -96,6 +98,10 @@ class StateWriter:
         self._weight += len(changes) + _BLOCK_OVERHEAD
         pieces = (changes[start : start + RECORD_BYTES] for start in range(0, len(changes) or 1, RECORD_BYTES))
         return _records("block", self._sequence, pieces, progress)
+
+    def forget_the_log(self) -> None:
+        """What has been written is gone, so a snapshot is due at once."""
+        self._weight = 2**62
 
     def overdue(self, least: int) -> float:
         """Above 1, the blocks outweigh the last snapshot and `least` bytes, and another snapshot is due."""

@@ -10,9 +10,10 @@ from confluent_kafka import OFFSET_BEGINNING
 from confluent_kafka.admin import AdminClient
 
 from casewatch.engine.partition import Engine
+from casewatch.kafka.offsets import end_offsets
 from casewatch.kafka.reader import PartitionReader
 from casewatch.kafka.state.log import Progress, StateReader, StateWriter
-from casewatch.kafka.topics import Topics, end_offsets
+from casewatch.kafka.topics import Topics
 from casewatch.settings import Settings
 from casewatch.storage import FormatError
 
@@ -93,7 +94,7 @@ class Restorer:
             self.close()
             return
         self._reader = self._reader or PartitionReader(
-            self._settings, self._topic, fetch_wait_max_ms=50, queued_max_messages_kbytes=16_384
+            self._settings, self._topic, fetch_wait_max_ms=50, fetch_max_bytes=4_000_000
         )
         self._reader.follow(starts)
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from confluent_kafka.admin import AdminClient
 
 from casewatch.engine.snapshot import Snapshot
+from casewatch.kafka.offsets import end_offsets, trim
 from casewatch.kafka.outbox import Outbox
 from casewatch.kafka.shard import Shard
 from casewatch.kafka.state.log import SnapshotRecords
-from casewatch.kafka.topics import end_offsets, trim
 from casewatch.settings import Settings
 
 _BYTES_A_TRANSACTION = 4_000_000
