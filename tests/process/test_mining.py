@@ -6,10 +6,10 @@ import pytest
 
 from casewatch.cases.traces import MISSING_END, MISSING_START
 from casewatch.errors import CasewatchError
-from casewatch.process import mining
 from casewatch.process.comparison import differences
 from casewatch.process.firing import explore
 from casewatch.process.formats.diagram import Diagram, Flow, Node
+from casewatch.process.miners import split
 from casewatch.process.mining import graph_of_declared, mine
 from tests.support.cases import settings_with, traces_from
 from tests.support.nets import REQUESTS, complete_traces, event_log, requests_log
@@ -32,7 +32,7 @@ def noisy(cases, seed, share=0.1):
 def test_annealing_finds_choice_concurrency_and_a_loop_from_a_random_start(miner):
     graph = mined(traces_from(requests_log()), miner=miner, start="random", effort=8, time_limit=250)
     assert complete_traces(graph.net, 13) == complete_traces(REQUESTS, 13)
-    assert (graph.miner, graph.fitness, graph.size, graph.notes) == (miner, 1, 15, ())
+    assert (graph.miner, graph.fitting, graph.notes) == (miner, 1, ())
 
 
 def test_a_rare_branch_of_a_clean_process_is_kept():
@@ -121,14 +121,14 @@ def forked(join):
 
 
 def test_annealing_stands_in_for_an_unsound_split_miner_net(monkeypatch):
-    monkeypatch.setattr(mining, "split_miner", lambda *_: forked("xor"))
+    monkeypatch.setattr(split, "_diagram", lambda *_: forked("xor"))
     graph = mined(traces_from(["ab"] * 5), miner="split")
     assert (graph.miner, complete_traces(graph.net)) == ("csa", {"ab"})
     assert "not sound" in graph.notes[0]
 
 
 def test_annealing_can_start_from_split_miners_net(monkeypatch):
-    monkeypatch.setattr(mining, "split_miner", lambda *_: forked("and"))
+    monkeypatch.setattr(split, "_diagram", lambda *_: forked("and"))
     assert complete_traces(mined(traces_from(["ab"] * 5), start="split", effort=1e-9, generations=1).net) == {
         "ab",
         "ba",

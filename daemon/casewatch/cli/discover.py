@@ -83,7 +83,8 @@ def run(arguments: argparse.Namespace) -> None:
     kept, seen = set(graph.net.activities()), traces.vocabulary.activities
     say(
         f"Model by {graph.miner}: fitness {graph.fitness:.3f}, precision {graph.precision:.3f}, "
-        f"size {graph.size}, with {len(kept.intersection(seen))} of the log's {len(seen)} activities"
+        f"size {graph.size}, with {len(kept.intersection(seen))} of the log's {len(seen)} activities; "
+        f"{graph.fitting or 0:.1%} of the cases fit"
     )
 
 

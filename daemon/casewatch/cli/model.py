@@ -12,7 +12,7 @@ from casewatch.errors import InputError
 from casewatch.telemetry.logs import printable
 
 if TYPE_CHECKING:
-    from casewatch.kafka.registry.registry import Catalogue, LiveCatalogue, Version
+    from casewatch.kafka.registry.registry import LiveRegistry, ModelRegistry, Version
 
 _VERSION = "a version's number, or the beginning of its id"
 _ACTIONS = {
@@ -43,37 +43,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from casewatch.kafka.clients import connect, partition_count
-    from casewatch.kafka.registry.registry import LiveCatalogue
+    from casewatch.kafka.registry.registry import LiveRegistry
     from casewatch.kafka.topics import Topics
 
     settings = settings_from(arguments)
     admin, topic = connect(settings), Topics.of(settings.name).models
     if partition_count(admin, topic) is None:
         raise InputError(f"there is no topic {topic}, so no pipeline {settings.name} has run here; check --name")
-    with closing(LiveCatalogue(settings, admin)) as catalogue:
-        catalogue.catch_up()
+    with closing(LiveRegistry(settings, admin)) as registry:
+        registry.catch_up()
         match arguments.action:
             case "list":
-                _list(catalogue)
+                _list(registry)
             case "diff":
-                new = _find(catalogue, arguments.new)
-                _diff(catalogue, _find(catalogue, arguments.old) if arguments.old else _before(catalogue, new), new)
+                new = _find(registry, arguments.new)
+                _diff(registry, _find(registry, arguments.old) if arguments.old else _before(registry, new), new)
             case "export":
-                _export(catalogue, _find(catalogue, arguments.which), arguments.output)
+                _export(registry, _find(registry, arguments.which), arguments.output)
             case "pin":
-                _pin(catalogue, _find(catalogue, arguments.which))
+                _pin(registry, _find(registry, arguments.which))
             case "rollback":
-                _pin(catalogue, _before(catalogue, _find(catalogue, None)))
+                _pin(registry, _before(registry, _find(registry, None)))
             case "unpin":
-                _unpin(catalogue)
+                _unpin(registry)
 
 
-def _find(catalogue: "Catalogue", which: str | None) -> "Version":
-    if catalogue.in_use is None:
+def _find(registry: "ModelRegistry", which: str | None) -> "Version":
+    if registry.in_use is None:
         raise InputError("the pipeline has no model yet: it is still warming up")
     if which is None:
-        return catalogue.versions[catalogue.in_use]
-    history = catalogue.history()
+        return registry.versions[registry.in_use]
+    history = registry.history()
     found = [version for version in history if str(version.number) == which]
     if not found and len(which) >= 4:  # or the number of a version that is gone could match an id
         found = [version for version in history if version.id.startswith(which.lower())]
@@ -83,23 +83,19 @@ def _find(catalogue: "Catalogue", which: str | None) -> "Version":
     return found[0]
 
 
-def _before(catalogue: "Catalogue", version: "Version") -> "Version":
-    history = catalogue.history()
+def _before(registry: "ModelRegistry", version: "Version") -> "Version":
+    history = registry.history()
     if history[0] == version:
         raise InputError(f"version {version.number} is the oldest that is kept")
     return history[history.index(version) - 1]
 
 
-def _list(catalogue: "Catalogue") -> None:
+def _list(registry: "ModelRegistry") -> None:
     rows = [
         {
             "version": version.number,
             "id": version.id,
-            "status": "pinned"
-            if version.id == catalogue.pinned
-            else "in use"
-            if version.id == catalogue.in_use
-            else "",
+            "status": "pinned" if version.id == registry.pinned else "in use" if version.id == registry.in_use else "",
             "published": f"{datetime.fromtimestamp(version.published, UTC):%Y-%m-%dT%H:%M:%SZ}",
             "origin": version.origin,
             "miner": version.miner,
@@ -108,7 +104,7 @@ def _list(catalogue: "Catalogue") -> None:
             "precision": round(version.precision, 3),
             "size": version.size,
         }
-        for version in catalogue.history()
+        for version in registry.history()
     ]
     if not rows:
         print("No model yet: the pipeline is still warming up.", file=sys.stderr)
@@ -126,10 +122,10 @@ def _list(catalogue: "Catalogue") -> None:
         sys.stdout.buffer.writelines(orjson.dumps(row) + b"\n" for row in rows)
 
 
-def _diff(catalogue: "Catalogue", old: "Version", new: "Version") -> None:
+def _diff(registry: "ModelRegistry", old: "Version", new: "Version") -> None:
     from casewatch.process.comparison import differences
 
-    before, after = catalogue.model(old.id), catalogue.model(new.id)
+    before, after = registry.model(old.id), registry.model(new.id)
     lines = [
         f"From version {old.number} ({old.id}) to version {new.number} ({new.id}):",
         f"Learned from {old.cases} cases, and now {new.cases}.",
@@ -145,11 +141,11 @@ def _diff(catalogue: "Catalogue", old: "Version", new: "Version") -> None:
     print(*map(printable, lines), sep="\n")
 
 
-def _export(catalogue: "Catalogue", version: "Version", path: Path) -> None:
+def _export(registry: "ModelRegistry", version: "Version", path: Path) -> None:
     from casewatch.model.file import write_model
     from casewatch.process.formats.export import GRAPH_SUFFIXES, export_graph
 
-    model = catalogue.model(version.id)
+    model = registry.model(version.id)
     if path.suffix.lower() == ".json":
         write_model(model, path)
     elif path.suffix.lower() in GRAPH_SUFFIXES:
@@ -159,19 +155,19 @@ def _export(catalogue: "Catalogue", version: "Version", path: Path) -> None:
     print(printable(f"Wrote version {version.number} ({version.id}) to {path}."), file=sys.stderr)
 
 
-def _pin(catalogue: "LiveCatalogue", version: "Version") -> None:
+def _pin(registry: "LiveRegistry", version: "Version") -> None:
     from casewatch.kafka.registry.registry import choice
 
-    catalogue.model(version.id)  # one that cannot be read would stop every replica
-    catalogue.write([choice("pinned", version.id)])
+    registry.model(version.id)  # one that cannot be read would stop every replica
+    registry.write([choice("pinned", version.id)])
     print(f"Pinned version {version.number} ({version.id}). It stays until `casewatch model unpin`.", file=sys.stderr)
 
 
-def _unpin(catalogue: "LiveCatalogue") -> None:
+def _unpin(registry: "LiveRegistry") -> None:
     from casewatch.kafka.registry.registry import choice
 
-    if pinned := catalogue.pinned:
+    if pinned := registry.pinned:
         # It becomes the current one first, or the model that was rolled back would return.
-        catalogue.write([choice("current", pinned), choice("pinned", None)])
+        registry.write([choice("current", pinned), choice("pinned", None)])
     news = f"Unpinned {pinned}. It stays in use until a better model is discovered." if pinned else "Nothing is pinned."
     print(news, file=sys.stderr)

@@ -27,24 +27,12 @@ class PetriNet:
         return self.places + len(self.transitions)
 
 
-Condition = tuple[tuple[int, ...], ...]  # an AND of XOR-sets of nodes
-
-
-@dataclass(frozen=True, slots=True)
-class CausalMatrix:
-    """What annealing found, kept so that the next search can go on from it. Node 0 starts a case and node 1 ends it."""
-
-    activities: tuple[str, ...]  # of the nodes from 2 on
-    inputs: tuple[Condition, ...]
-    outputs: tuple[Condition, ...]
-
-
 @dataclass(frozen=True, slots=True)
 class ProcessGraph:
     net: PetriNet
     miner: str  # "split", "sa", "csa", "declared", or whatever stood in for a miner that failed
-    fitness: float  # on the training cases
+    fitness: float  # of alignments, on the training cases
     precision: float
     size: int
     notes: tuple[str, ...] = ()  # what went other than planned, for the log
-    matrix: CausalMatrix | None = None
+    fitting: float | None = None  # the share of the training cases that fit. Version 1 did not record it

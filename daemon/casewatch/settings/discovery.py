@@ -18,22 +18,22 @@ class DiscoverySettings(Section):
     seed: Annotated[int, Meta(ge=0, le=2**62, description="Annealing's random seed.")] = 0
     effort: Annotated[
         Annotated[float, Meta(gt=0, le=1e6)] | None,
-        Meta(description="Annealing's work, in about CPU-seconds on a varied log. Unset: 0.5, or 14 for `discover`."),
+        Meta(description="Annealing's work, in about CPU-seconds at most. Unset: 0.5, or 14 for `discover`."),
     ] = None
     generations: Annotated[
         int, Meta(ge=1, le=100_000, description="The number of temperatures over which annealing spreads its work.")
     ] = 400
     start: Annotated[
         Literal["auto", "frequent", "random", "split"],
-        Meta(description="Where annealing starts. `auto` is the model in use, or else the frequent paths."),
+        Meta(description="Where annealing starts. `auto` is the model in use, or else the log's own blocks."),
     ] = "auto"
     objective: Annotated[
         Literal["balanced", "paper"],
-        Meta(description="Fitness, precision and size; or the annealing paper's objective and swap move."),
+        Meta(description="Allow the cases and refuse corrupted copies; or the annealing paper's own objective."),
     ] = "balanced"
-    arc_cost: Annotated[Share, Meta(description="The F-score that an arc must earn. Higher gives smaller models.")] = (
-        0.0002
-    )
+    arc_cost: Annotated[
+        Share, Meta(description="The share of cases that an arc must let in. Higher gives smaller models.")
+    ] = 0.0002
     split_epsilon: Annotated[Share, Meta(description="Split Miner's concurrency threshold.")] = 0.1
     split_eta: Annotated[Share, Meta(description="Split Miner's filtering percentile.")] = 0.4
 

@@ -1,26 +1,25 @@
 """One rediscovery: trains a challenger, and tries it against the model in use on cases that neither has seen."""
 
 import math
-from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 
 from casewatch.arrays import Floats
 from casewatch.cases.traces import Traces
-from casewatch.checks.contract import Deviation
-from casewatch.checks.sequence.scoring import Evidence, EvidenceFindings
+from casewatch.checks.sequence.check import SequenceCheck
+from casewatch.checks.sequence.scoring import Evidence
 from casewatch.executor import IN_PROCESS, Executor
-from casewatch.incidents.drift import Drift
 from casewatch.model.reference import Model
+from casewatch.process.quality import gain
+from casewatch.process.variants import variants_of
 from casewatch.settings import Settings
 from casewatch.training.learning import learn
 
 _HELD_OUT_EVERY = 6
 _MOST_HELD_OUT = 300
 _STANDARD_ERRORS = 1.5  # a challenger is worse only by more than chance would explain
-_ANNOUNCED_CASES = 40  # one deviation that stops being one in so many cases is a change of the process
-_MOST_ANNOUNCED = 5
+_SLIGHT = 0.02  # of the cases. A graph that is worse by less does not hold back the rest of a new model
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +34,6 @@ class Challenge:
 class Decision:
     model: Model | None  # None if the model in use stays
     detail: str
-    now_normal: Drift | None = None  # what the old model kept alerting on, and the new one accepts
 
 
 def decide(challenge: Challenge, executor: Executor = IN_PROCESS) -> Decision:
@@ -49,33 +47,31 @@ def decide(challenge: Challenge, executor: Executor = IN_PROCESS) -> Decision:
     if not len(held_out):
         return Decision(None, "there are no new cases to try a model on")
     trial, rest = window.take(held_out), window.take(np.delete(np.arange(total), held_out))
-    model, learned, findings = learn(rest, settings, incumbent, None, executor)
-    if _is_worse(_examined(model, trial).surprise - _examined(incumbent, trial).surprise):
+    model = learn(rest, settings, incumbent, None, executor)[0]
+    if _is_worse(_surprise(model, trial) - _surprise(incumbent, trial)):
         return Decision(None, f"the new model did worse than {incumbent.id} on {len(trial)} recent cases")
-    detail = f"learned from {model.cases} cases, and did no worse on {len(trial)} others"
-    newest = np.arange(max(len(learned) - challenge.unseen, 0), len(learned))
-    return Decision(model, detail, _now_normal(incumbent, learned.take(newest[findings.log_odds[newest] <= 0])))
+    if _has_a_worse_graph(model, incumbent, trial):
+        return Decision(None, f"the new graph did worse than that of {incumbent.id} on {len(trial)} recent cases")
+    return Decision(model, f"learned from {model.cases} cases, and did no worse on {len(trial)} others")
 
 
 def _is_worse(excess: Floats) -> bool:
     return bool(excess.mean() > _STANDARD_ERRORS * excess.std() / math.sqrt(len(excess)))
 
 
-def _examined(model: Model, cases: Traces) -> EvidenceFindings:
-    return Evidence(model.evidence).examine(model.boundaries.settle(cases.recoded(model.vocabulary)))
+def _surprise(model: Model, cases: Traces) -> Floats:
+    tables = model.section(SequenceCheck)
+    return Evidence(tables).examine(_as_seen_by(model, cases)).surprise if tables else np.zeros(len(cases))
 
 
-def _now_normal(incumbent: Model, accepted: Traces) -> Drift | None:
-    findings = _examined(incumbent, accepted)
-    alike: dict[object, list[tuple[int, Deviation]]] = defaultdict(list)
-    for case in np.flatnonzero(findings.log_odds > 0).tolist():
-        for deviation in findings.explain(case)[:1]:
-            alike[deviation.likeness].append((case, deviation))
-    common = sorted((found for found in alike.values() if len(found) >= _ANNOUNCED_CASES), key=len, reverse=True)
-    if not common:
-        return None
-    new = [f"{found[-1][1].summary.partition(';')[0]} ({len(found)} cases)" for found in common[:_MOST_ANNOUNCED]]
-    case = common[0][-1][0]
-    summary = f"The process has changed, and this now counts as normal: {'; '.join(new)}"
-    time = int(accepted.times[accepted.offsets[case + 1] - 1])
-    return Drift(new=new, gone=[], summary=summary, case_id=accepted.case_ids[case], time=time, since_cases=0)
+def _as_seen_by(model: Model, cases: Traces) -> Traces:
+    return model.boundaries.settle(cases.recoded(model.vocabulary))
+
+
+def _has_a_worse_graph(model: Model, incumbent: Model, cases: Traces) -> bool:
+    """A graph is the user's choice if it is drawn, or comes from another miner than the one in use."""
+    old, new = incumbent.graph, model.graph
+    if old.net == new.net or old.miner != new.miner or new.miner == "declared":
+        return False
+    found = gain(old.net, new.net, *variants_of(_as_seen_by(model, cases)))
+    return -found.mean > max(_STANDARD_ERRORS * found.error, _SLIGHT)

@@ -28,7 +28,7 @@ def write_map(graph: ProcessGraph) -> bytes:
         add(root, "path", d=_rounded(route), fill="none", stroke=colour, stroke_width=1.2, marker_end="url(#head)")
     for node, centre, size in zip(drawing.diagram.nodes, layout.centres, drawing.sizes, strict=True):
         _draw(add(root, "g", transform="translate({:g} {:g})".format(*centre)), node, size)
-    measures = f"fitness {graph.fitness:.3f}, precision {graph.precision:.3f}, " if graph.fitness else ""
+    measures = "" if graph.fitting is None else f"{graph.fitting:.1%} of the cases fit, "
     caption = f"{graph.miner}: {measures}size {graph.size}.  × one of the paths, + all of them, grey goes back"
     add(root, "text", caption, x=MARGIN, y=layout.height + 12, fill=_INK)
     return document(root)

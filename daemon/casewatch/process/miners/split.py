@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from casewatch.errors import CasewatchError
+from casewatch.process.formats.checking import sound_net_of
 from casewatch.process.formats.diagram import Diagram, Flow, Kind, Node
-from casewatch.process.prefixes import Prefixes
-from casewatch.settings.discovery import DiscoverySettings
+from casewatch.process.miners.contract import Job, Mined
 from casewatch.worker import Worker
 
 _KINDS: dict[str, Kind] = {
@@ -16,13 +16,22 @@ _KINDS: dict[str, Kind] = {
     "ParallelGateway": "and",
     "InclusiveGateway": "or",
 }
+_MOST_EVENTS = 500_000
 
 
-def split_miner(prefixes: Prefixes, settings: DiscoverySettings, time_limit: float) -> Diagram:
+def split_miner(job: Job) -> Mined:
+    net = sound_net_of(_diagram(job))
+    if isinstance(net, str):
+        raise CasewatchError(f"its net is not sound: {net}")
+    return Mined(net)
+
+
+def _diagram(job: Job) -> Diagram:
     """It knows only whole cases, so the others are left out if there are any that are whole."""
-    variants = [v for v in prefixes.variants if not v.missing_start and not v.missing_end] or prefixes.variants
-    labels = ("", "", *prefixes.activities)
-    cases = [(variant.nodes, variant.cases) for variant in variants]
+    variants, settings, labels = job.log.sample(_MOST_EVENTS).listed(), job.settings, job.activities
+    cases = sorted((steps, count) for steps, _, count in [v for v in variants if not v[1]] or variants)
+    # Some of the time is held back for whatever has to follow.
+    time_limit = settings.time_limit - min(0.2 * settings.time_limit, 2)
     with Worker() as worker:
         worker.submit(_discover, cases, labels, settings.split_epsilon, settings.split_eta, time_limit=time_limit)
         outcome = worker.wait()
@@ -32,7 +41,7 @@ def split_miner(prefixes: Prefixes, settings: DiscoverySettings, time_limit: flo
     return diagram
 
 
-def _discover(cases: list[tuple[tuple[int, ...], int]], labels: Sequence[str], epsilon: float, eta: float) -> Diagram:
+def _discover(cases: list[tuple[list[int], int]], labels: Sequence[str], epsilon: float, eta: float) -> Diagram:
     import pm4py
     from pm4py.objects.log.obj import Event, EventLog, Trace
 

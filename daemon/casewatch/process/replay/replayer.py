@@ -5,11 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from casewatch.arrays import Bools, Codes, Flags, Ints, grown
-from casewatch.cases.traces import MISSING_END, MISSING_START, Steps, Traces
+from casewatch.cases.traces import MISSING_END, MISSING_START, Steps, Traces, offsets_of
 from casewatch.cases.vocabulary import Vocabulary, index_of
 from casewatch.events.labels import split_lifecycle
 from casewatch.process.net import PetriNet
-from casewatch.process.replay.states import ANYWHERE, FOREIGN, OFF, PASSED_OVER, START, States
+from casewatch.process.replay.states import (
+    ANYWHERE,
+    FOREIGN,
+    OFF,
+    PASSED_OVER,
+    PROBE,
+    RESTART,
+    RESTART_ANYWHERE,
+    START,
+    States,
+)
 
 FITS = -1
 _UNNAMED = -3  # a column: only the activity's name can tell, and steps have none
@@ -55,8 +65,8 @@ class Replayer:
     def follow(self, steps: Steps) -> tuple[Bools, Bools]:
         """The steps at which a case leaves the net, and all those after which it is not known to be on it."""
         self._slots = grown(self._slots, int(steps.slots.max(initial=0)) + 1)
-        columns = self._known[np.minimum(steps.activities[:, 0], len(self._known) - 1)]
-        restarts = (steps.positions == 0) * (np.uint8(1) + steps.missing_start)
+        columns = self.columns_of(steps.activities[:, 0])
+        restarts = (steps.positions == 0) * (np.uint8(RESTART) + steps.missing_start)
         unnamed = columns == _UNNAMED
         results = self._open.advance(self._slots, steps.slots, np.where(unnamed, PASSED_OVER, columns), restarts)
         return results == 1, (results > 0) | unnamed
@@ -70,19 +80,32 @@ class Replayer:
 
     def offered(self, columns: Codes, missing_start: bool, at: Ints | None = None) -> Bools:
         """[position, column]: what is enabled at each of the ascending positions `at`, or else after all `columns`."""
-        positions, width = [len(columns)] if at is None else at.tolist(), self.end + 1
-        states = np.full(width + 1, ANYWHERE if missing_start else START, np.int32)
-        every, rows = np.arange(width, dtype=np.int32), np.zeros((len(positions), width), np.bool_)
-        for row, (since, until) in enumerate(zip([0, *positions], positions, strict=False)):
-            self._whole.advance(states, np.full(until - since, width, np.int32), columns[since:until])
-            states[:] = states[width]
-            rows[row] = self._whole.advance(states, every, every) == 0
-        return rows
+        restarts = np.zeros(len(columns) + 1, np.uint8)
+        restarts[0] = RESTART_ANYWHERE if missing_start else RESTART
+        return self.offered_in(
+            np.append(columns, np.int32(PASSED_OVER)), restarts, np.array([len(columns)]) if at is None else at
+        )
+
+    def offered_in(self, columns: Codes, restarts: Flags, at: Ints) -> Bools:
+        """Likewise for many cases in a row, each of which begins where `restarts` says so."""
+        width = self.end + 1
+        # Each event becomes its restart, its probes if it has any, and its step.
+        sizes = np.full(len(columns), 2)
+        sizes[at] += width
+        firsts = offsets_of(sizes)
+        moves, modes = np.full(firsts[-1], PASSED_OVER, np.int32), np.zeros(firsts[-1], np.uint8)
+        probes = firsts[at, None] + 1 + np.arange(width)
+        modes[firsts[:-1]], moves[firsts[1:] - 1] = restarts, columns
+        modes[probes], moves[probes] = PROBE, np.arange(width)
+        return np.asarray(self._whole.advance(np.zeros(1, np.int32), np.zeros_like(moves), moves, modes)[probes] == 0)
+
+    def columns_of(self, activities: Codes) -> Codes:
+        return self._known[np.minimum(activities, len(self._known) - 1)]
 
     def columns(self, traces: Traces, events: slice = np.s_[:]) -> Codes:
         """Of each event: its activity's place in `activities`, FOREIGN or PASSED_OVER."""
         activities = traces.activities[events]
-        columns = self._known[np.minimum(activities, len(self._known) - 1)]
+        columns = self.columns_of(activities)
         if len(unnamed := np.flatnonzero(columns == _UNNAMED)):
             codes, which = np.unique(activities[unnamed], return_inverse=True)
             names = traces.vocabulary.activities

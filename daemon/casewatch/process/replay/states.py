@@ -15,7 +15,8 @@ from casewatch.process.net import PetriNet
 from casewatch.process.replay.firing import Closure, NetTables, closure_for, fire, first_marking, needed, tables_of
 
 OFF, START, ANYWHERE = -1, 0, 1  # states. A case that may be anywhere is blamed only for what fits nowhere
-FOREIGN, PASSED_OVER, RESTART, RESTART_ANYWHERE = -1, -2, 1, 2  # two columns, and two values of `restarts`
+FOREIGN, PASSED_OVER = -1, -2  # columns
+RESTART, RESTART_ANYWHERE, PROBE = 1, 2, 3  # what an event may ask for. A probe leaves its slot as it was
 
 _MOST_MARKINGS = 512  # of one search. Past that, the case may be anywhere
 _CACHED = 1 << 15
@@ -26,8 +27,8 @@ _FULL, _SEPARATOR = -2, -1
 class _Store(NamedTuple):
     tokens: Codes  # each marking's places, once for each token, and a separator
     offsets: Ints  # by state: where its markings begin
-    count: Ints  # of states, in its one entry
-    index: Codes  # by hash: a state. One that has been displaced gets a second number, which is harmless
+    size: Ints  # the number of states, in its one entry
+    recent: Codes  # by hash: a state. One that has been displaced gets a second number, which is harmless
     moves: Ints  # by hash: a state and column as one key, and the next state
 
 
@@ -48,14 +49,14 @@ class States:
         rows = np.zeros((size, 2 * net.places), np.uint8)
         self._search = _Search(rows, np.zeros(size, np.int64), np.zeros(size, np.uint8), closure_for(self._net))
 
-    def advance(self, states: Codes, slots: Codes, columns: Codes, restarts: Flags | None = None) -> Codes:
-        """Move `states[slot]` on by each column in turn, and say for each whether that was OFF before it, or after.
+    def advance(self, states: Codes, slots: Codes, columns: Codes, modes: Flags | None = None) -> Codes:
+        """Move `states[slot]` on by each column in turn.
 
         The result is 0 on the net, 1 at the step that leaves it and 2 after that. Numbers of states are good only
         in `states`, which this may renumber, and only until it is called with other ones.
         """
-        restarts = np.zeros(len(slots), np.uint8) if restarts is None else restarts
-        events = _Events(*map(np.ascontiguousarray, (slots, columns, restarts)), np.zeros(len(slots), np.int32))
+        modes = np.zeros(len(slots), np.uint8) if modes is None else modes
+        events = _Events(np.ascontiguousarray(slots), np.ascontiguousarray(columns), modes, np.zeros_like(slots))
         done = 0
         while (done := _advance(self._net, self._store, self._search, states, events, done)) < len(slots):
             live = np.unique(np.append(states[states != OFF], (START, ANYWHERE)))
@@ -80,7 +81,7 @@ class States:
 class _Events(NamedTuple):
     slots: Codes
     columns: Codes
-    restarts: Flags
+    modes: Flags
     results: Codes
 
 
@@ -88,9 +89,9 @@ class _Events(NamedTuple):
 def _advance(net: NetTables, store: _Store, search: _Search, states: Codes, events: _Events, first: int) -> int:
     """Gives the first event for which the store had no room."""
     for event in range(first, len(events.slots)):
-        slot, column = events.slots[event], events.columns[event]
-        if events.restarts[event]:
-            states[slot] = START if events.restarts[event] == RESTART else ANYWHERE
+        slot, column, mode = events.slots[event], events.columns[event], events.modes[event]
+        if mode and mode != PROBE:
+            states[slot] = START if mode == RESTART else ANYWHERE
         state = int(states[slot])
         if state == OFF:
             events.results[event] = 2
@@ -105,7 +106,7 @@ def _advance(net: NetTables, store: _Store, search: _Search, states: Codes, even
                         return event
                     store.moves[entry, 0], store.moves[entry, 1] = key, following
                 following = store.moves[entry, 1]
-            states[slot], events.results[event] = following, following == OFF
+            states[slot], events.results[event] = state if mode == PROBE else following, following == OFF
     return len(events.slots)
 
 
@@ -137,7 +138,7 @@ def _following(net: NetTables, store: _Store, search: _Search, state: int, colum
 @part
 def _numbered(store: _Store, search: _Search, size: int) -> int:
     """The state of the markings that have arrived."""
-    tokens, new = store.tokens, store.count[0]
+    tokens, new = store.tokens, store.size[0]
     first = end = store.offsets[new]
     entry = 0
     for marking in range(size):
@@ -154,11 +155,11 @@ def _numbered(store: _Store, search: _Search, size: int) -> int:
                     end += 1
     if end == first:
         return OFF
-    known = int(store.index[entry])
+    known = int(store.recent[entry])
     same = store.offsets[known + 1] - store.offsets[known] == end - first
     for at in range(end - first if same else 0):
         same &= tokens[store.offsets[known] + at] == tokens[first + at]
     if same:
         return known
-    store.index[entry], store.offsets[new + 1], store.count[0] = new, end, new + 1
+    store.recent[entry], store.offsets[new + 1], store.size[0] = new, end, new + 1
     return int(new)

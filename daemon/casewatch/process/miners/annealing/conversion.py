@@ -7,10 +7,13 @@ from functools import reduce
 from casewatch.process.automaton import automaton_of
 from casewatch.process.firing import TooManyStates, explore, reached
 from casewatch.process.miners.annealing.matrix import (
+    END,
+    FIRST_ACTIVITY,
     INPUT,
     MOST_SETS,
     NOTHING,
     OUTPUT,
+    START,
     Condition,
     Matrix,
     bindings,
@@ -21,38 +24,40 @@ from casewatch.process.miners.annealing.matrix import (
     ordered,
 )
 from casewatch.process.net import PetriNet, Transition
-from casewatch.process.prefixes import END, FIRST_ACTIVITY, START
 from casewatch.process.reduction import reduced
+from casewatch.process.soundness import flaw_of
 
 _SOURCE, _SINK = 0, 1
 
 
 def net_of(matrix: Matrix, activities: tuple[str, ...]) -> PetriNet:
-    """A net with the traces of a sound matrix, and sound itself."""
-    net = _Builder(matrix, activities).with_gateways()
-    try:
-        if explore(net).flaw() is None:
-            return net
-    except TooManyStates:
-        pass
-    graph = explore(_Builder(matrix, activities).with_bindings())
-    useful = tuple(graph.net.transitions[number] for number in sorted(graph.useful_transitions()))
-    return reduced(replace(graph.net, transitions=useful))
+    """Of a matrix whose branches choose independently, as those of nested blocks do."""
+    return _Builder(matrix, activities).with_gateways()
 
 
-def net_of_unsound(matrix: Matrix, activities: tuple[str, ...]) -> PetriNet | None:
-    """A sound net with the traces that the matrix can complete, if there are any and they can be listed."""
+def net_of_any(matrix: Matrix, activities: tuple[str, ...]) -> tuple[PetriNet | None, bool]:
+    """A sound net with the traces that the matrix can complete, and whether it was sound itself.
+
+    There is none if no trace can be completed, or if they are too many to list.
+    """
+    if flaw_of(net := net_of(matrix, activities)) is None:
+        return net, True
     try:
         graph = explore(_Builder(matrix, activities).with_bindings())
-        return None if graph.final is None else reduced(automaton_of(graph).as_net())
+        if graph.final is None:
+            return None, False
+        if len(graph.can_finish) < len(graph.markings):
+            return reduced(automaton_of(graph).as_net()), False
     except TooManyStates:
-        return None
+        return None, False
+    useful = tuple(graph.net.transitions[number] for number in sorted(graph.useful_transitions()))
+    return reduced(replace(graph.net, transitions=useful)), True
 
 
 class _Builder:
     def __init__(self, matrix: Matrix, activities: tuple[str, ...]) -> None:
         self._matrix = matrix
-        self._labels = (None, None, *activities)
+        self._labels = (None, None, *activities, *[None] * len(matrix))
         self._nodes = [node for node in range(len(matrix)) if matrix.has(node)]
         self._places: dict[Hashable, int] = {"source": _SOURCE, "sink": _SINK}
         self._roles = [{node: self._role(side, node) for node in self._nodes} for side in (INPUT, OUTPUT)]

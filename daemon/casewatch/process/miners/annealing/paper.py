@@ -7,10 +7,11 @@ import numpy as np
 
 from casewatch.arrays import Codes, Flags, Floats
 from casewatch.kernels import inline, kernel
-from casewatch.process.miners.annealing.matrix import OUTPUT, Matrix, beside, members, only
+from casewatch.process.miners.annealing.encoding import UNSOUND, encoded, read_outputs
+from casewatch.process.miners.annealing.matrix import END, FIRST_ACTIVITY, OUTPUT, START, Matrix, beside, members, only
+from casewatch.process.miners.annealing.prefixes import CASES, CUT_OFF, DEPTH, ENDING, NODE, prefix_tree, usual_order
 from casewatch.process.miners.annealing.search import REJECTED, Schedule
-from casewatch.process.miners.annealing.states import UNSOUND, encoded, read_outputs
-from casewatch.process.prefixes import CASES, CUT_OFF, DEPTH, END, ENDING, NODE, START, Prefixes
+from casewatch.process.variants import Variants
 
 _RUNS = 32  # of the model, to see how many loop
 _ARCS_A_NODE = 1.5
@@ -25,12 +26,12 @@ def paper_schedule(generations: int, cloud: bool) -> Schedule:
 class Paper:
     """0.5 Z1 + 0.4 Z2 + 0.1 Z3, of any matrix, sound or not."""
 
-    def __init__(self, prefixes: Prefixes, random: Random) -> None:
+    def __init__(self, log: Variants, activities: int, random: Random) -> None:
         self.work = 0.0
-        self._tree, self._nodes, self._random = prefixes.tree, prefixes.nodes, random
+        self._tree, self._nodes, self._random = prefix_tree(log), FIRST_ACTIVITY + activities, random
         # The upper triangle, with the activities in their usual order, as the paper's letters are.
-        self._cells = list(combinations([START, *prefixes.usual_order(), END], 2))
-        self._dice = np.random.default_rng(0).random((_RUNS, 4 * prefixes.nodes))
+        self._cells = list(combinations([START, *usual_order(log), END], 2))
+        self._dice = np.random.default_rng(0).random((_RUNS, 4 * self._nodes))
 
     def random_matrix(self) -> Matrix:
         matrix = Matrix.of_arcs(self._nodes, ())
