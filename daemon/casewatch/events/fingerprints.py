@@ -14,7 +14,7 @@ from casewatch.events.packed import Coded, Numbers, Texts
 
 NO_VALUE = 0x7FF8_0000_0000_0000  # the bits of a plain NaN
 _HASH_BITS = (1 << 51) - 1
-_LARGEST_EXACT = 2**53
+LARGEST_EXACT = 2**53
 
 
 def fingerprints(column: Sequence[Value]) -> Floats:
@@ -28,7 +28,7 @@ def fingerprints(column: Sequence[Value]) -> Floats:
     texts = np.fromiter(map(str.__instancecheck__, column), np.bool_, len(values))
     prints = np.where(texts, np.array(None), values).astype(np.float64) + 0.0
     # A whole number that a float would round is an identifier, and its last digit matters.
-    texts[[row for row in np.flatnonzero(np.abs(prints) >= _LARGEST_EXACT) if isinstance(values[row], int)]] = True
+    texts[[row for row in np.flatnonzero(np.abs(prints) >= LARGEST_EXACT) if isinstance(values[row], int)]] = True
     if texts.any():
         prints[texts] = fingerprints(Texts.of(list(map(str, values[texts]))))
     return prints

@@ -5,13 +5,14 @@ import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
 import msgspec
 from msgspec import inspect
 
 from casewatch.errors import InputError
 from casewatch.settings.base import Seconds
+from casewatch.settings.rules import Rule
 from casewatch.settings.schema import Settings
 
 _PREFIX = "CASEWATCH_"
@@ -23,24 +24,63 @@ def load_settings(
     assignments: Iterable[tuple[str, object]] = (),
 ) -> Settings:
     """`assignments` pair a dotted key with a value, or with the text that a user typed for it."""
-    tree = _read_toml(config) if config else {}
+    text, tree = _read_toml(config) if config else ("", {})
+    written_rules = tree.get("rules")
     schema = inspect.type_info(Settings)
     for key, value in (*_from_environment(environment or {}, schema), *assignments):
         _assign(tree, schema, key, value)
+    if isinstance(rules := tree.get("rules"), list):
+        _check_rules(rules, config, text if rules is written_rules else "")
     _check_keys(tree, schema, "")
     try:
         return msgspec.convert(tree, Settings, strict=False, dec_hook=lambda _, written: Seconds.parse(written))
     except msgspec.ValidationError as error:
-        problem, _, key = str(error).partition(" - at `$.")
-        key = key.rstrip("`")
-        if choices := _choices(_all_fields(schema).get(re.sub(r"\[\d+\]", "", key), schema)):
-            problem += f"; choose from {', '.join(choices)}"
+        key, problem = _explained(error, schema)
         raise InputError(f"bad setting {key}: {problem}" if key else f"bad setting: {problem}") from None
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def _explained(error: msgspec.ValidationError, schema: inspect.Type) -> tuple[str, str]:
+    problem, _, key = str(error).partition(" - at `$.")
+    key = key.rstrip("`")
+    if choices := _choices(_all_fields(schema).get(re.sub(r"\[\d+\]", "", key), schema)):
+        problem += f"; choose from {', '.join(choices)}"
+    return key, problem
+
+
+def _check_rules(rules: list[Any], config: Path | None, text: str) -> None:
+    """A file may hold many rules, so a bad one is told by its name and its line."""
+    schema, names = inspect.type_info(Rule), set()
+    headers = list(re.finditer(r"""^[ \t]*\[\[[ \t]*["']?rules["']?[ \t]*\]\]""", text, re.MULTILINE))
+    for number, written in enumerate(rules):
+        try:
+            rule = msgspec.convert(written, Rule, strict=False)
+            if rule.name not in names:
+                names |= {rule.name} - {""}
+                continue
+            key, problem = "name", "an earlier rule has the same; choose another"
+        except msgspec.ValidationError as error:
+            key, problem = _explained(error, schema)
+            if not key and (unknown := re.search(r"unknown field `(.*)`", problem)):
+                key = unknown[1]
+                problem = f"no such key; did you mean {difflib.get_close_matches(key, _fields(schema), 1, 0)[0]}?"
+            elif key and "choose from" not in problem:
+                problem += ". " + _meaning(re.split(r"[.\[]", key)[0])
+        name = isinstance(written, dict) and (written.get("name") or written.get("activity"))
+        place = f"rule {number + 1}" + (f", {name!r}," if name else "")
+        header = headers[number] if len(headers) == len(rules) else re.search(r"^[ \t]*rules\b", text, re.MULTILINE)
+        if header:
+            place += f" on line {text.count(chr(10), 0, header.start()) + 1} of {config}"
+        raise InputError(f"bad {place.rstrip(',')}: {key + ': ' if key else ''}{problem}")
+
+
+def _meaning(key: str) -> str:
+    """That of a rule's key, which shows how it is written."""
+    return str(get_type_hints(Rule, include_extras=True)[key].__metadata__[0].description)
+
+
+def _read_toml(path: Path) -> tuple[str, dict[str, Any]]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return (text := path.read_text(encoding="utf-8-sig")), tomllib.loads(text)
     except OSError as error:
         raise InputError(f"cannot read the settings file {path}: {error.strerror}") from None
     except ValueError as error:
@@ -68,9 +108,13 @@ def _fields(kind: inspect.Type) -> dict[str, inspect.Type]:
 
 
 def _assign(tree: dict[str, Any], kind: inspect.Type, key: str, value: object) -> None:
-    # A free table, such as kafka.properties, has dots inside its keys.
-    name, _, rest = (key, "", "") if isinstance(kind, inspect.DictType) else key.partition(".")
+    name, _, rest = key.partition(".")
     inner = _fields(kind).get(name, inspect.AnyType())
+    if isinstance(kind, inspect.DictType):
+        # The keys of a free table have dots inside, so one ends only where a field of its values begins.
+        inner = _bare(kind.value_type)
+        dots = (dot.start() for dot in re.finditer(r"\.(?=([^.]*))", key) if dot[1] in _fields(inner))
+        name, rest = key[: (end := next(dots, len(key)))], key[end + 1 :]
     if not rest:
         tree[name] = _typed(value, inner) if isinstance(value, str) else value
         return
@@ -98,14 +142,16 @@ def _check_keys(tree: object, kind: inspect.Type, prefix: str) -> None:
     if isinstance(tree, list) and isinstance(kind, inspect.CollectionType):
         for item in tree:
             _check_keys(item, _bare(kind.item_type), prefix)
+    if isinstance(tree, dict) and isinstance(kind, inspect.DictType):
+        for name, item in tree.items():
+            _check_keys(item, _bare(kind.value_type), f"{prefix}{name}.")
     if not isinstance(tree, dict) or not isinstance(kind, inspect.StructType):
         return
     known = _fields(kind)
     for name, value in tree.items():
         if name not in known:
-            raise InputError(
-                _unknown(prefix + name + (f".{next(iter(value))}" if isinstance(value, dict) and value else ""))
-            )
+            key = prefix + name + (f".{next(iter(value))}" if isinstance(value, dict) and value else "")
+            raise InputError(_unknown(key, [prefix + sibling for sibling in known]))
         _check_keys(value, known[name], f"{prefix}{name}.")
 
 
@@ -122,8 +168,10 @@ def _choices(kind: inspect.Type) -> list[str]:
     return list(map(str, kind.values)) if isinstance(kind, inspect.LiteralType) else []
 
 
-def _unknown(key: str) -> str:
+def _unknown(key: str, siblings: list[str]) -> str:
     keys = list(_all_fields(inspect.type_info(Settings)))
+    if not any(known.startswith(siblings[0]) for known in keys):  # inside a free table
+        keys = siblings
     same_name = [known for known in keys if known.rpartition(".")[2] == key.rpartition(".")[2]]
     nearest = difflib.get_close_matches(key.lower(), same_name or keys, n=1, cutoff=0)
     return f"unknown setting {key}; did you mean {nearest[0]}?"

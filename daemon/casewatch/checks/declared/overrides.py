@@ -7,45 +7,48 @@ from dataclasses import replace
 
 import numpy as np
 
-from casewatch.cases.vocabulary import MISSING, Label, Vocabulary
+from casewatch.cases.vocabulary import MISSING, Label, Vocabulary, index_of
 from casewatch.checks.consistency.profile import FIRST_VALUE, Profile, user_field, value_keys
+from casewatch.checks.declared.clauses import MINUTE, WEEKDAY, Clause, Form, clauses_of
 from casewatch.checks.timing.calendar import always_open
 from casewatch.checks.timing.tables import TimingTables
 from casewatch.settings import Settings
-from casewatch.settings.binding import Binding
+from casewatch.settings.conditions import ALWAYS
 from casewatch.settings.rules import DAY_MINUTES, Rule
 
 
 def timing_under_rules(timing: TimingTables, vocabulary: Vocabulary, rules: Sequence[Rule]) -> TimingTables:
     """Days and hours that are declared are checked as declared, so timing has no more to say of them."""
     calendar = deepcopy(timing.calendar)
-    for activity, own in _by_activity(vocabulary.activities[: len(calendar.days)], rules).items():
-        if own.days() is not None:
+    for activity, field in _demands(vocabulary.activities[: len(calendar.days)], rules):
+        if field == WEEKDAY:
             calendar.set_days(activity, range(7))
-        if own.minutes() is not None:
+        if field == MINUTE:
             calendar.set_minutes(activity, np.ones(DAY_MINUTES, np.bool_))
     return replace(timing, calendar=calendar)
 
 
 def profile_under_rules(profile: Profile, vocabulary: Vocabulary, settings: Settings) -> Profile:
     """Where several rules bind one activity, all hold. The vocabulary may have grown since the profile was learned."""
-    if not settings.rules:
+    if not (demands := _demands(vocabulary.activities, settings.rules)):
         return profile
-    profile, by_activity = _widened(profile, vocabulary, settings), _by_activity(vocabulary.activities, settings.rules)
-    columns = len(profile.fields)
+    profile = _widened(profile, vocabulary, {field for _, field in demands}, settings)
+    column_of, columns = index_of([vocabulary.fields[field] for field in profile.fields]), len(profile.fields)
     replaced: list[int] = []
     added, required = [profile.allowed[:0]], []
-    for activity, own in by_activity.items():
-        if (days := own.days()) is not None:
-            profile.calendar.set_days(activity, days)
-        if (minutes := own.minutes()) is not None:
-            profile.calendar.set_minutes(activity, np.isin(np.arange(DAY_MINUTES), minutes))
-        for column, field in enumerate(profile.fields.tolist()):
-            name = vocabulary.fields[field]
-            if own.requires(name):
+    for (activity, field), clauses in demands.items():
+        listed, bounds = _allowed(clauses)
+        if field == WEEKDAY:
+            profile.calendar.set_days(activity, map(int, listed or ()))
+        elif field == MINUTE:
+            profile.calendar.set_minutes(activity, np.isin(np.arange(DAY_MINUTES), list(listed or ())))
+        elif (column := column_of.get(field)) is not None:
+            if any(clause.values is None and clause.bounds is None for clause in clauses):
                 required.append(value_keys(activity, column, columns, MISSING))
-            if own.values(name) is not None or own.range(name):
-                values, profile.ranges[activity, column] = _allowed(own, name, vocabulary.values[field])
+            if any(clause.values or clause.bounds for clause in clauses):
+                labels = vocabulary.values[profile.fields[column]]
+                values = [code for code, label in enumerate(labels) if label in (listed or ())]
+                profile.ranges[activity, column] = bounds if listed is None else math.nan
                 profile.free[activity, column] = False
                 replaced.append(activity * columns + column)
                 added.append(value_keys(activity, column, columns, np.array([MISSING, *values], np.int64)))
@@ -53,14 +56,18 @@ def profile_under_rules(profile: Profile, vocabulary: Vocabulary, settings: Sett
     return replace(profile, allowed=np.setdiff1d(np.concatenate([kept, *added]), np.array(required, np.int64)))
 
 
-def _by_activity(names: list[str], rules: Sequence[Rule]) -> dict[int, Binding]:
-    found = {at: Binding(rules, name) for at, name in enumerate(names)}
-    return {activity: own for activity, own in found.items() if own.rules}
+def _demands(activities: list[str], rules: Sequence[Rule]) -> dict[tuple[int, str], list[Clause]]:
+    """By activity and field, the clauses that hold for every such event."""
+    demands: dict[tuple[int, str], list[Clause]] = {}
+    for clause in clauses_of(rules):
+        if clause.form == Form.EVENT and clause.activation.condition == ALWAYS:
+            for activity in (at for at, name in enumerate(activities) if clause.activation.takes(name)):
+                demands.setdefault((activity, clause.fields[0]), []).append(clause)
+    return demands
 
 
-def _widened(profile: Profile, vocabulary: Vocabulary, settings: Settings) -> Profile:
+def _widened(profile: Profile, vocabulary: Vocabulary, declared: set[str], settings: Settings) -> Profile:
     """A copy with a row for every activity and a column for every declared field. Anything goes in the new cells."""
-    declared = {name for rule in settings.rules for name in (*rule.allow, *rule.range, *rule.require)}
     fields = profile.fields.tolist()
     fields += [field for field, name in enumerate(vocabulary.fields) if name in declared and field not in fields]
     rows, columns = profile.free.shape
@@ -79,12 +86,13 @@ def _widened(profile: Profile, vocabulary: Vocabulary, settings: Settings) -> Pr
     )
 
 
-def _allowed(own: Binding, name: str, labels: list[Label]) -> tuple[list[int], tuple[float, float]]:
-    """The codes of the field's allowed values if the rules list any, or else its range."""
-    listed, bounds = own.values(name), own.range(name)
-    if listed is None:
-        return [], bounds or (-math.inf, math.inf)
-    values = {
-        value for value in listed if not bounds or (not isinstance(value, str) and bounds[0] <= value <= bounds[1])
-    }
-    return [code for code, label in enumerate(labels) if label in values], (math.nan, math.nan)
+def _allowed(clauses: list[Clause]) -> tuple[set[Label] | None, tuple[float, float]]:
+    """The values that all the clauses allow, if any lists some, and the range that all do."""
+    ranges = [clause.bounds for clause in clauses if clause.bounds]
+    low = max((bounds.min for bounds in ranges if bounds.min is not None), default=-math.inf)
+    high = min((bounds.max for bounds in ranges if bounds.max is not None), default=math.inf)
+    lists = [set(clause.values) for clause in clauses if clause.values]
+    listed = set.intersection(*lists) if lists else None
+    if listed and ranges:
+        listed = {value for value in listed if not isinstance(value, str) and low <= value <= high}
+    return listed, (low, high)
