@@ -1,16 +1,18 @@
 import http.client
 import json
 import socket
+from email.message import Message
 from urllib.parse import urlsplit
 
 import pytest
 
 from casewatch.settings import load_settings
+from casewatch.web.access import refusal_to_act
 from casewatch.web.server import status_page
 from tests.support.alerts import case_alert, publish
 from tests.support.broker import free_port
 from tests.support.programs import get_json
-from tests.support.topics import create_topic, send, wait_until
+from tests.support.topics import send, wait_until
 
 
 def settings(**keys):
@@ -18,9 +20,9 @@ def settings(**keys):
     return load_settings(assignments=[(key.replace("__", "."), value) for key, value in keys.items()])
 
 
-def ask(address, path="/", method="GET", **headers):
+def ask(address, path="/", method="GET", body=None, **headers):
     connection = http.client.HTTPConnection(urlsplit(address).netloc, timeout=60)
-    connection.request(method, path, headers=headers)
+    connection.request(method, path, body, {name.replace("_", "-"): value for name, value in headers.items()})
     with connection.getresponse() as response:
         return response.status, response.headers, response.read()
 
@@ -51,13 +53,47 @@ def test_it_refuses_a_name_that_another_site_could_point_at_it(address, host):
     assert ask(address, "/view.json", Host=host)[0] == 403
 
 
-def test_it_is_read_only_and_serves_no_files(address):
-    assert ask(address, method="POST")[0] == 501
-    assert ask(address, "/assets/page.css")[0] == 404
+def test_it_serves_no_files_and_acts_only_on_a_post(address):
+    assert ask(address, "/assets/page.css")[0] == ask(address, "/answer")[0] == 404
+    assert ask(address, "/answer", "OPTIONS")[0] == 501
+
+
+def act(address, **headers):
+    """400 shows that the request was let through, since its body is no answer."""
+    return ask(address, "/answer", "POST", "{}", **{"Content_Type": "application/json"} | headers)[0]
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Origin": "http://other.example"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+        {"Sec_Fetch_Site": "same-site"},
+        {"Content_Type": "text/plain"},
+        {"Host": "other.example"},
+        {"Host": "ops.example"},
+        {"X_Forwarded_For": "192.0.2.1"},
+    ],
+)
+def test_neither_another_site_nor_a_visitor_through_a_proxy_can_make_it_act(address, headers):
+    assert act(address, Origin=address.rstrip("/")) == 400
+    assert act(address, **headers) == 403
+
+
+def test_off_loopback_it_is_read_only_and_a_token_is_needed_wherever_it_is_set():
+    headers = Message()
+    headers["Host"], headers["Content-Type"] = "127.0.0.1", "application/json"
+    assert refusal_to_act(headers, settings(web__host="0.0.0.0").web)[0] == 403
+    with status_page(settings(web__token="s3cret", web__url="https://ops.example/watch/")) as address:
+        assert act(address) == act(address, Authorization="Bearer wrong") == 401
+        assert act(address, Authorization="Bearer s3cret", Host="ops.example", Origin="https://ops.example") == 400
+        assert b"s3cret" not in ask(address)[2] + ask(address, "/view.json")[2]
 
 
 def test_without_kafka_the_view_says_why(address):
-    assert "cannot reach Kafka" in json.loads(ask(address, "/view.json?after=1-x")[2])["problem"]
+    problem = wait_until(lambda: json.loads(ask(address, "/view.json?after=1-x")[2])["problem"], "the view")
+    assert "cannot reach Kafka" in problem
 
 
 def test_a_busy_port_gives_way_to_a_free_one():
@@ -73,24 +109,20 @@ def test_it_can_be_turned_off():
         assert address is None
 
 
-def test_it_reads_only_the_tail_and_then_only_what_is_new(bootstrap, name):
-    with status_page(settings(name=name, kafka__bootstrap=bootstrap, kafka__connect_timeout=60)) as address:
-        view = get_json(f"{address}view.json")
-        assert (view["alerts"], view["problem"]) == ([], None)  # the topics do not exist yet
-        create_topic(bootstrap, f"{name}.alerts", 3)
-        publish(bootstrap, name, [case_alert(f"case-{number}") for number in range(9000)])
-        send(bootstrap, f"{name}.alerts", [("x", b"not an alert")])
-        seen = []
+def test_it_reads_only_the_tail_and_then_only_what_is_new(pipeline, bootstrap, name):
+    publish(bootstrap, name, [case_alert(f"case-{number}") for number in range(9000)])
+    send(bootstrap, f"{name}.alerts", [("x", b"not an alert")])
+    view, seen = {"cursor": ""}, []
 
-        def has(case):
-            nonlocal view
-            view = get_json(f"{address}view.json", after=view["cursor"])
-            seen.extend(alert["subject"] for alert in view["alerts"])
-            return case in seen
+    def has(case):
+        nonlocal view
+        view = get_json(f"{pipeline.address}view.json", after=view["cursor"])
+        seen.extend(alert["subject"] for alert in view["alerts"])
+        return case in seen
 
-        wait_until(lambda: has("case-8999"), "the newest alert")
-        assert "case-0" not in seen
-        publish(bootstrap, name, [case_alert("latest")])
-        wait_until(lambda: has("latest"), "the next alert")
-        assert len(set(seen)) == len(seen) <= 4001
-        assert view["kept"] == 2000
+    wait_until(lambda: has("case-8999"), "the newest alert")
+    assert "case-0" not in seen
+    publish(bootstrap, name, [case_alert("latest")])
+    wait_until(lambda: has("latest"), "the next alert")
+    assert len(set(seen)) == len(seen) <= 4001
+    assert view["kept"] == 2000

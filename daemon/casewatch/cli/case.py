@@ -3,11 +3,10 @@
 import argparse
 import sys
 from collections.abc import Iterator
-from contextlib import closing
 from zoneinfo import ZoneInfo
 
 from casewatch.cli.options import add_setting_flag, add_settings_options, settings_from
-from casewatch.kafka.answers import SHORT_ID, LiveTriage
+from casewatch.kafka.answers import SHORT_ID
 from casewatch.kafka.clients import connect
 from casewatch.kafka.finding import find_case
 from casewatch.settings.base import clean_text
@@ -27,10 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     settings = settings_from(arguments)
-    admin, case_id = connect(settings), clean_text(arguments.case.encode(errors="replace").decode())
-    case = find_case(settings, admin, case_id)
-    with closing(LiveTriage(settings, admin)) as live:
-        case.answers = [answer for answer in live.triage.answers.values() if answer.case_id == case_id]
+    case = find_case(settings, connect(settings), clean_text(arguments.case.encode(errors="replace").decode()))
     if arguments.json or not sys.stdout.isatty():
         print(encode_record(case).decode())
     else:

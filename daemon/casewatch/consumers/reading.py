@@ -10,8 +10,9 @@ from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from casewatch.errors import CasewatchError, InputError
 from casewatch.kafka.clients import in_words, partition_count
+from casewatch.kafka.offsets import end_offsets
 from casewatch.kafka.reader import PartitionReader, Record
-from casewatch.kafka.topics import Topics, end_offsets
+from casewatch.kafka.topics import Topics
 from casewatch.settings import Settings
 from casewatch.verdicts.decoding import decode_alert
 from casewatch.verdicts.records import Alert

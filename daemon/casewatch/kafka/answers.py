@@ -11,9 +11,10 @@ from confluent_kafka.admin import AdminClient
 
 from casewatch.errors import InputError
 from casewatch.kafka.clients import Interrupted, in_words, new_producer, refuse_if_hopeless
+from casewatch.kafka.offsets import end_offsets
 from casewatch.kafka.reader import PartitionReader, Record
 from casewatch.kafka.search import partitions_of, search
-from casewatch.kafka.topics import Topics, end_offsets
+from casewatch.kafka.topics import Topics
 from casewatch.settings import Settings
 from casewatch.verdicts.decoding import decode_alert
 from casewatch.verdicts.records import Alert

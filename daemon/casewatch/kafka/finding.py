@@ -8,6 +8,7 @@ import msgspec
 from confluent_kafka.admin import AdminClient
 
 from casewatch.errors import CasewatchError
+from casewatch.kafka.answers import LiveTriage
 from casewatch.kafka.questions import Asker, unheard
 from casewatch.kafka.search import home_of, partitions_of, search, with_key
 from casewatch.kafka.topics import Topics
@@ -15,6 +16,7 @@ from casewatch.settings import Settings
 from casewatch.verdicts.case_record import CaseRecord, Event
 from casewatch.verdicts.decoding import decode_alert
 from casewatch.verdicts.records import Alert, CaseAlertData, Verdict
+from casewatch.verdicts.triage import Answer
 
 _PATIENCE = 10.0  # with a backlog, a replica's turn can take seconds
 _PATIENCE_IF_PUBLISHED = 1.5
@@ -25,9 +27,9 @@ class UnknownCase(CasewatchError):
 
 
 def find_case(settings: Settings, admin: AdminClient, case_id: str) -> CaseRecord:
-    """With its alerts, but not their answers."""
     with closing(Asker(settings, admin)) as asker, ThreadPoolExecutor(1) as beside:
         searching = beside.submit(_alerts_of, settings, admin, case_id)
+        answering = beside.submit(_answers_on, settings, admin, case_id)
         replies = asker.ask(case_id, _PATIENCE_IF_PUBLISHED)
         held = next((reply.case for reply in replies if reply.case), None)
         verdict = None if held and held.open else _last_verdict(settings, admin, case_id, everywhere=not held)
@@ -39,8 +41,29 @@ def find_case(settings: Settings, admin: AdminClient, case_id: str) -> CaseRecor
         if unheard(replies) != 0:
             raise UnknownCase(f"no verdict or alert names the case {case_id!r}; it may be open, but no replica says")
         raise UnknownCase(f"the pipeline {settings.name} knows no case {case_id!r}")
-    record.alerts = alerts
+    record.alerts, record.answers = alerts, answering.result()
+    if record.open:
+        _add_standing(record, alerts)
     return record
+
+
+def _add_standing(record: CaseRecord, alerts: list[Alert]) -> None:
+    """A stall or a missed deadline shows in no event, so judging the events does not find it."""
+    told = {alert.id: alert.data for alert in alerts if isinstance(alert.data, CaseAlertData)}
+    cleared = {data.clears for data in told.values()}
+    found = {(each.kind, each.position, each.field, each.rule): each for each in record.deviations}
+    for data in (data for alert_id, data in told.items() if alert_id not in cleared and not data.clears):
+        if data.anomalous:
+            record.anomalous, record.score = True, max(record.score or 0, data.score or 0)
+            record.incident = record.incident or data.incident
+            for each in data.deviations:
+                found.setdefault((each.kind, each.position, each.field, each.rule), each)
+    record.deviations = list(found.values())
+
+
+def _answers_on(settings: Settings, admin: AdminClient, case_id: str) -> list[Answer]:
+    with closing(LiveTriage(settings, admin)) as live:
+        return [answer for answer in live.triage.answers.values() if answer.case_id == case_id]
 
 
 def _joined(held: CaseRecord | None, verdict: Verdict | None, alerts: list[Alert]) -> CaseRecord | None:

@@ -12,11 +12,13 @@ from confluent_kafka import KafkaError, Producer
 from confluent_kafka.admin import AdminClient
 
 from casewatch.kafka.clients import new_producer, refuse_if_hopeless
+from casewatch.kafka.offsets import end_offsets
 from casewatch.kafka.reader import PartitionReader
 from casewatch.kafka.search import partitions_of
-from casewatch.kafka.topics import Topics, end_offsets
+from casewatch.kafka.topics import Topics
 from casewatch.settings import Settings
 from casewatch.verdicts.case_record import CaseRecord
+from casewatch.verdicts.records import IncidentData
 
 QUESTION = b"question"  # its key. A reply's is the question's id
 
@@ -32,6 +34,7 @@ class Reply(msgspec.Struct):
     shard_count: int
     case: CaseRecord | None = None
     metrics: list[tuple[tuple[str, ...], float]] = []
+    incidents: list[tuple[str, IncidentData]] = []  # each with its state, from the leader
 
 
 def unheard(replies: list[Reply]) -> int | None:

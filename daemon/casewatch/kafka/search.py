@@ -9,8 +9,8 @@ from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from casewatch.errors import CasewatchError, InputError
 from casewatch.kafka.clients import in_words, partition_count
+from casewatch.kafka.offsets import end_offsets
 from casewatch.kafka.reader import PartitionReader, Record
-from casewatch.kafka.topics import end_offsets
 from casewatch.settings import Settings
 
 Pick = Callable[[list[Record]], list[Record]]

@@ -24,7 +24,7 @@ _LIFETIMES = (
 )
 _CAUSES = (
     *("empty", "message-size", "not-json", "avro", "not-an-object", "nesting", "envelope", "attributes", "mapping"),
-    *("missing-field", "text-length", "timestamp", "end-flag", "limit"),
+    *("missing-field", "text-length", "timestamp", "end-flag", "limit", "protobuf"),
 )
 _CASE_ALERTS = [short_type(name) for name in get_args(AlertType) if ".case." in name]
 _ALERTS = [(short_type(name), "none") for name in get_args(AlertType)]

@@ -7,7 +7,10 @@ from functools import cache
 from importlib.resources import files
 from string import Template
 
-_SCRIPTS = ("words.js", "overview.js", "map.js", "timeline.js", "list.js", "main.js")
+_SCRIPTS = (
+    *("words.js", "status.js", "incidents.js", "overview.js", "routes.js", "map.js"),
+    *("timeline.js", "case.js", "answers.js", "list.js", "address.js", "main.js"),
+)
 
 
 def page(title: str, view: bytes | None = None) -> str:

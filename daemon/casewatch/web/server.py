@@ -1,25 +1,33 @@
-"""The status page's HTTP server. Until someone opens the page it is one sleeping thread."""
+"""The status page's HTTP server. Until someone opens the page its threads sleep."""
 
 import errno
-import ipaddress
 import logging
+import re
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl
 
+import msgspec
+from confluent_kafka import KafkaException
+from msgspec import structs
+
+from casewatch.errors import CasewatchError, InputError
+from casewatch.kafka.finding import UnknownCase
 from casewatch.settings import Settings
-from casewatch.settings.web import WebSettings
+from casewatch.web import actions
+from casewatch.web.access import access_for, is_our_name, refusal_to_act
 from casewatch.web.live import LiveView
 from casewatch.web.page import content_policy, page
 
 log = logging.getLogger(__name__)
 
-_TEXT = "text/plain; charset=utf-8"
+_TEXT, _JSON = "text/plain; charset=utf-8", "application/json"
+_ACTIONS = {"/answer": actions.answer}
 
 
 @contextmanager
@@ -33,8 +41,7 @@ def status_page(settings: Settings) -> Iterator[str | None]:
     if server is None:
         yield None
         return
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.web.host, settings.web.host)
-    address = f"http://{f'[{host}]' if ':' in host else host}:{server.server_address[1]}/"
+    address = structs.replace(settings.web, port=server.server_address[1], url=None).address
     log.info("status page: %s", address)
     with server, closing(server.view):
         threading.Thread(target=server.serve_forever, name="status page", daemon=True).start()
@@ -49,8 +56,8 @@ class _Server(ThreadingTCPServer):
 
     def __init__(self, settings: Settings, port: int) -> None:
         self.address_family = socket.AF_INET6 if ":" in settings.web.host else socket.AF_INET
-        self.settings, self.view = settings, LiveView(settings)
         super().__init__((settings.web.host, port), _Handler)
+        self.settings, self.view = settings, LiveView(settings)
 
 
 def _listen(settings: Settings, port: int) -> _Server:
@@ -68,7 +75,12 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 30
 
     def do_GET(self) -> None:
-        status, content_type, body = self._answer()
+        try:
+            status, content_type, body = self._answer()
+        except (CasewatchError, KafkaException, msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+            ours = isinstance(error, CasewatchError | KafkaException) and not isinstance(error, InputError)
+            status = 404 if isinstance(error, UnknownCase) else 503 if ours else 400
+            content_type, body = _TEXT, str(error).encode(errors="replace")
         self.send_response(status)
         self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(body)))
@@ -78,20 +90,39 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Referrer-Policy", "no-referrer")
         self.send_header("Cache-Control", "no-store")
         self.end_headers()
-        if self.command == "GET":
+        if self.command != "HEAD":
             self.wfile.write(body)
 
-    do_HEAD = do_GET
+    do_HEAD = do_POST = do_GET
 
     def _answer(self) -> tuple[int, str, bytes]:
-        if not _is_ours(self.headers.get("Host", ""), self.server.settings.web):
+        settings, (path, _, query) = self.server.settings, self.path.partition("?")
+        if not is_our_name(self.headers, settings.web):
             return 403, _TEXT, b"To open the page by this host name, add it to the setting web.allowed_hosts.\n"
-        path, _, query = self.path.partition("?")
-        if path == "/":
-            return 200, "text/html; charset=utf-8", page(self.server.settings.name).encode()
-        if path == "/view.json":
-            return 200, "application/json", self.server.view.after(query.removeprefix("after="))
+        given = dict(parse_qsl(query))
+        match self.command == "POST", path:
+            case False, "/":
+                return 200, "text/html; charset=utf-8", page(settings.name).encode()
+            case False, "/view.json":
+                return (
+                    200,
+                    _JSON,
+                    self.server.view.after(given.get("after", ""), access_for(self.headers, settings.web)),
+                )
+            case False, "/case.json" if self.headers.get("Sec-Fetch-Site") in (None, "none", "same-origin"):
+                return 200, _JSON, msgspec.json.encode(actions.case(settings, given.get("id", "")))
+            case True, _ if path in _ACTIONS:
+                return self._act(_ACTIONS[path])
         return 404, _TEXT, b"The page is at /.\n"
+
+    def _act(self, action: Callable[[Settings, bytes], object]) -> tuple[int, str, bytes]:
+        length = self.headers.get("Content-Length", "")
+        if not re.fullmatch(r"[0-9]{1,5}", length):
+            return 413, _TEXT, b"A request needs a Content-Length under 100,000.\n"
+        body = self.rfile.read(int(length))  # also of one that is refused, or the sender would not hear why
+        if refusal := refusal_to_act(self.headers, self.server.settings.web):
+            return refusal[0], _TEXT, refusal[1].encode()
+        return 200, _JSON, msgspec.json.encode(action(self.server.settings, body))
 
     def handle(self) -> None:
         with suppress(ConnectionError):
@@ -99,13 +130,3 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_: Any) -> None:
         """An open page asks every few seconds."""
-
-
-def _is_ours(host_header: str, settings: WebSettings) -> bool:
-    """Any site can point a name of its own at this machine (DNS rebinding), and so read the page as its own."""
-    with suppress(ValueError):
-        name = urlsplit(f"//{host_header}").hostname or ""
-        if name not in map(str.lower, ("localhost", settings.host, *settings.allowed_hosts)):
-            ipaddress.ip_address(name)
-        return True
-    return False

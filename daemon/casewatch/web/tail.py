@@ -4,15 +4,14 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import closing
-from itertools import takewhile
 from typing import Generic, NamedTuple, TypeVar
 
 from confluent_kafka import OFFSET_BEGINNING
 from confluent_kafka.admin import AdminClient
 
 from casewatch.kafka.clients import partition_count
-from casewatch.kafka.reader import PartitionReader
-from casewatch.kafka.topics import end_offsets
+from casewatch.kafka.offsets import end_offsets
+from casewatch.kafka.reader import PartitionReader, Record
 from casewatch.settings import Settings
 
 Value = TypeVar("Value")
@@ -30,16 +29,13 @@ class Entry(NamedTuple, Generic[Value]):
 
 
 class Tail(Generic[Value]):
-    def __init__(self, settings: Settings, topic: str, decode: Callable[[bytes], Value], most: int) -> None:
+    def __init__(self, settings: Settings, topic: str, decode: Callable[[Record], Value], most: int) -> None:
         self.entries: deque[Entry[Value]] = deque()
         self.taken = 0
         self._settings, self._topic, self._most = settings, topic, most
         self._decode = decode
         self._positions: dict[int, int] = {}
         self._bytes = 0
-
-    def after(self, number: int) -> list[Value]:
-        return [entry.value for entry in takewhile(lambda entry: entry.number > number, reversed(self.entries))][::-1]
 
     def refresh(self, admin: AdminClient) -> None:
         """Take what has been written since the last call, skipping what would not be kept."""
@@ -50,11 +46,11 @@ class Tail(Generic[Value]):
         share = min(self._most * _OFFSETS_A_RECORD / max(sum(behind.values()), 1), 1)
         starts = {at: ends[at] - max(round(lag * share), min(lag, 20)) for at, lag in behind.items()}
         if starts:
-            for _, content in sorted(self._read(starts, ends), key=lambda record: record[0])[-self._most :]:
-                self._take(content)
+            for record in sorted(self._read(starts, ends), key=lambda record: record.timestamp()[1])[-self._most :]:
+                self._take(record)
 
-    def _read(self, starts: dict[int, int], ends: dict[int, int]) -> list[tuple[int, bytes]]:
-        found: list[tuple[int, bytes]] = []
+    def _read(self, starts: dict[int, int], ends: dict[int, int]) -> list[Record]:
+        found: list[Record] = []
         size, deadline = 0, time.monotonic() + _PATIENCE
         # The consumer lives for this call alone, or it would go on fetching for a page that nobody has open.
         with closing(
@@ -63,7 +59,7 @@ class Tail(Generic[Value]):
             reader.follow({at: start or OFFSET_BEGINNING for at, start in starts.items()})
             while reader.positions and time.monotonic() < deadline and size < 4 * _MOST_BYTES:
                 for record in reader.read(200, 0.02):
-                    found.append((record.timestamp()[1], record.value() or b""))
+                    found.append(record)
                     size += len(record)
                 self._positions |= {at: position for at, position in reader.positions.items() if position >= 0}
                 reader.follow(
@@ -71,13 +67,13 @@ class Tail(Generic[Value]):
                 )
         return found
 
-    def _take(self, content: bytes) -> None:
+    def _take(self, record: Record) -> None:
         try:
-            value = self._decode(content)
+            value = self._decode(record)
         except (ValueError, RecursionError):
             return  # someone else's message
         self.taken += 1
-        self.entries.append(Entry(self.taken, len(content), value))
-        self._bytes += len(content)
+        self.entries.append(Entry(self.taken, len(record), value))
+        self._bytes += len(record)
         while len(self.entries) > self._most or self._bytes > _MOST_BYTES:
             self._bytes -= self.entries.popleft().size

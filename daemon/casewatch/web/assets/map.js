@@ -1,63 +1,39 @@
 // The process map. The server places the boxes; deviations and the chosen case's path are drawn on them here.
 
 const LEVEL_NAMES = [[], ["Main", "All"], ["Main", "More", "Most"]];
-const SMALLEST_SCALE = 0.64,
+const LEGIBLE_SCALE = 0.92, // unless the reader zooms out, the map scrolls rather than shrink below this
   GUTTER = 36,
   MOST_DETOURS = 4;
 
-// Where each move meets its boxes. Those on one side of a box are spread along it, in the order of their headings.
-function routesOf({ boxes, moves }) {
-  const routes = moves.map((move) => [boxes[move.source].centre, ...move.bends, boxes[move.target].centre]);
-  const sides = new Map();
-  moves.forEach(({ source, target }, at) => {
-    const route = routes[at];
-    for (const [box, end, toward] of [
-      [source, 0, route[1]],
-      [target, route.length - 1, route.at(-2)],
-    ]) {
-      const side = Math.sign(toward[1] - route[end][1]),
-        key = `${box} ${side}`;
-      sides.set(key, [...(sides.get(key) ?? []), { box: boxes[box], route, end, side, x: toward[0], at }]);
-    }
-  });
-  for (const ports of sides.values()) {
-    ports
-      .sort((a, b) => a.x - b.x || a.at - b.at)
-      .forEach(({ box, route, end, side }, at) => {
-        const step = Math.min(44, (box.size[0] - 20) / ports.length);
-        route[end] = [
-          box.centre[0] + (at - (ports.length - 1) / 2) * step,
-          box.centre[1] + side * (box.size[1] / 2 + (end ? 6 : 0)),
-        ];
-      });
-  }
-  moves.forEach(({ source, target }, at) => {
-    // a short move between boxes in one column runs straight
-    const [from, to] = routes[at],
-      [a, b] = [boxes[source], boxes[target]];
-    if (routes[at].length > 2 || Math.abs(a.centre[0] - b.centre[0]) > 12) return;
-    const crowd = (box, side) => sides.get(`${box} ${side}`).length,
-      side = Math.sign(to[1] - from[1]);
-    if (source > 1 && crowd(source, side) === 1) from[0] = to[0];
-    else if (target > 1 && crowd(target, -side) === 1) to[0] = from[0];
-  });
-  return routes;
+let zoom = null, // a scale, "fit", or null for the largest that is both legible and as whole as can be
+  drawnScale = 1;
+
+function listenToZoom(redraw) {
+  const by = (factor) => {
+    zoom = Math.min(Math.max(drawnScale * factor, 0.2), 3);
+    redraw();
+  };
+  byId("larger").addEventListener("click", () => by(1.25));
+  byId("smaller").addEventListener("click", () => by(0.8));
+  byId("fit").addEventListener("click", () => ((zoom = "fit"), redraw()));
+  const onWheel = (event) => event.ctrlKey && (event.preventDefault(), by(Math.exp(-event.deltaY / 400)));
+  byId("map").addEventListener("wheel", onWheel, { passive: false });
 }
 
-// Upright while it passes a row of boxes, and curved between rows.
-function curve(route) {
-  const half = 14 * Math.sign(route[1][1] - route[0][1]);
-  let [x, y] = route[0],
-    path = `M${x} ${y}`;
-  route.slice(1).forEach(([toX, toY], at) => {
-    const passing = at < route.length - 2,
-      end = passing ? toY - half : toY,
-      middle = (y + end) / 2;
-    path += `C${x} ${middle} ${toX} ${middle} ${toX} ${end}`;
-    [x, y] = [toX, passing ? toY + half : toY];
-    if (passing) path += `V${y}`;
-  });
-  return path;
+// The same boxes and arrows, with the counts of these cases in place of all traffic's.
+function recounted(map, entries, numbers) {
+  const cases = new Map(),
+    moves = new Map();
+  const add = (counts, key) => counts.set(key, (counts.get(key) ?? 0) + 1);
+  for (const { shown, first } of entries) {
+    for (const name of new Set([...shown.data.trace, stepOf(first)])) add(cases, name);
+    for (const { key } of pathOf(shown.data, numbers)) add(moves, key);
+  }
+  return {
+    ...map,
+    boxes: map.boxes.map((box) => ({ ...box, shown: cases.get(box.activity) ?? 0 })),
+    moves: map.moves.map((move) => ({ ...move, shown: moves.get(`${move.source} ${move.target}`) ?? 0 })),
+  };
 }
 
 function drawMove(map, move, route, taken) {
@@ -68,7 +44,7 @@ function drawMove(map, move, route, taken) {
   return svg(
     "path",
     { class: `move ${tone}`, ...line },
-    svg("title", {}, `${names.join(" → ")}: ${counted(move.count, "time")}`),
+    svg("title", {}, `${names.join(" → ")}: ${counted(move.count, "time")} in closed cases`),
   );
 }
 
@@ -77,12 +53,14 @@ function drawCounts({ boxes, moves }, routes) {
   const used = boxes.map(({ centre, size }) => [...centre, ...size]);
   const free = ([x, y, w, h]) =>
     used.every(([a, b, c, d]) => 2 * Math.abs(x - a) >= w + c || 2 * Math.abs(y - b) >= h + d);
+  const count = (at) => moves[at].shown ?? moves[at].count;
   return [...moves.keys()]
-    .sort((a, b) => moves[b].count - moves[a].count)
+    .filter(count)
+    .sort((a, b) => count(b) - count(a))
     .map((at) => {
       const [from, to] = routes[at],
-        words = number(moves[at].count),
-        width = 6.5 * words.length + 2;
+        words = number(count(at)),
+        width = 7.5 * words.length + 2;
       const spots = [...routes[at].slice(1, -1), [(from[0] + to[0]) / 2, (from[1] + to[1]) / 2]];
       const sides = Math.abs(from[0] - to[0]) > 60 ? [0, 1, -1] : [1, -1]; // on a flat line, or beside a steep one
       const spot = spots
@@ -101,7 +79,7 @@ function drawCounts({ boxes, moves }, routes) {
     });
 }
 
-function drawBox(box, at, { places, activity, trace, blamed, choose }) {
+function drawBox(box, at, { places, activity, record, choose }, shorten) {
   const [width, height] = box.size,
     [x, y] = [box.centre[0] - width / 2, box.centre[1] - height / 2];
   if (box.activity === null) {
@@ -113,13 +91,16 @@ function drawBox(box, at, { places, activity, trace, blamed, choose }) {
   const heat = share > 0.6 ? "hot" : share > 0.2 ? "warm" : "";
   const title = [
     box.activity,
-    `in ${counted(box.cases, "case")}`,
+    `in ${counted(box.cases, "closed case")}`,
     box.repeats && `followed itself ${counted(box.repeats, "time")}`,
     wrong && `where ${counted(wrong, "case")} went wrong`,
   ]
     .filter(Boolean)
     .join("\n");
-  const tone = blamed.has(box.activity) ? "blamed" : trace.includes(box.activity) ? "taken" : "";
+  const blamed = record?.deviations.some((each) =>
+    (each.kind === "skip" ? each.expected : [each.activity]).includes(box.activity),
+  );
+  const tone = blamed ? "blamed" : record?.trace.includes(box.activity) ? "taken" : "";
   const button = html(
     "button",
     {
@@ -129,8 +110,8 @@ function drawBox(box, at, { places, activity, trace, blamed, choose }) {
       "aria-pressed": box.activity === activity,
       onclick: () => choose(box.activity),
     },
-    html("bdi", {}, box.activity),
-    html("small", {}, number(box.cases)),
+    html("bdi", {}, shorten(box.activity)),
+    html("small", {}, number(box.shown ?? box.cases)),
   );
   const wide = 12 + 7 * number(wrong).length;
   const badge =
@@ -145,7 +126,8 @@ function drawBox(box, at, { places, activity, trace, blamed, choose }) {
 }
 
 // The chosen case's moves between the boxes that are shown. One is wrong if a deviation lies on it.
-function pathOf({ trace, closed, strays }, numbers) {
+function pathOf({ trace, closed_by: closed, deviations }, numbers) {
+  const strays = deviations.filter((each) => !each.field).map((each) => each.position);
   const stops = [[0, -1], ...trace.map((name, at) => [numbers.get(name), at]).filter(([box]) => box)];
   if (closed) stops.push([1, trace.length]);
   return stops.slice(1).map(([target, to], at) => {
@@ -183,19 +165,21 @@ function drawDetours({ boxes, moves }, path) {
 }
 
 function drawMap(maps, level, marks, chooseLevel) {
-  const map = maps[Math.min(level, maps.length - 1)];
+  const plain = maps[Math.min(level, maps.length - 1)];
   show(
     "detail",
     (LEVEL_NAMES[maps.length - 1] ?? []).map((name, at) =>
-      html("button", { "data-key": name, "aria-pressed": maps[at] === map, onclick: () => chooseLevel(at) }, name),
+      html("button", { "data-key": name, "aria-pressed": maps[at] === plain, onclick: () => chooseLevel(at) }, name),
     ),
   );
-  if (!map) {
+  if (!plain) {
     show("legend");
     return show("map", html("p", { class: "empty" }, "The map appears when the first case closes."));
   }
-  const numbers = new Map(map.boxes.map((box, at) => [box.activity, at]));
-  const path = pathOf(marks, numbers),
+  const numbers = new Map(plain.boxes.map((box, at) => [box.activity, at])),
+    map = marks.counted ? recounted(plain, marks.counted, numbers) : plain,
+    shorten = shortener([...numbers.keys()].filter(Boolean), 30);
+  const path = marks.record ? pathOf(marks.record, numbers) : [],
     taken = new Set(path.map(({ key }) => key)),
     routes = routesOf(map);
   const moves = map.moves.map((move, at) =>
@@ -220,21 +204,25 @@ function drawMap(maps, level, marks, chooseLevel) {
   const elsewhere = [...marks.places].reduce((sum, [name, count]) => sum + (numbers.has(name) ? 0 : count), 0);
   show(
     "legend",
+    `Numbers are of ${marks.counted ? counted(marks.counted.length, "listed case") : counted(map.boxes[0].cases, "closed case")}. `,
     html("b", { class: "bad" }, "Red"),
-    ": cases that went wrong there. ",
+    ": those that went wrong there. ",
     html("b", { class: "chosen" }, "Blue"),
     ": the chosen case, dashed where few others go. ",
     `The arrows carry ${percent(map.moves_shown)} of the traffic`,
     map.activities_left_out
       ? `, and pass over ${counted(map.activities_left_out, "rarer activity", "rarer activities")}`
       : "",
-    elsewhere ? ` where ${counted(elsewhere, "case")} went wrong.` : ".",
+    elsewhere ? `. ${counted(elsewhere, "case")} went wrong at steps that are not shown.` : ".",
   );
   const room = byId("map"),
     width = map.width + GUTTER,
     fit = Math.min((room.clientWidth - 4) / width, 1.1);
   const whole = Math.min(fit, (room.clientHeight - 6) / map.height),
-    scale = Math.max(whole > SMALLEST_SCALE ? whole : Math.min(fit, 1), SMALLEST_SCALE);
+    scale = zoom === "fit" ? whole : (zoom ?? Math.max(whole, LEGIBLE_SCALE));
+  const middle = (room.scrollLeft + room.clientWidth / 2) / room.scrollWidth,
+    before = room.scrollWidth;
+  drawnScale = scale;
   show(
     "map",
     svg(
@@ -244,7 +232,8 @@ function drawMap(maps, level, marks, chooseLevel) {
       moves,
       drawDetours(map, path),
       drawCounts(map, routes),
-      map.boxes.map((box, at) => drawBox(box, at, marks)),
+      map.boxes.map((box, at) => drawBox(box, at, marks, shorten)),
     ),
   );
+  if (room.scrollWidth !== before) room.scrollLeft = middle * room.scrollWidth - room.clientWidth / 2;
 }

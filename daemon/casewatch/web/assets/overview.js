@@ -1,5 +1,7 @@
 // The strip at the top: figures, the commonest deviations, and the distribution of scores.
 
+const MOST_BARS = 100;
+
 function drawFigures(overview, live) {
   const figure = (value, label, tone = "") => html("div", { class: `figure ${tone}` }, html("b", {}, value), label);
   const { cases, scored, anomalous, suppressed, median_duration: median } = overview;
@@ -10,7 +12,7 @@ function drawFigures(overview, live) {
     figure(median === null ? "–" : duration(median / 1000), "median duration"),
     figure(
       scored ? number(anomalous) : "–",
-      suppressed ? `anomalous, ${number(suppressed)} accepted` : "anomalous",
+      `anomalous${suppressed ? `; ${number(suppressed)} suppressed` : ""}`,
       "bad",
     ),
     figure(scored ? percent(anomalous / scored) : "–", "anomaly rate", "bad"),
@@ -19,30 +21,29 @@ function drawFigures(overview, live) {
 
 function drawRanking(id, counts, label, chosen, choose) {
   const most = Math.max(...counts.values());
-  const rows = [...counts]
-    .slice(0, KINDS.size)
-    .map(([key, count]) =>
-      html(
-        "button",
-        {
-          class: "bar",
-          title: label(key),
-          "data-key": key,
-          "aria-pressed": key === chosen,
-          onclick: () => choose(key),
-        },
-        html("bdi", {}, label(key)),
-        svg("svg", { "aria-hidden": true }, svg("rect", { width: `${(100 * count) / most}%`, height: "100%", rx: 2 })),
-        html("span", {}, number(count)),
-      ),
-    );
+  const rows = [...counts].slice(0, MOST_BARS).map(([key, count]) =>
+    html(
+      "button",
+      {
+        class: "bar",
+        title: KINDS.get(key) ?? key,
+        "data-key": key,
+        "aria-pressed": key === chosen,
+        onclick: () => choose(key),
+      },
+      html("bdi", {}, label(key)),
+      svg("svg", { "aria-hidden": true }, svg("rect", { width: `${(100 * count) / most}%`, height: "100%", rx: 2 })),
+      html("span", {}, number(count)),
+    ),
+  );
   show(id, rows.length ? rows : html("p", { class: "empty" }, "No deviation to count."));
 }
 
-function drawScores({ scored, normal_scores: normal, anomalous_scores: anomalous }) {
+function drawScores({ scored, scores }) {
+  const { normal } = scores;
   if (!scored) return show("scores", html("p", { class: "empty" }, "No closed case has a score yet."));
   const [left, floor, tall, wide] = [44, 100, 94, 15];
-  const most = Math.max(...normal, ...anomalous),
+  const most = Math.max(...Object.values(scores).flat()),
     height = (count) => (tall * Math.log1p(count)) / Math.log1p(most);
   const text = (x, y, anchor, words, tone = "") => svg("text", { x, y, "text-anchor": anchor, class: tone }, words);
   const parts = [];
@@ -55,10 +56,9 @@ function drawScores({ scored, normal_scores: normal, anomalous_scores: anomalous
   }
   normal.forEach((_, bin) => {
     const range = `${(bin / normal.length).toFixed(2)} to ${((bin + 1) / normal.length).toFixed(2)}`;
-    const bars = [
-      ["normal", normal[bin]],
-      ["anomalous", anomalous[bin]],
-    ].filter(([, count]) => count);
+    const bars = Object.entries(scores)
+      .map(([tone, counts]) => [tone, counts[bin]])
+      .filter(([, count]) => count);
     bars.forEach(([tone, count], at) => {
       const width = (wide - 2) / bars.length,
         x = left + bin * wide + 1 + at * width;

@@ -1,0 +1,36 @@
+"""A case that an engine holds, as it stands. Nothing here changes the engine."""
+
+from dataclasses import replace
+
+import numpy as np
+from msgspec import structs
+
+from casewatch.cases.traces import MISSING_END
+from casewatch.detectors.forests import Forests
+from casewatch.engine.partition import Engine
+from casewatch.settings import Settings
+from casewatch.verdicts.assessment import attributes_at
+from casewatch.verdicts.case_record import CaseRecord, Deadline, Event
+from casewatch.verdicts.completion import complete
+from casewatch.verdicts.judge import Judge
+from casewatch.verdicts.verdicts import Verdicts
+
+
+def look_up(engine: Engine, case_id: str, settings: Settings) -> CaseRecord | None:
+    """It is judged as if it were open. The published verdict of a closed case takes the place of that."""
+    if not hasattr(engine, "held") or (held := engine.held(case_id)) is None:
+        return None
+    traces, judgement = held.traces, None
+    if model := engine.model:
+        judge, traces = Judge(model, Forests(settings, online=False), settings), model.boundaries.settle(traces)
+        traces = replace(traces, flags=traces.flags | np.uint8(MISSING_END))
+        judgement = judge.open(traces, *judge.measure(traces))
+    (verdict,) = Verdicts(traces, held.revision, None, judgement)
+    if judgement and verdict.anomalous:
+        complete(verdict, judgement.explain(0), traces, 0, verdict.ended * 1000, settings, engine.triage.unrejected)
+    times = (traces.times // 1000).tolist()
+    events = [Event(name, times[at], attributes_at(traces, 0, at)) for at, name in enumerate(verdict.trace)]
+    waits = (held.stalls_at, "counts as stalled, if nothing comes"), (held.closes_at, "closes, if nothing comes")
+    deadlines = [Deadline(time // 1000, summary) for time, summary in waits if time is not None]
+    deadlines.sort(key=lambda deadline: deadline.time)
+    return CaseRecord(**structs.asdict(verdict), open=held.open, held=True, events=events, deadlines=deadlines)
