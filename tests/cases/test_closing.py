@@ -68,13 +68,13 @@ def test_the_closing_silence_is_learned_whether_cases_take_seconds_or_years(long
 
 
 def test_a_case_stalls_once_while_others_go_on():
-    assembly = Assembly().apply(inputs.Patience({"a": 100_000_000})).send(("x", "a", 0))
+    assembly = Assembly().apply(inputs.StallLimits({"a": 100_000_000})).send(("x", "a", 0))
     assert not assembly.pass_time(99, start=0, step=5).of("x", state.STALL)
     assert len(assembly.pass_time(500, start=100, step=5).of("x", state.STALL)) == 1
 
 
 def test_no_case_stalls_while_the_whole_input_is_silent():
-    assembly = Assembly().apply(inputs.Patience({"a": 100_000_000})).send(("x", "a", 0)).pass_time(10).tick(500)
+    assembly = Assembly().apply(inputs.StallLimits({"a": 100_000_000})).send(("x", "a", 0)).pass_time(10).tick(500)
     assert not assembly.of("x", state.STALL)
     assert len(assembly.pass_time(600, start=510, step=5).of("x", state.STALL)) == 1
 
@@ -89,7 +89,7 @@ def test_past_the_open_case_limit_the_quietest_case_closes():
     assembly = Assembly(limits__open_cases=20, cases__reorder_grace=0).send(*[(f"c{n}", "a", n) for n in range(22)])
     closed = [(move.case, move.closed_by) for move in assembly.moves if move.kind == state.CLOSE]
     assert [cause for _, cause in closed] == ["case-limit"] * 2
-    assert assembly.assembler.gauge("open") == 20
+    assert assembly.assembler.counter("open") == 20
     assert [case for case, _ in closed] == ["c0", "c1"]
 
 
@@ -107,7 +107,7 @@ def test_memory_stays_flat_on_fresh_ids_and_values():
         assembly.send(*[(f"c{n}", "a", n, {"end": True, "event_id": f"e{n}", "v": f"v{n}", "n": n}) for n in numbers])
         sizes.append((sum(array.nbytes for array in assembler.arrays), assembler.slots.used))
     assert sizes[-1] == sizes[10]
-    assert [len(labels) for labels in assembler.coder.vocabulary.values] == [100, 100]
+    assert [len(labels) for labels in assembler.coder.vocabulary.values] == [0, 0]  # no row uses them now
 
 
 @pytest.mark.parametrize(("marked", "closed"), [(True, False), (False, True)])

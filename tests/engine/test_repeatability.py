@@ -157,8 +157,8 @@ def test_damaged_or_newer_state_is_refused_by_name():
     block, chunks = engine.changes(), list(engine.snapshot())
     with pytest.raises(FormatError, match="state block is damaged: its checksum"):
         Engine(SETTINGS).apply(block[:-1] + bytes([block[-1] ^ 1]))
-    with pytest.raises(FormatError, match=r"state block has format version 2.*upgrade"):
-        Engine(SETTINGS).apply(block[:21] + b"\2" + block[22:])
+    with pytest.raises(FormatError, match=r"state block has format version 3.*upgrade"):
+        Engine(SETTINGS).apply(block[:21] + b"\3" + block[22:])
     for lost in range(len(chunks)):
         with pytest.raises(FormatError, match="state snapshot is damaged"):
             Engine.restore(SETTINGS, 1, chunks[:lost] + chunks[lost + 1 :])

@@ -4,128 +4,208 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from casewatch.arrays import Flags, Records, distinct
-from casewatch.cases import inputs, intake, room, state
+from casewatch.arrays import Codes, Flags, Ints, Records, distinct
+from casewatch.cases import allocation, collection, inputs, intake, state
 from casewatch.cases.coding import Coder
-from casewatch.cases.pace import opening_stretch
+from casewatch.cases.doubt import opening_stretch
+from casewatch.cases.rows import Arrivals
 from casewatch.cases.slots import Slots
+from casewatch.cases.stored import Journal
 from casewatch.cases.traces import FORGOTTEN, MISSING_START
 from casewatch.events.batch import EventBatch
+from casewatch.events.packed import Texts
 from casewatch.settings import Settings
 
 _NO_CODES, _NO_INTS, _NO_FLAGS = np.zeros(0, np.int32), np.zeros(0, np.int64), np.zeros(0, np.uint8)
-_NO_ARRIVALS = intake.Arrivals(_NO_CODES, _NO_INTS, _NO_CODES, _NO_FLAGS, np.zeros((0, 0), np.int32), _NO_INTS)
-_TASKS = {inputs.Patience: intake.RESCHEDULE, inputs.Reissue: intake.REISSUE, inputs.Finish: intake.FINISH}
+_NO_ARRIVALS = Arrivals(
+    _NO_CODES, _NO_INTS, _NO_CODES, _NO_FLAGS, np.zeros(0, np.uint16), np.zeros((0, 0), np.int32), _NO_INTS
+)
+_TASKS = {
+    inputs.Tick: intake.TICK,
+    inputs.StallLimits: intake.RESCHEDULE,
+    inputs.Reissue: intake.REISSUE,
+    inputs.Finish: intake.FINISH,
+}
+_MEMORY_A_BYTE = 1.8  # of a case: room to grow, dead rows, and the work of reclaiming them
+_MOST_BYTES = 6e9  # rows and cells are numbered in 32 bits
+_WORTH_COMPACTING = 0.1  # the share of dead bytes
+_CELLS_A_PIECE = 8_000_000  # in the traces of the transitions that are given at once
 
 
 class Assembler:
-    """`prepare` makes an input of a batch, and `apply` turns any input into moves."""
+    """`prepare` makes an input of a batch, and `apply` turns any input into transitions."""
 
     def __init__(self, settings: Settings, partitions: int = 1) -> None:
-        self.arrays = room.empty_arrays(settings, partitions)
-        self.rules = self.arrays.rules.copy()
-        self.coder = Coder(settings.limits)
+        self.arrays = allocation.empty_arrays(allocation.limits_of(settings, partitions))
+        self.limits = self.rules = self.arrays.limits
+        self.coder = Coder(settings)
         self.slots = Slots()
         self.stall_after: dict[str, int] = {}
+        self.held: list[str] = []
+        self.journal: Journal | None = None
         self.fates: Flags = _NO_FLAGS  # of the events last applied
-        self.keeps_row_numbers = False  # while a snapshot is being read
-        self._end_activities = frozenset(settings.cases.end_activities)
-        self._end_marks: Flags = np.zeros(1, np.uint8)
+        self.coming = self.arrays.transitions[:0]  # those that have happened, but that `apply` has yet to give
+        self.spared: Ints = _NO_INTS  # by slot, as far as it goes: cases to forget only after the others
+        self.keeps_numbers = False  # of rows and names, while a snapshot is being read
+        self._may_have_unused_names = False
 
-    def gauge(self, name: str) -> int:
-        return int(self.arrays.gauges[name][0])
+    def counter(self, name: str) -> int:
+        return int(self.arrays.counters[name][0])
+
+    gauge = counter
+
+    @property
+    def now(self) -> int | None:
+        """The clock as event time. Unlike the clock itself, it can go back."""
+        return self.counter("clock") - self.counter("offset") if self.counter("arrivals") else None
+
+    @property
+    def nbytes(self) -> int:
+        arrays = sum(array.nbytes for array in self.arrays) - self.arrays.identity_index.nbytes  # mostly untouched
+        return arrays + self.slots.nbytes + self.coder.nbytes
+
+    def fit(self, budget: int, besides: int = 0) -> None:
+        """From the next input on, sheds cases so that they, their names and so many bytes `besides` fit the budget."""
+        self.coder.most_bytes = budget // 4
+        spare = budget - besides - self.coder.nbytes - self.arrays.tombstones.nbytes
+        self.limits["bytes"] = min(max(spare, budget // 4) / _MEMORY_A_BYTE, _MOST_BYTES)
 
     def prepare(self, batch: EventBatch) -> inputs.Events:
         """The result must be the next input applied."""
+        if self._may_have_unused_names and not self.keeps_numbers:
+            self._may_have_unused_names = False
+            if (kept := collection.names_to_keep(self.arrays, self.coder)) and self.journal:
+                self.journal.keep_names(kept)
+            elif kept:
+                collection.keep_names(self.arrays, self.coder, kept)
         coded = self.coder.code(batch)
-        activities = self.coder.vocabulary.activities
-        if len(self._end_marks) <= len(activities):
-            ending = [name in self._end_activities for name in activities]
-            self._end_marks = np.array([*ending, False], np.uint8) * np.uint8(state.END_ACTIVITY)
-        slots, new_ids, new_slots = self.slots.find(batch.case_ids)
-        return inputs.Events(
-            self.coder.gained(),
-            new_ids,
-            new_slots,
-            slots,
-            np.ascontiguousarray(batch.times),
-            coded.activities,
-            self._end_marks[coded.activities] | batch.ends,
-            coded.cells,
-            coded.identities,
-        )
+        slots, _, new_slots = self.slots.find(batch.case_ids)
+        return inputs.Events(Arrivals(slots, np.ascontiguousarray(batch.times), *coded), new_slots)
 
-    def redo(self, journal: list[inputs.Input], rules: Records, ghosts: int) -> None:
-        """Apply inputs that an earlier owner of the partition has already acted on, under the settings that it had."""
-        self.arrays.rules[:] = rules
-        if ghosts != len(self.arrays.ghosts):
-            self.arrays = self.arrays._replace(ghosts=np.zeros(ghosts, np.uint16))
-        for given in journal:
-            if isinstance(given, inputs.Events):
-                self.coder.learn(given.names)
-                self.slots.put(given.new_case_ids, given.new_slots)
-            for _ in self.apply(given):
-                pass
-        self.arrays.rules[:] = self.rules
+    def apply(self, given: inputs.Input) -> Iterator[Records]:
+        """The transitions, a few at a time. Their rows and slots hold only until the next are asked for."""
+        arrivals, vacated = _NO_ARRIVALS, [_NO_CODES]
+        if isinstance(given, inputs.Events):
+            arrivals, vacated = given.arrivals, [given.new_slots]
+            self._admit(given)
+        elif isinstance(given, inputs.StallLimits | inputs.Hold):
+            self.stall_after = given.stall_after if isinstance(given, inputs.StallLimits) else self.stall_after
+            self.held = given.activities if isinstance(given, inputs.Hold) else self.held
+            self._describe_activities()
+        task, elapsed = _TASKS.get(type(given), intake.NOTHING), getattr(given, "elapsed", 0)
+        self.fates = np.zeros(len(arrivals.slots), np.uint8)
+        at, rows, cells = 0, 1, len(arrivals.fields)
+        while rows:
+            self._make_room(len(self.fates) - at + rows, int(np.count_nonzero(arrivals.cells[:, at:])) + cells)
+            self.arrays = allocation.with_transitions(self.arrays, rows + 1)
+            self.arrays.counters["transitions"] = 0
+            at, rows, cells = intake.run(self.arrays, arrivals, self.spared, self.fates, at, task, elapsed)
+            task = task if task == intake.FINISH else intake.NOTHING
+            transitions = self.arrays.transitions[: self.counter("transitions")]
+            vacated.append(transitions["slot"][transitions["kind"] == state.FORGET])
+            if self.journal:
+                self.journal.buried.append(self.slots.keys[vacated[-1], 0])
+            self.coming = transitions
+            for piece in _pieces(transitions, len(self.coder.vocabulary.fields)):
+                self.coming = self.coming[len(piece) :]
+                yield piece
+        slots = np.concatenate(vacated)
+        if len(free := slots[self.arrays.cases["status"][slots] == state.FREE]):
+            self.slots.release(distinct(free))
+            if self.journal:
+                self.journal.renamed.append(free)
+
+    def compact(self) -> None:
+        """Row numbers change, so no transition may be waiting to be read."""
+        kept = allocation.live_rows(self.arrays)
+        if self.journal:
+            self.journal.keep_rows(kept)
+        else:
+            allocation.keep_rows(self.arrays, kept)
+        self._may_have_unused_names = True
+
+    def resume(self) -> None:
+        """After stored state has been put in the arrays: works out all that is not stored."""
+        arrays = self.arrays
+        allocation.with_slots(arrays, max(self.slots.used, len(arrays.cases)))
+        for which, heap, size in ((state.SILENCE, arrays.timers, "open"), (state.GRACE, arrays.graces, "waiting")):
+            arrays.cases["heap_at"][heap["slot"][: self.counter(size)], which] = np.arange(self.counter(size))
+        if len(arrays.identities):
+            allocation.resize(arrays.identities, len(arrays.times))
+        self.arrays = allocation.reindexed(arrays)
+
+    def slot_of(self, case_id: str) -> int:
+        """NOWHERE if the case is neither open nor dormant."""
+        return int(self.slots.look_up(Texts.of([case_id]))[0])
+
+    def standing(self, slots: Codes | None = None) -> Records:
+        """These cases, or all, as transitions that show them as they are: a CLOSE if dormant, else a STEP."""
+        slots = np.flatnonzero(self.arrays.cases["status"] != state.FREE).astype(np.int32) if slots is None else slots
+        cases, shown = self.arrays.cases.take(slots), np.zeros(len(slots), state.TRANSITION)
+        for name in ("tail", "length", "revision", "closed_by"):
+            shown[name] = cases[name]
+        shown["slot"], shown["before"], shown["length_before"] = slots, cases["tail"], cases["length"]
+        shown["kind"] = np.where(cases["status"] == state.DORMANT, state.CLOSE, state.STEP)
+        shown["time"], shown["silence"] = self.now or 0, self.counter("clock") - cases["seen"]
+        early = cases["begun"] < opening_stretch(self.arrays.counters, self.limits)
+        shown["flags"] = cases["flags"] | early * np.uint8(MISSING_START)
+        return shown
 
     def open_cases(self, seen_since: int, most: int) -> Records:
-        """As moves: the open cases last heard from, oldest first."""
-        cases, slots = self.arrays.cases, self.arrays.timers["slot"][: self.gauge("open")]
+        """As they stand: the open cases last heard from, oldest first. `seen_since` is by the clock counter."""
+        cases, slots = self.arrays.cases, self.arrays.timers["slot"][: self.counter("open")]
         slots = slots[(cases["seen"][slots] >= seen_since) & (cases["length"][slots] > 0)]
         if len(slots) > most:
             slots = slots[np.argpartition(cases["seen"][slots], -most)[-most:]]
-        slots = slots[np.argsort(cases["seen"][slots], kind="stable")]
-        moves = np.zeros(len(slots), state.MOVE)
-        moves["slot"], moves["tail"], moves["length"] = slots, cases["tail"][slots], cases["length"][slots]
-        early = cases["begun"][slots] < opening_stretch(self.arrays.gauges, self.rules)
-        moves["flags"] = cases["flags"][slots] & FORGOTTEN | early * np.uint8(MISSING_START)
-        return moves
+        shown = self.standing(slots[np.argsort(cases["seen"][slots], kind="stable")])
+        shown["flags"] &= FORGOTTEN | MISSING_START
+        return shown
+
+    def cases_between(self, since: int, until: int) -> Records:
+        """As they stand: the open and dormant cases that were under way between two event times."""
+        cases, offset = self.arrays.cases, self.counter("offset")
+        begun = cases["begun"] <= np.float32(until + offset - self.counter("origin"))
+        chosen = (cases["status"] != state.FREE) & (cases["length"] > 0) & (cases["seen"] >= since + offset) & begun
+        return self.standing(np.flatnonzero(chosen).astype(np.int32))
 
     def open_among(self, slots: list[int]) -> list[str]:
         codes = np.array(slots, np.int32)
         return list(self.slots.names(codes[self.arrays.cases["status"][codes] == state.OPEN])) if slots else []
 
-    def apply(self, given: inputs.Input) -> Iterator[Records]:
-        """The moves, a bounded number at a time. Their rows and slots hold only until the next are asked for."""
-        arrivals, task, elapsed = _NO_ARRIVALS, intake.NOTHING, 0
-        if isinstance(given, inputs.Events):
-            arrivals = self._admit(given)
-        elif isinstance(given, inputs.Tick):
-            task, elapsed = intake.TICK, given.elapsed
-        else:
-            task = _TASKS[type(given)]
-        if isinstance(given, inputs.Patience):
-            self.stall_after = given.stall_after
-            self._tell_patience()
-        self.fates = np.zeros(len(arrivals.slots), np.uint8)
-        vacated = [given.new_slots] if isinstance(given, inputs.Events) else []
-        at, spare_rows = 0, 1
-        while spare_rows:
-            self.arrays = room.with_rows(self.arrays, len(self.fates) - at + spare_rows, not self.keeps_row_numbers)
-            self.arrays = room.with_moves(self.arrays, spare_rows + 1)
-            self.arrays.gauges["moves"] = 0
-            at, spare_rows = intake.run(self.arrays, arrivals, self.fates, at, task, elapsed)
-            task = task if task == intake.FINISH else intake.NOTHING
-            moves = self.arrays.moves[: self.gauge("moves")]
-            if len(moves):
-                vacated.append(moves["slot"][moves["kind"] == state.FORGET])
-                yield moves
-        if vacated:
-            slots = np.concatenate(vacated)
-            if len(free := slots[self.arrays.cases["status"][slots] == state.FREE]):
-                self.slots.release(distinct(free))
+    def _admit(self, events: inputs.Events) -> None:
+        arrays, new = self.arrays, events.new_slots
+        allocation.with_slots(arrays, self.slots.used)
+        allocation.with_graces(arrays, len(events.arrivals.slots))
+        arrays.cases["key"][new] = self.slots.keys[new, 0]
+        arrays.cases["id_bytes"][new] = np.minimum(self.slots.sizes[new], 0xFFFF)
+        if self.journal:
+            self.journal.renamed.append(new)
+        if len(arrays.timeouts) < len(self.coder.vocabulary.activities):
+            allocation.with_activities(arrays, len(self.coder.vocabulary.activities))
+            self._describe_activities()
+        if len(events.arrivals.identities):
+            self.arrays = allocation.with_identities(arrays)
 
-    def _admit(self, events: inputs.Events) -> intake.Arrivals:
-        room.with_slots(self.arrays, self.slots.used)
-        room.with_graces(self.arrays, len(events.slots))
-        self.arrays.cases["key"][events.new_slots] = self.slots.keys[events.new_slots, 0]
-        if events.names.activities:
-            room.with_activities(self.arrays, len(self.coder.vocabulary.activities))
-            self._tell_patience()
-        self.arrays = room.with_columns(self.arrays, events.cells.shape[1], len(events.identities) > 0)
-        return intake.Arrivals(
-            events.slots, events.times, events.activities, events.marks, events.cells, events.identities
-        )
+    def _make_room(self, rows: int, cells: int) -> None:
+        # Half dead means that a limit has fallen, and the memory is wanted now.
+        is_full, dead = not allocation.has_room(self.arrays, rows, cells), allocation.dead_share(self.arrays)
+        if compacts := dead > (_WORTH_COMPACTING if is_full else 0.5) and not self.keeps_numbers:
+            self.compact()
+        if is_full or compacts:
+            self.arrays = allocation.with_rows(self.arrays, rows, cells, compacts)
 
-    def _tell_patience(self) -> None:
-        self.arrays.pace["stall_after"] = [self.stall_after.get(name, 0) for name in self.coder.vocabulary.activities]
+    def _describe_activities(self) -> None:
+        names, held = self.coder.vocabulary.activities, set(self.held)
+        self.arrays.timeouts["stall_after"] = [self.stall_after.get(name, 0) for name in names]
+        self.arrays.timeouts["held"] = [name in held for name in names]
+
+
+def _pieces(transitions: Records, fields: int) -> Iterator[Records]:
+    """However long or wide the cases are, the traces of one piece stay within a bound."""
+    sizes = transitions["length"].cumsum(dtype=np.int64) * (fields + 4)
+    start = 0
+    while start < len(transitions):
+        stop = int(sizes.searchsorted(sizes[start] + _CELLS_A_PIECE))
+        stop += stop < len(transitions) and transitions[stop]["kind"] == state.CLOSE  # it stays with its last step
+        yield transitions[start:stop]
+        start = stop

@@ -1,20 +1,81 @@
 """Reads stored cells back, in the codes of the model that will score them."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from casewatch.arrays import Codes, Floats
-from casewatch.cases.coding import FIRST_CELL
+from casewatch.arrays import Bools, Codes, Floats, Ints
+from casewatch.cases import state
+from casewatch.cases.coding import Coder
+from casewatch.cases.rows import first_cell
+from casewatch.cases.state import Arrays
+from casewatch.cases.values import FIRST_CELL
 from casewatch.cases.vocabulary import MISSING, UNTRACKED, Translation, Vocabulary
-from casewatch.kernels import AHEAD, lean_kernel, prefetch
+from casewatch.kernels import AHEAD, lean_kernel, prefetch, wide
+
+_SPARE_COLUMNS = 8  # beyond the model's. With more, it pays to ask which of them the rows use
+
+
+class Cells(NamedTuple):
+    ends: Codes
+    fields: NDArray[np.uint16]
+    cells: Codes
+
+
+class _Tables(NamedTuple):
+    columns: Codes  # by stored field, or MISSING
+    starts: Ints  # of each field's cells in the next two
+    codes: Codes
+    numbers: Floats
 
 
 class CellReader:
     """Reads stored cells as the values and numbers of another vocabulary, usually the model's."""
 
-    def __init__(self, source: Vocabulary, target: Vocabulary) -> None:
-        self.translation = Translation(source, target)
+    def __init__(self, coder: Coder, known: Vocabulary) -> None:
+        self._coder, self._known = coder, known
+        self._start_over()
+
+    def update(self) -> bool:
+        """Take in the coder's new names. True if codes past the known ones have changed their meaning."""
+        if renumbered := self._coder.vocabulary is not self.translation.source:
+            self._start_over()
+        elif self.translation.update():
+            self._rebuild()
+        return renumbered
+
+    def count_uses(self, arrays: Arrays, rows: Codes) -> dict[str, int]:
+        """How many of the rows have each field."""
+        counts = np.zeros(len(self._coder.vocabulary.fields), np.int64)
+        _count(Cells(arrays.cell_ends, arrays.cell_fields, arrays.cells), rows, counts)
+        return dict(zip(self._coder.vocabulary.fields, counts.tolist(), strict=True))
+
+    def read(self, arrays: Arrays, rows: Codes, dropped: set[str] | None = None) -> tuple[Codes, Floats, Vocabulary]:
+        """The values and numbers of each row, after `update`. Row -1 has none.
+
+        Known and reserved fields always have a column. Others have none if `dropped`, and may have none if unused.
+        """
+        vocabulary, tables = self.translation.target, self._tables
+        known = len(self._known.fields)
+        if dropped is None and len(vocabulary.fields) > known + _SPARE_COLUMNS:
+            dropped = {name for name, count in self.count_uses(arrays, rows).items() if not count}
+        if dropped:
+            dropped = dropped.difference(self._known.fields, self._coder.reserved)
+            shown: Bools = np.array([name not in dropped for name in vocabulary.fields], np.bool_)
+            columns = np.flatnonzero(shown).tolist()
+            fields, labels = [vocabulary.fields[at] for at in columns], [vocabulary.values[at] for at in columns]
+            vocabulary = Vocabulary(vocabulary.activities, fields, labels)
+            tables = tables._replace(columns=np.where(shown, shown.cumsum(dtype=np.int32) - 1, MISSING)[tables.columns])
+        values = np.full((len(rows), len(vocabulary.fields)), MISSING, np.int32)
+        numbers = np.full(values.shape, np.nan)
+        cells = Cells(arrays.cell_ends, arrays.cell_fields, arrays.cells)
+        exact = np.array([name in self._coder.reserved for name in self._coder.vocabulary.fields], np.bool_)
+        _read(cells, rows, tables, exact, values, numbers, numbers.view(np.int64))
+        return values, numbers, vocabulary
+
+    def _start_over(self) -> None:
+        self.translation = Translation(self._coder.vocabulary, self._known.copy())
         self._numbers: list[Floats] = []
         self._rebuild()
 
@@ -24,45 +85,49 @@ class CellReader:
         for field, labels in enumerate(translation.source.values):
             gained = [np.nan if isinstance(label, str) else label for label in labels[len(self._numbers[field]) :]]
             self._numbers[field] = np.append(self._numbers[field], np.array(gained, np.float64))
-        self._starts = np.cumsum([0] + [len(codes) + FIRST_CELL for codes in translation.values])
         no_codes, no_numbers = np.array([MISSING, UNTRACKED], np.int32), np.full(FIRST_CELL, np.nan)
-        self._flat_codes = np.concatenate([p for codes in translation.values for p in (no_codes, codes)] or [no_codes])
-        self._flat_numbers = np.concatenate([p for row in self._numbers for p in (no_numbers, row)] or [no_numbers])
+        self._tables = _Tables(
+            translation.fields,
+            np.cumsum([0] + [len(codes) + FIRST_CELL for codes in translation.values]),
+            np.concatenate([part for codes in translation.values for part in (no_codes, codes)] or [no_codes]),
+            np.concatenate([part for row in self._numbers for part in (no_numbers, row)] or [no_numbers]),
+        )
 
-    def update(self) -> None:
-        if self.translation.update():
-            self._rebuild()
 
-    def read(self, activities: Codes, cells: Codes, rows: Codes) -> tuple[Codes, Codes, Floats]:
-        """The activity, values and numbers of each row. Row -1 has none of them."""
-        translation = self.translation
-        self.update()
-        named = np.empty(len(rows), np.int32)
-        values = np.full((len(rows), len(translation.target.fields)), MISSING, np.int32)
-        numbers = np.full(values.shape, np.nan)
-        tables = (translation.activities, translation.fields, self._starts, self._flat_codes, self._flat_numbers)
-        _read(activities, cells, rows, tables, named, values, numbers)
-        return named, values, numbers
+@lean_kernel
+def _count(stored: Cells, rows: Codes, counts: Ints) -> None:
+    for row in rows:
+        if row >= 0:
+            for at in range(first_cell(stored.ends, wide(row)), wide(stored.ends[row])):
+                counts[stored.fields[at] & state.FIELD_BITS] += stored.fields[at] <= state.FIELD_BITS
 
 
 @lean_kernel
 def _read(
-    activities: Codes, cells: Codes, rows: Codes, tables: Any, named: Codes, values: Codes, numbers: Floats
+    stored: Cells, rows: Codes, tables: _Tables, exact: Bools, values: Codes, numbers: Floats, bits: Ints
 ) -> None:
-    activity_codes, columns, starts, codes, known_numbers = tables
+    """`bits` is another view of `numbers`. In an `exact` field, a number known only rounded is none."""
     for at, row in enumerate(rows):
+        prefetch(stored.ends, rows[min(at + 4 * AHEAD, len(rows) - 1)])
         soon = rows[min(at + 2 * AHEAD, len(rows) - 1)]
-        prefetch(cells, soon)
-        prefetch(activities, soon)
+        if soon > 0:
+            prefetch(stored.fields, stored.ends[soon - 1])
+            prefetch(stored.cells, stored.ends[soon - 1])
         if row < 0:
-            named[at] = -1
             continue
-        named[at] = activity_codes[activities[row]]
-        for field in range(min(cells.shape[1], len(columns))):
-            cell = cells[row, field]
-            if cell < 0:
-                values[at, columns[field]] = UNTRACKED
-                numbers[at, columns[field]] = np.uint32(np.uint32(cell) << np.uint32(1)).view(np.float32)
+        for place in range(first_cell(stored.ends, wide(row)), wide(stored.ends[row])):
+            field, cell = wide(stored.fields[place]), wide(stored.cells[place])
+            column = tables.columns[field & state.FIELD_BITS]
+            if column == MISSING:
+                continue
+            if field & state.HIGH_HALF:
+                bits[at, column] = cell << 32
+            elif field & state.LOW_HALF:
+                bits[at, column] |= cell & 0xFFFF_FFFF
+            elif cell < 0:
+                values[at, column] = UNTRACKED
+                rounded = np.uint32(cell << 1 & 0xFFFF_FFFF).view(np.float32)
+                numbers[at, column] = np.nan if exact[field] and rounded else rounded
             else:
-                values[at, columns[field]] = codes[starts[field] + cell]
-                numbers[at, columns[field]] = known_numbers[starts[field] + cell]
+                values[at, column] = tables.codes[tables.starts[field] + cell]
+                numbers[at, column] = tables.numbers[tables.starts[field] + cell]

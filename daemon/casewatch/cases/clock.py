@@ -1,23 +1,23 @@
-"""A partition's clock: event time, as the median of the last few cases heard from.
+"""A partition's clock. Event time is the median of the last few cases heard from, which are the witnesses.
 
-Those cases are the witnesses. One wild timestamp, or one case full of them, is outvoted.
+One wild timestamp, or one case full of them, is outvoted. If many win the vote, or history is loaded, event time later
+goes back. The clock cannot, since timers run on it, so it keeps an offset from event time and goes on at the same rate.
 """
 
-from typing import Any
-
-from casewatch.arrays import Records
+from casewatch.arrays import Record, Records
+from casewatch.cases import version_1
 from casewatch.cases.state import NEVER, NOWHERE, WITNESSES
 from casewatch.kernels import small
 
+SUSTAINED = 256  # arrivals; so many are believed, whatever came before
 _WITNESS_LIFE = 256  # arrivals; a few long cases must be able to move the clock without those that have gone quiet
-_SUSTAINED = 256  # arrivals behind the front before such traffic drives the clock
 _SHORTEST_LULL = 10_000_000
 
 
 @small
-def testify(witnesses: Records, gauges: Any, slot: int, time: int) -> int:
+def testify(witnesses: Records, counters: Record, slot: int, time: int) -> int:
     """Record an event. Returns the slot that stops being a witness, if any."""
-    gauges["arrivals"] += 1
+    counters["arrivals"] += 1
     oldest, present, own = NOWHERE, 0, NOWHERE
     vacant = NOWHERE
     for at in range(WITNESSES):
@@ -30,13 +30,13 @@ def testify(witnesses: Records, gauges: Any, slot: int, time: int) -> int:
             if oldest == NOWHERE or witnesses[at]["arrival"] < witnesses[oldest]["arrival"]:
                 oldest = at
     leaving = NOWHERE
-    expired = present > 1 and witnesses[oldest]["arrival"] < gauges["arrivals"] - _WITNESS_LIFE
+    expired = present > 1 and witnesses[oldest]["arrival"] < counters["arrivals"] - _WITNESS_LIFE
     if present == WITNESSES or expired:
         leaving = witnesses[oldest]["slot"]
         witnesses[oldest]["slot"] = NOWHERE
         vacant = oldest
     witness = witnesses[vacant if own == NOWHERE else own]
-    witness["slot"], witness["time"], witness["arrival"] = slot, time, gauges["arrivals"]
+    witness["slot"], witness["time"], witness["arrival"] = slot, time, counters["arrivals"]
     return leaving
 
 
@@ -63,49 +63,85 @@ def _median(witnesses: Records, front: int) -> tuple[int, int]:
 
 
 @small
-def advance(witnesses: Records, gauges: Any, rules: Any) -> None:
+def advance(witnesses: Records, counters: Record, limits: Record, time: int) -> None:
     """Move the clock after `testify`. Once there are three witnesses it never goes back."""
-    median, present = _median(witnesses, gauges["front"])
-    if present < 3 and gauges["arrivals"] <= _WITNESS_LIFE and gauges["usual_lull"] == 0:
+    median, present = _median(witnesses, counters["front"])
+    if present < 3 and counters["arrivals"] <= _WITNESS_LIFE and counters["usual_lull"] == 0:
         # Too few to outvote a wild first event, so nothing is settled yet.
-        gauges["front"] = gauges["clock"] = gauges["last_arrival"] = median
-        gauges["origin"] = min(gauges["origin"], median)
+        counters["front"] = counters["clock"] = counters["last_arrival"] = median
+        counters["origin"] = min(counters["origin"], median)
         return
-    if gauges["usual_lull"] == 0:
-        gauges["usual_lull"] = _SHORTEST_LULL
-        gauges["origin"] = gauges["last_arrival"] = median
-    if median >= gauges["front"] - rules["grace"]:
-        gauges["behind"] = 0
-        gauges["front"] = max(gauges["front"], median)
-        gauges["clock"] = max(gauges["clock"], gauges["front"])
-        return
-    # A backfill of older events. Time passes in it too, or none of its cases would ever close.
-    gauges["behind"] += 1
-    if gauges["behind"] > _SUSTAINED and median > gauges["behind_front"]:
-        gauges["clock"] += median - gauges["behind_front"]
-    if gauges["behind"] <= _SUSTAINED or median > gauges["behind_front"]:
-        gauges["behind_front"] = median
+    if counters["usual_lull"] == 0:
+        counters["usual_lull"] = _SHORTEST_LULL
+        counters["origin"] = counters["last_arrival"] = median
+    if limits["version_1"]:
+        version_1.follow(counters, limits, median)
+    elif median < counters["front"] - limits["grace"]:
+        _fall_behind(counters, median)
+    else:
+        _go_on(counters, median, time)
 
 
 @small
-def coast(gauges: Any, elapsed: int) -> None:
+def _go_on(counters: Record, median: int, time: int) -> None:
+    counters["behind"] = 0
+    leap, lull = median + counters["offset"] - counters["clock"], counters["usual_lull"]
+    if leap > 2 * lull:
+        # It would close every open case, so it takes as many events as there are witnesses.
+        counters["ahead"] += time >= median
+        if counters["ahead"] <= WITNESSES // 2:
+            return
+        counters["support"] = WITNESSES
+    counters["ahead"] = 0
+    counters["support"] += 1
+    if counters["front"] < counters["peak"]:
+        if median < counters["peak"]:  # this time has passed once already, so a leap in it counts only as a lull
+            counters["offset"] -= max(leap - 3 * lull, 0)
+        elif counters["clock"] - median - counters["peak_offset"] <= min(median - counters["front"], 2 * lull):
+            counters["offset"] = counters["peak_offset"]  # two producers take turns, and their time counts once
+        else:
+            counters["offset"] = min(counters["offset"], counters["clock"] - median)
+    counters["front"] = max(counters["front"], median)
+    counters["clock"] = max(counters["clock"], counters["front"] + counters["offset"])
+
+
+@small
+def _fall_behind(counters: Record, median: int) -> None:
+    """Event time goes back once more arrivals speak for that than spoke for the front, unless they only scatter."""
+    first = counters["behind"] == 0
+    counters["behind_back"] = median if first else min(counters["behind_back"], median)
+    counters["behind_front"] = median if first else max(counters["behind_front"], median)
+    counters["behind"] += 1
+    counters["ahead"] = 0
+    distance = counters["front"] - counters["behind_front"]
+    if counters["behind"] <= (min(counters["support"], SUSTAINED) if distance > _SHORTEST_LULL else SUSTAINED):
+        return
+    if distance > counters["behind_front"] - counters["behind_back"]:
+        if counters["front"] >= counters["peak"]:
+            counters["peak"], counters["peak_offset"] = counters["front"], counters["offset"]
+        counters["front"], counters["offset"] = counters["behind_front"], counters["clock"] - counters["behind_front"]
+    counters["support"], counters["behind"] = counters["support"] + counters["behind"], 0
+
+
+@small
+def coast(counters: Record, elapsed: int) -> None:
     """Follow the wall clock while nothing arrives."""
-    if gauges["arrivals"]:
-        gauges["clock"] += elapsed
-        gauges["usual_lull"] = max(gauges["usual_lull"], _SHORTEST_LULL)
+    if counters["arrivals"]:
+        counters["clock"] += elapsed
+        counters["usual_lull"] = max(counters["usual_lull"], _SHORTEST_LULL)
 
 
 @small
-def end_lull(gauges: Any) -> None:
+def end_lull(counters: Record) -> None:
     """Call once the timers before an event have fired. Nights and weekends become usual; one outage does not."""
-    lull = gauges["clock"] - gauges["last_arrival"]
-    gauges["usual_lull"] = max(gauges["usual_lull"], min(lull, 3 * gauges["usual_lull"]))
-    gauges["last_arrival"] = gauges["clock"]
+    lull = counters["clock"] - counters["last_arrival"]
+    counters["usual_lull"] = max(counters["usual_lull"], min(lull, 3 * counters["usual_lull"]))
+    counters["last_arrival"] = counters["clock"]
 
 
 @small
-def input_is_silent(gauges: Any, time: int) -> bool:
+def input_is_silent(counters: Record, time: int) -> bool:
     """Then a case's silence says nothing about that case."""
-    lull: int = time - gauges["last_arrival"]
-    usual: int = gauges["usual_lull"]
+    lull: int = time - counters["last_arrival"]
+    usual: int = counters["usual_lull"]
     return lull > 2 * usual

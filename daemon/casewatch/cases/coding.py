@@ -1,169 +1,232 @@
-"""Turns a batch's text into integer codes, once.
+"""Turns a batch's text into integer codes, once."""
 
-An attribute is stored as one 32-bit cell: 0 when missing, 1 when it has no code, 2 + its code otherwise. Once its
-field has too many values, a number is stored in the cell itself, as a negative, to about six digits.
-"""
+from collections.abc import Collection, Mapping, Sequence
+from itertools import count
+from typing import Any, NamedTuple
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import repeat
-from typing import Any
-
+import msgspec
 import numpy as np
+import xxhash
+from numpy.typing import NDArray
 
-from casewatch.arrays import Codes, Ints
-from casewatch.cases.inputs import Names
+from casewatch.arrays import Codes, Flags, Ints
+from casewatch.cases import state
+from casewatch.cases.admission import Probe, Roster, RosterChanges
+from casewatch.cases.values import FIRST_CELL, LABEL_BYTES, NO_CELL, ValueCoder, looked_up
 from casewatch.cases.vocabulary import Label, Vocabulary
 from casewatch.events.batch import EventBatch, Value
-from casewatch.events.packed import Numbers, Texts, coded_by
-from casewatch.settings.cases import LimitSettings
+from casewatch.events.fingerprints import fingerprints
+from casewatch.events.packed import Coded, Texts, coded_by
+from casewatch.settings import Settings
 
 REFUSED_ACTIVITY = -1
-_NO_CELL, _UNCODED_CELL, FIRST_CELL = 0, 1, 2
-_LARGEST_SINGLE = float(np.finfo(np.float32).max)
+_IDLE_ACTIVITY = 1_000  # events
 
 
-@dataclass(frozen=True, slots=True)
-class CodedEvents:
+class CodedEvents(NamedTuple):
+    """As in `Arrivals`."""
+
     activities: Codes  # REFUSED_ACTIVITY past the limit
-    cells: Codes  # [event, field]
-    identities: Ints  # a hash of the event id, or 0. Empty when no event has one
+    flags: Flags
+    fields: NDArray[np.uint16]
+    cells: Codes
+    identities: Ints
+
+
+class Names(msgspec.Struct):
+    """What a coder has gained, and how its limits now stand. Part of the stored state format."""
+
+    activities: list[str] = []
+    fields: list[str] = []
+    values: dict[int, list[Label]] = {}
+    overflowed: list[int] = []
+    counted: list[int] = []  # by field
+    events: int = 0
+    mapping: int = 0  # a hash of the settings that chose the fields
+    activity_roster: RosterChanges | None = None
+    field_roster: RosterChanges | None = None
 
 
 class Coder:
-    def __init__(self, limits: LimitSettings) -> None:
-        self.vocabulary = Vocabulary()
-        self.overflowed: set[int] = set()  # the fields with too many values
+    def __init__(self, settings: Settings) -> None:
         # What declared rules name is coded past every limit, or an allowed value would look like a stranger.
         self.reserved: Mapping[str, Sequence[Label]] = {}
-        self._limits = limits
+        self.reserved_activities: Collection[str] = ()
+        self.most_bytes = state.NEVER
+        self.activity_roster = Roster(settings.limits.activities, _IDLE_ACTIVITY)
+        self.field_roster = Roster(settings.limits.attributes, 1)
+        self._limits, self._end_activities = settings.limits, frozenset(settings.cases.end_activities)
+        self._mapping = self._stored_mapping = xxhash.xxh32_intdigest(repr(settings.fields).encode())
+        self._events = 0
+        self.start_over()
+
+    def start_over(self) -> None:
+        """With no names. Whoever holds codes can tell, since the vocabulary is another object."""
+        self.vocabulary = Vocabulary()
+        self.value_coders: list[ValueCoder] = []
         self._activities: dict[str, int] = {}
-        self._columns: dict[str, int] = {}
-        self._cells: list[dict[Value, int]] = []
-        self._gained = Names([], [], {}, [])
+        self._fields: dict[str, int] = {}
+        self._row_flags: Flags = np.zeros(1, np.uint8)  # by activity, and last for a refused one
+        self._told: list[int] = [0]  # the activities, and each field's values, that `changes` has given
 
-    def gained(self) -> Names:
-        """The names added since the last call."""
-        gained, self._gained = self._gained, Names([], [], {}, [])
-        return gained
+    @property
+    def overflowed(self) -> list[int]:
+        """The fields with too many values."""
+        return [field for field, coder in enumerate(self.value_coders) if coder.probe]
 
-    def everything(self) -> Names:
-        vocabulary = self.vocabulary
+    @property
+    def nbytes(self) -> int:
+        names = len(self._activities) + len(self._fields)
+        return 2 * LABEL_BYTES * names + sum(coder.nbytes for coder in self.value_coders)
+
+    def changes(self, everything: bool = False) -> Names:
+        known, (activities, *values) = self.vocabulary, [0] if everything else self._told
+        told = dict(enumerate(values))
+        self.count_as_told()
         return Names(
-            vocabulary.activities, vocabulary.fields, dict(enumerate(vocabulary.values)), sorted(self.overflowed)
+            known.activities[activities:],
+            known.fields[len(values) :],
+            {field: gained for field, labels in enumerate(known.values) if (gained := labels[told.get(field, 0) :])},
+            self.overflowed,
+            [coder.counted for coder in self.value_coders],
+            self._events,
+            self._stored_mapping,
+            self.activity_roster.changes(everything),
+            self.field_roster.changes(everything),
         )
 
-    def learn(self, names: Names) -> None:
-        """Take over what another coder gained."""
-        for activity in names.activities:
-            self._add_activity(activity)
-        for name in names.fields:
-            self._add_field(name)
-        for field, labels in names.values.items():
+    def count_as_told(self) -> None:
+        self._told = [len(self._activities), *map(len, self.vocabulary.values)]
+
+    def apply(self, names: Names) -> None:
+        self.add(names.activities, names.fields, names.values)
+        for coder, counted in zip(self.value_coders, names.counted, strict=False):
+            coder.counted = counted
+        for field, coder in enumerate(self.value_coders):
+            coder.probe = coder.probe or Probe() if field in names.overflowed else None
+        if names.activity_roster and names.field_roster:
+            self.activity_roster.apply(names.activity_roster)
+            self.field_roster.apply(names.field_roster)
+        self._events, self._stored_mapping = names.events, names.mapping
+        self.count_as_told()
+
+    def add(self, activities: Sequence[str], fields: Sequence[str], values: Mapping[int, Sequence[Label]]) -> None:
+        """Those that it lacks."""
+        for name in activities:
+            if self._activities.setdefault(name, len(self._activities)) == len(self.vocabulary.activities):
+                self.vocabulary.activities.append(name)
+        for name in fields:
+            if self._fields.setdefault(name, len(self._fields)) == len(self.value_coders):
+                self.value_coders.append(ValueCoder(self._limits))
+                self.vocabulary.fields.append(name)
+                self.vocabulary.values.append(self.value_coders[-1].labels)
+        for field, labels in values.items():
             for label in labels:
-                self._add_value(field, label)
-        self.overflowed.update(names.overflowed)
-        self.gained()
-
-    def _add_activity(self, name: str) -> None:
-        self._activities[name] = len(self._activities)
-        self.vocabulary.activities.append(name)
-        self._gained.activities.append(name)
-
-    def _add_field(self, name: str) -> None:
-        self._columns[name] = len(self._columns)
-        self.vocabulary.fields.append(name)
-        self.vocabulary.values.append([])
-        self._cells.append({None: _NO_CELL})
-        self._gained.fields.append(name)
-
-    def _add_value(self, field: int, label: Label) -> None:
-        if isinstance(label, float) and label.is_integer() and abs(label) < 2**53:
-            label = int(label)
-        self._cells[field][label] = len(self.vocabulary.values[field]) + FIRST_CELL
-        self.vocabulary.values[field].append(label)
-        self._gained.values.setdefault(field, []).append(label)
+                self.value_coders[field].add(label)
 
     def code(self, batch: EventBatch) -> CodedEvents:
-        self._admit_reserved()
-        self._admit_fields(batch.attributes)
-        cells = np.zeros((len(batch), len(self._columns)), np.int32)
-        for name, column in batch.attributes.items():
-            if name in self._columns:
-                cells[:, self._columns[name]] = self._code_values(self._columns[name], column)
-        return CodedEvents(self._code_activities(batch.activities), cells, _identities(batch.event_ids))
+        if self._stored_mapping != self._mapping:  # the names so far came from other fields
+            self.activity_roster.clear()
+            self.field_roster.clear()
+            self._stored_mapping = self._mapping
+        self.activity_roster.exempt, self.field_roster.exempt = self.reserved_activities, self.reserved
+        activities = self._code_activities(batch.activities)
+        if len(self._row_flags) <= len(self._activities):
+            ending = [name in self._end_activities for name in self._activities]
+            self._row_flags = np.array([*ending, False], np.uint8) * np.uint8(state.END_ACTIVITY)
+        flags = self._row_flags[activities] | batch.ends
+        if batch.restates is not None:
+            flags |= batch.restates * np.uint8(state.RESTATES)
+        columns = self._code_attributes(batch.attributes)
+        self._events += len(batch)
+        cells = np.array(list(columns.values()), np.int32).reshape(len(columns), len(batch))
+        return CodedEvents(activities, flags, np.array(list(columns), np.uint16), cells, _identities(batch.event_ids))
 
-    def _code_activities(self, activities: Sequence[str]) -> Codes:
-        codes = _looked_up(self._activities, activities)
-        if codes.min(initial=0) >= 0:
-            return codes
-        for name in dict.fromkeys(activities):
-            if name not in self._activities and len(self._activities) < self._limits.activities:
-                self._add_activity(name)
-        return _looked_up(self._activities, activities)
+    def _code_activities(self, names: Sequence[str]) -> Codes:
+        codes, roster = looked_up(self._activities, names), self.activity_roster
+        if all_known := codes.min(initial=0) >= 0:
+            rows = np.full(len(self._activities), -1)
+            rows[codes] = np.arange(len(codes))
+            used = np.flatnonzero(rows >= 0)
+            known = map(self.vocabulary.activities.__getitem__, used.tolist())
+            last_uses = dict(zip(known, (rows[used] + self._events).tolist(), strict=True))
+        else:
+            last_uses = dict(zip(names, count(self._events)))
+        if roster.admit_all(last_uses):
+            if all_known:
+                return codes
+            self.add(list(last_uses), (), {})
+            return looked_up(self._activities, names)
+        admitted = list(map(roster.admit, names, count(self._events)))
+        self.add([name for name, is_admitted in zip(names, admitted, strict=True) if is_admitted], (), {})
+        return np.where(admitted, looked_up(self._activities, names), np.int32(REFUSED_ACTIVITY))
 
-    def _admit_reserved(self) -> None:
-        for name, labels in self.reserved.items():
-            if name not in self._columns:
-                self._add_field(name)
-            for label in labels:
-                if label not in self._cells[self._columns[name]]:
-                    self._add_value(self._columns[name], label)
+    def _code_attributes(self, attributes: Mapping[str, Sequence[Value]]) -> dict[int, Codes]:
+        self.add((), list(self.reserved), {})
+        self.add((), (), {self._fields[name]: labels for name, labels in self.reserved.items()})
+        columns, last_uses, spare_bytes = {}, {}, self.most_bytes - self.nbytes
+        for name, column in self._admitted(attributes).items():
+            coder = self.value_coders[field := self._fields[name]]
+            coder.reserved, spare_bytes = self.reserved.get(name, ()), spare_bytes + coder.nbytes
+            cells = coder.code(column, self._events, spare_bytes - coder.nbytes)
+            spare_bytes -= coder.nbytes
+            if not len(used := np.flatnonzero(cells != NO_CELL)):
+                continue
+            columns[field], last_uses[name] = cells, self._events + int(used[-1])
+            if name in self.reserved and (uncoded := (cells != NO_CELL) & (cells < FIRST_CELL)).any():
+                bits = fingerprints(column).view(np.int64) * uncoded
+                columns[field | state.HIGH_HALF] = (bits >> 32).astype(np.int32)
+                columns[field | state.LOW_HALF] = bits.astype(np.int32)
+        roster = self.field_roster
+        roster.admit_all({name: at for name, at in last_uses.items() if name in roster.used_at})
+        return columns
 
-    def _admit_fields(self, attributes: Mapping[str, Sequence[Value]]) -> None:
-        room = self._limits.attributes - len(self._columns)
-        if room <= 0 or attributes.keys() <= self._columns.keys():
-            return
-        # In order of first use, so that the fields admitted do not depend on where batches are cut.
-        first_uses = [
-            (next((row for row, value in enumerate(column) if value is not None), -1), name)
+    def _admitted(self, attributes: Mapping[str, Sequence[Value]]) -> Mapping[str, Sequence[Value]]:
+        """The columns without the values that came while their field was not admitted."""
+        roster = self.field_roster
+        settled = {
+            name: column for name, column in attributes.items() if name in roster.used_at or name in self.reserved
+        }
+        uses = {
+            name: rows
             for name, column in attributes.items()
-            if name not in self._columns and len(name) <= self._limits.text_length
-        ]
-        for _, name in sorted(use for use in first_uses if use[0] >= 0)[:room]:
-            self._add_field(name)
-
-    def _code_values(self, field: int, column: Sequence[Value]) -> Codes:
-        if field in self.overflowed:
-            return self._past_the_limit(field, column)
-        known, labels = self._cells[field], self.vocabulary.values[field]
-        cells = _looked_up(known, column)
-        for row in np.flatnonzero(cells < 0).tolist():
-            value: Any = column[row]
-            if value not in known:
-                if isinstance(value, str) and len(value) > self._limits.text_length:
-                    cells[row] = _UNCODED_CELL
-                    continue
-                if len(labels) >= self._limits.values:
-                    self.overflowed.add(field)
-                    self._gained.overflowed.append(field)
-                    cells[row:] = self._past_the_limit(field, column[row:])
-                    break
-                self._add_value(field, value)
-            cells[row] = known[value]
-        return cells
-
-    def _past_the_limit(self, field: int, column: Sequence[Value]) -> Codes:
-        cells = coded_by(column, _uncoded)
-        if labels := self.reserved.get(self.vocabulary.fields[field]):
-            kept = _looked_up({label: self._cells[field][label] for label in labels}, column)
-            cells = np.where(kept < 0, cells, kept)
-        return cells
+            if name not in settled
+            and len(name) <= self._limits.text_length
+            and (name in self._fields or len(self._fields) + len(attributes) <= state.FIELD_BITS)
+            and len(rows := _filled_rows(column))
+        }
+        if not roster.admit_all(dict.fromkeys(uses, self._events)):
+            uses |= {name: _filled_rows(column) for name, column in settled.items()}
+            settled = {}
+            admitted: dict[str, list[int]] = {}
+            # Within an event, the fields that have a place go first, so that none is replaced by its neighbour.
+            for row, names in _by_row(uses):
+                for name in sorted(names, key=lambda name: name not in roster.used_at):
+                    if roster.admit(name, self._events + row):
+                        admitted.setdefault(name, []).append(row)
+            attributes = {name: _only(attributes[name], rows) for name, rows in admitted.items()}
+            uses = {name: np.array(rows) for name, rows in admitted.items()}
+        # In order of first use, so that codes do not depend on where batches are cut.
+        self.add((), sorted(uses, key=lambda name: (uses[name][0], name)), {})
+        return settled | {name: attributes[name] for name in uses}
 
 
-def _looked_up(index: dict[Any, int], names: Sequence[Value]) -> Codes:
-    return coded_by(names, lambda some: np.array(list(map(index.get, some, repeat(-1))), np.int32))
+def _filled_rows(column: Sequence[Value]) -> Ints:
+    return np.flatnonzero(coded_by(column, lambda some: np.array([value is not None for value in some], np.int32)))
 
 
-def _uncoded(column: Sequence[Value]) -> Codes:
-    if not isinstance(column, Numbers) and str in set(map(type, column)):
-        column = [np.inf if isinstance(value, str) else value for value in column]
-    numbers = column.array if isinstance(column, Numbers) else np.array(column, np.float64)  # None becomes NaN
-    bits = np.clip(numbers, -_LARGEST_SINGLE, _LARGEST_SINGLE).astype(np.float32).view(np.uint32)
-    cells: Codes = ((bits >> 1) | 0x8000_0000).view(np.int32)
-    cells[np.isnan(numbers)] = _NO_CELL
-    cells[np.isinf(numbers)] = _UNCODED_CELL
-    return cells
+def _by_row(uses: Mapping[str, Ints]) -> list[tuple[int, list[str]]]:
+    names: dict[int, list[str]] = {}
+    for name in sorted(uses):
+        for row in uses[name].tolist():
+            names.setdefault(row, []).append(name)
+    return sorted(names.items())
+
+
+def _only(column: Sequence[Value], rows: list[int]) -> Sequence[Value]:
+    codes = np.zeros(len(column), np.int32)
+    codes[rows] = np.arange(1, len(rows) + 1)
+    return Coded([None, *map(column.__getitem__, rows)], codes)
 
 
 def _identities(event_ids: Sequence[Any] | None) -> Ints:

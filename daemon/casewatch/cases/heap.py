@@ -7,43 +7,43 @@ Ties fall by the order of operations alone, never by slot number, which depends 
 """
 
 from casewatch.arrays import Records
+from casewatch.cases.state import Arrays
 from casewatch.kernels import small, wide
 
-SILENCE, GRACE = 0, 1
-
 
 @small
-def _put(heap: Records, which: int, cases: Records, at: int, slot: int, due: int) -> None:
+def _put(heap: Records, which: int, arrays: Arrays, at: int, slot: int, due: int) -> None:
     heap[at]["slot"], heap[at]["due"] = slot, due
-    cases[slot]["heap_at"][which] = at
+    arrays.cases[slot]["heap_at"][which] = at
+    arrays.unsaved[at] |= 1 << which
 
 
 @small
-def settle(heap: Records, which: int, size: int, cases: Records, slot: int, due: int, at: int) -> None:
+def settle(heap: Records, which: int, size: int, arrays: Arrays, slot: int, due: int, at: int) -> None:
     """Put the timer of `slot` where it belongs, starting from the hole `at`."""
     while at > 0 and heap[(at - 1) >> 1]["due"] > due:
         parent = (at - 1) >> 1
-        _put(heap, which, cases, at, wide(heap[parent]["slot"]), heap[parent]["due"])
+        _put(heap, which, arrays, at, wide(heap[parent]["slot"]), heap[parent]["due"])
         at = parent
     while 2 * at + 1 < size:
         child = 2 * at + 1 + wide(heap[min(2 * at + 2, size - 1)]["due"] < heap[2 * at + 1]["due"])
         if heap[child]["due"] >= due:
             break
-        _put(heap, which, cases, at, wide(heap[child]["slot"]), heap[child]["due"])
+        _put(heap, which, arrays, at, wide(heap[child]["slot"]), heap[child]["due"])
         at = child
-    _put(heap, which, cases, at, slot, due)
+    _put(heap, which, arrays, at, slot, due)
 
 
 @small
-def move(heap: Records, which: int, size: int, cases: Records, slot: int, due: int) -> None:
-    settle(heap, which, size, cases, slot, due, wide(cases[slot]["heap_at"][which]))
+def move(heap: Records, which: int, size: int, arrays: Arrays, slot: int, due: int) -> None:
+    settle(heap, which, size, arrays, slot, due, wide(arrays.cases[slot]["heap_at"][which]))
 
 
 @small
-def remove(heap: Records, which: int, size: int, cases: Records, slot: int) -> int:
+def remove(heap: Records, which: int, size: int, arrays: Arrays, slot: int) -> int:
     """Returns the new size."""
     size -= 1
     if heap[size]["slot"] != slot:
-        hole = wide(cases[slot]["heap_at"][which])
-        settle(heap, which, size, cases, wide(heap[size]["slot"]), heap[size]["due"], hole)
+        hole = wide(arrays.cases[slot]["heap_at"][which])
+        settle(heap, which, size, arrays, wide(heap[size]["slot"]), heap[size]["due"], hole)
     return size

@@ -1,50 +1,42 @@
-"""Everything that changes a partition's cases. Applying the same inputs in the same order rebuilds them."""
+"""Everything that changes a partition's cases."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 
-import msgspec
-
-from casewatch.arrays import Codes, Flags, Ints
-from casewatch.cases.vocabulary import Label
+from casewatch.arrays import Codes
+from casewatch.cases.rows import Arrivals
 
 
-class Names(msgspec.Struct):
-    """What a vocabulary has gained."""
-
-    activities: list[str]
-    fields: list[str]
-    values: dict[int, list[Label]]
-    overflowed: list[int]
-
-
-class Events(msgspec.Struct, tag="events"):
-    names: Names
-    new_case_ids: Sequence[str]
+@dataclass(frozen=True, slots=True)
+class Events:
+    arrivals: Arrivals
     new_slots: Codes
-    slots: Codes
-    times: Ints
-    activities: Codes
-    marks: Flags
-    cells: Codes
-    identities: Ints
 
 
-class Tick(msgspec.Struct, tag="tick"):
+@dataclass(frozen=True, slots=True)
+class Tick:
     elapsed: int
 
 
-class Patience(msgspec.Struct, tag="patience"):
+@dataclass(frozen=True, slots=True)
+class StallLimits:
     """From the model: the silence after each activity at which a case has stalled."""
 
     stall_after: dict[str, int]
 
 
-class Reissue(msgspec.Struct, tag="reissue"):
+@dataclass(frozen=True, slots=True)
+class Hold:
+    """The activities after which gaps teach no timeout, because an incident is under way."""
+
+    activities: list[str]
+
+
+class Reissue:
     """Close every dormant case again, as its next revision."""
 
 
-class Finish(msgspec.Struct, tag="finish"):
+class Finish:
     """The log is over: close every open case."""
 
 
-Input = Events | Tick | Patience | Reissue | Finish
+Input = Events | Tick | StallLimits | Hold | Reissue | Finish

@@ -1,4 +1,6 @@
-"""Reads the traces and steps that moves point at, in the codes of the model that will score them."""
+"""Reads the traces and steps that transitions point at, in the codes of the model that will score them."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -7,11 +9,20 @@ from casewatch.cases import state
 from casewatch.cases.assembler import Assembler
 from casewatch.cases.cells import CellReader
 from casewatch.cases.state import NOWHERE
-from casewatch.cases.traces import FORGOTTEN, MISSING_START, Steps, Traces, offsets_of
+from casewatch.cases.timers import closing_and_stall
+from casewatch.cases.traces import FORGOTTEN, MISSING_START, Steps, Traces, offsets_of, strays
 from casewatch.cases.vocabulary import Vocabulary
 from casewatch.kernels import kernel, lean_kernel
 
 _SIDE_BY_SIDE = 16  # cases whose chains are walked together, so that the processor overlaps the waits
+
+
+class HeldCase(NamedTuple):
+    traces: Traces  # the one case, with the events that are still waiting out the reorder grace
+    open: bool
+    revision: int  # of its next verdict if it is open, else of its last
+    closes_at: int | None  # the event time at which silence would close it
+    stalls_at: int | None
 
 
 class CaseReader:
@@ -19,46 +30,66 @@ class CaseReader:
 
     def __init__(self, assembler: Assembler, vocabulary: Vocabulary) -> None:
         self._assembler = assembler
-        self._cells = CellReader(assembler.coder.vocabulary, vocabulary.copy())
+        self._cells = CellReader(assembler.coder, vocabulary)
         self._fed: Codes = np.zeros(0, np.int32)
 
-    def traces(self, moves: Records, longest: int | None = None) -> Traces:
-        """Each move's case as it then stood, with the move's flags. `longest` keeps only the latest steps."""
-        arrays = self._assembler.arrays
-        lengths = moves["length"] if longest is None else np.minimum(moves["length"], longest)
+    def traces(self, transitions: Records, longest: int | None = None, without_strays: bool = False) -> Traces:
+        """Each transition's case as it then stood, with its flags. `longest` keeps only the latest steps."""
+        lengths = transitions["length"] if longest is None else np.minimum(transitions["length"], longest)
         offsets = offsets_of(lengths)
         rows = np.empty(offsets[-1], np.int32)
-        _walk_back(arrays.links, moves, offsets, rows)
-        flags: Flags = moves["flags"] | (lengths < moves["length"]) * np.uint8(MISSING_START | FORGOTTEN)
-        activities, values, numbers = self._cells.read(arrays.activities, arrays.cells, rows)
-        vocabulary = self._cells.translation.target
-        return Traces(
-            list(self._assembler.slots.names(moves["slot"])),
-            flags,
-            offsets,
-            activities,
-            arrays.times[rows],
-            values,
-            numbers,
-            vocabulary,
+        _walk_back(self._assembler.arrays.links, transitions, offsets, rows)
+        flags: Flags = transitions["flags"] | (lengths < transitions["length"]) * np.uint8(MISSING_START | FORGOTTEN)
+        dropped = strays(self._cells.count_uses(self._assembler.arrays, rows), len(rows)) if without_strays else None
+        return self._read(transitions["slot"], flags, offsets, rows, dropped)
+
+    def held(self, slot: int) -> HeldCase:
+        arrays, slots = self._assembler.arrays, np.array([slot], np.int32)
+        case, rows = arrays.cases[slot], []
+        for row in (case["tail"], case["first_waiting"]):
+            rows.reverse()  # the released chain runs backwards
+            while row != NOWHERE:
+                rows.append(row)
+                row = arrays.links[row]
+        in_order = np.array(rows, np.int32)[np.argsort(arrays.times[rows], kind="stable")]
+        flags = self._assembler.standing(slots)["flags"].copy()
+        traces = self._read(slots, flags, np.array([0, len(rows)]), in_order, None)
+        if case["status"] != state.OPEN:
+            return HeldCase(traces, False, int(case["revision"]) - 1, None, None)
+        closes, stalls = closing_and_stall(arrays, slot, int(arrays.activities[in_order[-1]]))
+        offset = self._assembler.counter("offset")
+        return HeldCase(
+            traces, True, int(case["revision"]), closes - offset, stalls - offset if stalls < closes else None
         )
 
-    def steps(self, moves: Records, depth: int) -> tuple[Steps, Ints]:
-        """The steps of STEP and REVISE moves, and where each move's own step is among them.
+    def _read(self, slots: Codes, flags: Flags, offsets: Ints, rows: Codes, dropped: set[str] | None) -> Traces:
+        arrays = self._assembler.arrays
+        self._follow_names()
+        values, numbers, vocabulary = self._cells.read(arrays, rows, dropped)
+        activities = self._cells.translation.activities.take(arrays.activities.take(rows))
+        case_ids = list(self._assembler.slots.names(slots))
+        return Traces(case_ids, flags, offsets, activities, arrays.times.take(rows), values, numbers, vocabulary)
+
+    def _follow_names(self) -> None:
+        if self._cells.update():
+            self._fed[:] = 0
+
+    def steps(self, transitions: Records, depth: int) -> tuple[Steps, Ints]:
+        """The steps of STEP and REVISE transitions, and where each transition's own step is among them.
 
         A case that was revised, or that began under another model, is first fed again from its start.
         """
         arrays = self._assembler.arrays
+        self._follow_names()
         self._fed = grown(self._fed, len(arrays.cases))
-        counts = np.empty(len(moves), np.int32)
-        _count_steps(self._fed, moves, counts)
+        counts = np.empty(len(transitions), np.int32)
+        _count_steps(self._fed, transitions, counts)
         offsets = offsets_of(counts)
         rows = np.empty(offsets[-1], np.int32)
-        _walk_back(arrays.links, moves, offsets, rows)
+        _walk_back(arrays.links, transitions, offsets, rows)
         count = len(rows)
         pairs, activities = np.empty((count, 2), np.int32), np.empty((count, depth), np.int32)
         times = np.empty((count, 2), np.int64)
-        self._cells.update()
         _look_back(
             arrays.links,
             arrays.activities,
@@ -69,11 +100,11 @@ class CaseReader:
             activities,
             times,
         )
-        _, values, numbers = self._cells.read(arrays.activities, arrays.cells, pairs.reshape(-1))
+        values, numbers, _ = self._cells.read(arrays, pairs.reshape(-1))
         steps = Steps(
-            np.repeat(moves["slot"], counts),
-            (np.repeat(moves["length"] - offsets[1:], counts) + np.arange(count)).astype(np.int32),
-            np.repeat(moves["flags"] & FORGOTTEN != 0, counts),
+            np.repeat(transitions["slot"], counts),
+            (np.repeat(transitions["length"] - offsets[1:], counts) + np.arange(count)).astype(np.int32),
+            np.repeat(transitions["flags"] & FORGOTTEN != 0, counts),
             activities,
             times,
             values.reshape(count, 2, values.shape[1]),
@@ -84,25 +115,25 @@ class CaseReader:
 
 
 @lean_kernel
-def _walk_back(links: Codes, moves: Records, offsets: Ints, rows: Codes) -> None:
-    for first in range(0, len(moves), _SIDE_BY_SIDE):
-        stop, deepest = min(first + _SIDE_BY_SIDE, len(moves)), 0
-        for move in range(first, stop):
-            rows[offsets[move + 1] - 1] = moves[move]["tail"]
-            deepest = max(deepest, offsets[move + 1] - offsets[move])
+def _walk_back(links: Codes, transitions: Records, offsets: Ints, rows: Codes) -> None:
+    for first in range(0, len(transitions), _SIDE_BY_SIDE):
+        stop, deepest = min(first + _SIDE_BY_SIDE, len(transitions)), 0
+        for case in range(first, stop):
+            rows[offsets[case + 1] - 1] = transitions[case]["tail"]
+            deepest = max(deepest, offsets[case + 1] - offsets[case])
         for back in range(2, deepest + 1):
-            for move in range(first, stop):
-                if (offsets[move + 1] - offsets[move]) >= back:
-                    rows[offsets[move + 1] - back] = links[rows[offsets[move + 1] - back + 1]]
+            for case in range(first, stop):
+                if (offsets[case + 1] - offsets[case]) >= back:
+                    rows[offsets[case + 1] - back] = links[rows[offsets[case + 1] - back + 1]]
 
 
 @lean_kernel
-def _count_steps(fed: Codes, moves: Records, counts: Codes) -> None:
-    for at in range(len(moves)):
-        move = moves[at]
-        follows = move["kind"] == state.STEP and fed[move["slot"]] == move["length"] - 1
-        counts[at] = 1 if follows else move["length"]
-        fed[move["slot"]] = move["length"]
+def _count_steps(fed: Codes, transitions: Records, counts: Codes) -> None:
+    for at in range(len(transitions)):
+        transition = transitions[at]
+        follows = transition["kind"] == state.STEP and fed[transition["slot"]] == transition["length"] - 1
+        counts[at] = 1 if follows else transition["length"]
+        fed[transition["slot"]] = transition["length"]
 
 
 @kernel

@@ -18,15 +18,19 @@ class Slots:
     def __init__(self) -> None:
         self.keys: Ints = np.zeros((0, 2), np.int64)  # zero where the slot is free
         self._table: Codes = np.zeros(1, np.int32)  # slot + 1
-        self._free: Codes | None = None  # unknown while stored inputs choose the slots
+        self._free: Codes | None = None  # unknown while stored state chooses the slots
         self.used = 0  # no slot from here on has ever been taken
         self._ids: Flags = np.zeros(0, np.uint8)
         self._filled = 0  # bytes of `_ids`, with those of released slots
         self._starts: Ints = np.zeros(0, np.int64)
-        self._sizes: Codes = np.zeros(0, np.int32)
+        self.sizes: Codes = np.zeros(0, np.int32)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in (self.keys, self._table, self._ids, self._starts, self.sizes))
 
     def names(self, slots: Codes) -> Texts:
-        return Texts.gathered(self._ids, self._starts.take(slots), self._sizes.take(slots))
+        return Texts.gathered(self._ids, self._starts.take(slots), self.sizes.take(slots))
 
     def find(self, case_ids: Sequence[str]) -> tuple[Codes, Texts, Codes]:
         """The slot of each, then the ids that were new and the slots that they took."""
@@ -49,8 +53,11 @@ class Slots:
         self._seat(Texts.of(case_ids), slots)
 
     def release(self, slots: Codes) -> None:
+        """Those of them that are taken."""
+        slots = slots[slots < self.used]
+        slots = slots[self.keys[slots, 1] != 0]
         _remove(self._table, self.keys, self.keys.take(slots, axis=0))
-        self._sizes[slots] = 0
+        self.sizes[slots] = 0
         if self._free is not None:
             self._free = np.concatenate((self._free, slots))
 
@@ -69,7 +76,7 @@ class Slots:
         return slots, new_ids
 
     def _keep(self, case_ids: Texts, slots: Codes) -> None:
-        self._starts[slots], self._sizes[slots] = self._filled + case_ids.starts[:-1], case_ids.sizes
+        self._starts[slots], self.sizes[slots] = self._filled + case_ids.starts[:-1], case_ids.sizes
         size = int(case_ids.starts[-1])
         self._ids[self._filled : self._filled + size] = np.frombuffer(case_ids.content, np.uint8, size)
         self._filled += size
@@ -77,15 +84,15 @@ class Slots:
     def _make_room_for_ids(self, size: int) -> None:
         if self._filled + size <= len(self._ids):
             return
-        if 2 * (self._sizes.sum() + np.count_nonzero(self._sizes)) < self._filled:
-            held = np.flatnonzero(self._sizes).astype(np.int32)
+        if 2 * (self.sizes.sum() + np.count_nonzero(self.sizes)) < self._filled:
+            held = np.flatnonzero(self.sizes).astype(np.int32)
             case_ids, self._filled = self.names(held), 0
             self._keep(case_ids, held)
         self._ids = grown(self._ids, self._filled + size)
 
     def _make_room(self, slots: int) -> None:
         if slots > len(self.keys):
-            self.keys, self._starts, self._sizes = (grown(a, slots) for a in (self.keys, self._starts, self._sizes))
+            self.keys, self._starts, self.sizes = (grown(a, slots) for a in (self.keys, self._starts, self.sizes))
             self._table = np.zeros(1 << (len(self.keys) * 3 // 2).bit_length(), np.int32)
             taken = self.taken()
             seat(self._table, self.keys, self.keys[taken], taken, np.empty_like(taken), np.empty_like(taken))

@@ -19,7 +19,7 @@ MISSING_END = 2  # the case is open or was cut off: blame nothing for what has n
 ENDED = 4  # an end flag or an end activity closed it, rather than silence
 FORGOTTEN = 8  # the beginning is certainly gone. `Boundaries.settle` turns this into MISSING_START
 STILL_OPEN = 32  # it has not closed: discovery is being shown it as it stands
-DEVIATING = SURGE = 64  # with STILL_OPEN: it has an alert standing
+DEVIATING = 64  # it has an alert standing
 
 NO_ACTIVITY = -1
 

@@ -1,66 +1,82 @@
-"""Cases from a log that is complete, which needs no clock."""
+"""Cases from a log that is complete. It is assembled as a stream is, in which every event waits until the end."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from casewatch.arrays import Flags, Ints
-from casewatch.cases.cells import CellReader
-from casewatch.cases.coding import REFUSED_ACTIVITY, Coder
-from casewatch.cases.state import WITNESSES
-from casewatch.cases.traces import ENDED, MISSING_END, MISSING_START, Traces, offsets_of
-from casewatch.cases.vocabulary import Label, Vocabulary, codes_in
+from casewatch.arrays import Flags, Records
+from casewatch.cases import allocation, inputs, state
+from casewatch.cases.assembler import Assembler
+from casewatch.cases.doubt import closing_stretches, opening_stretch
+from casewatch.cases.reading import CaseReader
+from casewatch.cases.traces import ENDED, MISSING_END, MISSING_START, Traces
+from casewatch.cases.vocabulary import Label, Vocabulary
 from casewatch.errors import InputError
 from casewatch.events.batch import EventBatch
+from casewatch.events.rows import take
 from casewatch.settings import Settings
 
+_BATCH = 65_536
 
-def traces_of(events: EventBatch, settings: Settings, reserved: Mapping[str, Sequence[Label]] | None = None) -> Traces:
-    """Every case, in order of first arrival. An event whose id its case already has is left out."""
+Reserved = Mapping[str, Sequence[Label]]
+
+
+def traces_of(events: EventBatch, settings: Settings, reserved: Reserved | None = None) -> Traces:
+    """Every case, in order of first arrival."""
+    return cases_of(events, settings, reserved)[0]
+
+
+def cases_of(
+    events: EventBatch, settings: Settings, reserved: Reserved | None = None, known: Collection[str] = ()
+) -> tuple[Traces, Records]:
+    """The same, and what closed each. The `known` fields keep their columns, however rare they are."""
+    assembler = Assembler(settings)
+    assembler.coder.reserved = reserved or {}
+    assembler.limits["grace"] = assembler.limits["open_cases"] = assembler.limits["dormant_bytes"] = state.NEVER // 4
+    assembler.arrays = allocation.with_rows(assembler.arrays, len(events), 0)
+    if events.restates is not None:  # what one restates depends on all that came before it
+        events = take(events, np.argsort(events.times, kind="stable"))
+    for start in range(0, len(events), _BATCH):
+        _take(assembler, events.slice(start, start + _BATCH) if len(events) > _BATCH else events, settings)
+    counters = assembler.arrays.counters
+    counters["origin"], counters["clock"] = (events.times.min(), events.times.max()) if len(events) else (0, 0)
+    for _ in assembler.apply(inputs.Finish()):
+        pass
+    closings = assembler.standing()
+    kept = [name for name in assembler.coder.vocabulary.fields if name in known]
+    traces = CaseReader(assembler, Vocabulary([], kept, [[] for _ in kept])).traces(closings, without_strays=True)
+    ended, doubts = closings["flags"] & ENDED != 0, _doubts(assembler, traces)
+    closed_by = np.array(state.CLOSED_BY, object)[np.where(ended, closings["closed_by"], state.BY_END_OF_LOG)]
+    return replace(traces, flags=np.where(ended, doubts & MISSING_START | ENDED, doubts)), closed_by
+
+
+def _take(assembler: Assembler, batch: EventBatch, settings: Settings) -> None:
     limits = settings.limits
-    coder = Coder(limits)
-    coder.reserved = reserved or {}
-    coded = coder.code(events)
-    if (coded.activities == REFUSED_ACTIVITY).any():
+    for _ in assembler.apply(assembler.prepare(batch)):
+        pass
+    if state.TOO_MANY_ACTIVITIES in assembler.fates or len(assembler.coder.vocabulary.activities) > limits.activities:
         raise InputError(
             f"the log has more than {limits.activities} activities; check fields.activity or raise limits.activities"
         )
-    case_ids: list[str] = []
-    cases = codes_in(case_ids, {}, events.case_ids)
-    rows = np.arange(len(events))
-    if len(coded.identities):
-        identities = np.where(coded.identities == 0, 2 * rows, coded.identities)  # real ones are odd
-        rows = np.sort(np.unique(np.column_stack((cases, identities)), axis=0, return_index=True)[1])
-    rows = rows[np.lexsort((events.times[rows], cases[rows]))]
-    lengths = np.bincount(cases[rows], minlength=len(case_ids))
-    if lengths.max(initial=0) > limits.case_events:
-        longest = case_ids[lengths.argmax()]
+    if state.TOO_MANY_EVENTS in assembler.fates:
+        longest = batch.case_ids[int(np.argmax(assembler.fates == state.TOO_MANY_EVENTS))]
         raise InputError(
             f"case {longest!r} has more than {limits.case_events} events; "
             "check fields.case_id or raise limits.case_events"
         )
-    ending = np.array([name in settings.cases.end_activities for name in coder.vocabulary.activities], np.bool_)
-    offsets, times = offsets_of(lengths), events.times[rows]
-    flags = _near_the_edges(offsets, times, settings)
-    ended = cases[events.ends | ending[coded.activities]]
-    flags[ended] = flags[ended] & MISSING_START | ENDED
-    reader = CellReader(coder.vocabulary, Vocabulary())
-    activities, values, numbers = reader.read(coded.activities, coded.cells, rows.astype(np.int32))
-    vocabulary = reader.translation.target
-    return Traces(case_ids, flags, offsets, activities, times, values, numbers, vocabulary)
 
 
-def _near_the_edges(offsets: Ints, times: Ints, settings: Settings) -> Flags:
-    """Suspects the cases that begin or end within one long gap of the log's own beginning or end."""
-    gaps = np.delete(np.diff(times), offsets[1:-1] - 1)
-    gaps = gaps[gaps > 0]
-    if not len(gaps):
-        return np.zeros(len(offsets) - 1, np.uint8)
-    timeout = settings.cases.idle_timeout
-    reach = 1.5 * np.quantile(gaps, 0.995) if timeout is None else timeout.microseconds
-    firsts, lasts = np.sort(times[offsets[:-1]]), np.sort(times[offsets[1:] - 1])
-    outvoted = min(WITNESSES // 2, len(firsts) - 1)  # a few wild timestamps are not the edge
-    missing_start = times[offsets[:-1]] < firsts[outvoted] + reach
-    missing_end = times[offsets[1:] - 1] > lasts[-1 - outvoted] - reach
+def _doubts(assembler: Assembler, traces: Traces) -> Flags:
+    """A log without a gap in any case has no times to speak of, and so no edges."""
+    arrays = assembler.arrays
+    if not assembler.counter("gaps"):
+        return np.zeros(len(traces), np.uint8)
+    begins, ends = traces.times[traces.offsets[:-1]], traces.times[traces.offsets[1:] - 1]
+    outvoted = min(state.WITNESSES // 2, len(traces) - 1)  # a few wild timestamps are not the edge
+    stretches = np.empty(len(arrays.timeouts), np.int64)
+    closing_stretches(arrays.counters, arrays.limits, arrays.timeouts, stretches)
+    missing_start = begins - np.sort(begins)[outvoted] < opening_stretch(arrays.counters, arrays.limits)
+    missing_end = np.sort(ends)[-1 - outvoted] - ends <= stretches[traces.activities[traces.offsets[1:] - 1]]
     flags: Flags = missing_start * np.uint8(MISSING_START) | missing_end * np.uint8(MISSING_END)
     return flags

@@ -1,24 +1,41 @@
 """The engine of one partition. It takes a batch, a tick or a model, and returns what to publish."""
 
 from collections.abc import Iterable
+from itertools import chain
 
+import msgspec
 import numpy as np
 
 from casewatch.arrays import Ints
 from casewatch.cases import inputs, state
 from casewatch.cases.assembler import Assembler
-from casewatch.detectors.forests import Forests
-from casewatch.engine.block import Block, Standing, seal_block, unseal_block
+from casewatch.cases.reading import CaseReader, HeldCase
+from casewatch.cases.stored import Journal, apply_changes
+from casewatch.detectors.forests import ForestChanges, Forests
+from casewatch.engine import migration
+from casewatch.engine.block import Block, seal_block, unseal_block
+from casewatch.engine.incidents import PartitionIncidents
 from casewatch.engine.output import Output
-from casewatch.engine.sampler import Survey
-from casewatch.engine.snapshot import Snapshot, load_snapshot, snapshot_bytes
+from casewatch.engine.sampler import OpenCaseSampler
+from casewatch.engine.sections import Section, Sections
+from casewatch.engine.snapshot import Snapshot, joined, load_snapshot, snapshot_bytes
 from casewatch.engine.watch import Watch
 from casewatch.events.batch import EventBatch, Refusal
 from casewatch.events.packed import Texts
+from casewatch.incidents.board import Board
 from casewatch.model.reference import Model
 from casewatch.settings import Settings
-from casewatch.verdicts.episodes import DEVIATING, Episodes
+from casewatch.storage import version_of
+from casewatch.verdicts.episodes import Episode, Episodes
 from casewatch.verdicts.judge import Judge
+from casewatch.verdicts.triage import Triage
+
+_EPISODE_BYTES = 600
+
+
+class Standing(msgspec.Struct):
+    model_id: str | None = None
+    warm: bool = False  # it has had a model that knows the process
 
 
 class Engine:
@@ -30,22 +47,30 @@ class Engine:
     def __init__(self, settings: Settings, partitions: int = 1, durable: bool = True) -> None:
         self._settings, self._durable = settings, durable
         self._assembler = Assembler(settings, partitions)
-        self._episodes = Episodes(settings.name)
-        self._forests = Forests(settings, online=True)
-        self._watch = Watch(self._assembler, self._episodes, None, settings)
-        self._survey = Survey()
-        self._standing = Standing()
+        self._episodes = episodes = Episodes(settings.name)
+        self._forests = forests = Forests(settings, online=True)
+        self.incidents = incidents = PartitionIncidents(self._assembler, episodes, settings, partitions)
+        self._sections = Sections(
+            Section("standing", Standing, lambda: self._standing, self._new_standing, self._restore_standing),
+            Section("episodes", dict[int, Episode | None], lambda: episodes.by_slot, episodes.changes, episodes.apply),
+            Section("forests", ForestChanges, forests.state, forests.changes, forests.apply),
+            Section("incidents", bytes, incidents.state, incidents.changes, incidents.apply),
+        )
+        self.model: Model | None = None
+        self.triage = Triage()
         self.migrated = False  # some of its state was of an older format
+        self._watch = self._watch_with(None)
+        self._sampler = OpenCaseSampler()
+        self._standing = self._stored_standing = Standing()
         self._budget = state.NEVER
-        self._journal: list[inputs.Input] = []
+        self._is_live = self._is_migrating = self._has_changed = False
 
     def process(self, batch: EventBatch) -> Output:
-        output = self._take(self._assembler.prepare(batch))
-        early_alerts = sum(alert.type == DEVIATING for alert in output.alerts)
-        if (moves := self._survey.due(self._assembler, early_alerts)) is not None and len(moves):
-            output.closed.append(self._watch.reader.traces(moves))
-            shown = set(output.closed[-1].case_ids)
-            output.woken = [case_id for case_id in output.woken if case_id not in shown]
+        output = self._take(self._live().prepare(batch))
+        if (shown := self._sampler.due(self._assembler)) is not None and len(shown):
+            output.closed.append(self.incidents.flagged(self.reader.traces(shown, without_strays=True), shown))
+            case_ids = set(output.closed[-1].case_ids)
+            output.woken = [case_id for case_id in output.woken if case_id not in case_ids]
         fates = self._assembler.fates
         if fates.any():
             output.duplicates = int(np.count_nonzero(fates == state.DUPLICATE))
@@ -60,61 +85,73 @@ class Engine:
     def adopt(self, model: Model) -> Output:
         """Open cases carry over. Those that closed before there was a model get their next revision now."""
         judge = Judge(model, self._forests, self._settings)
-        self._watch = Watch(self._assembler, self._episodes, judge, self._settings)
-        self._survey.expect(model)
-        self._assembler.coder.reserved = model.declared_values
+        self._live().coder.reserved = model.declared_values
+        self.model, self._watch = model, self._watch_with(judge)
         if model.id == self._standing.model_id:
             return Output()
         first = model.knows_the_process and not self._standing.warm
         self._standing = Standing(model.id, self._standing.warm or first)
-        patience = inputs.Patience(judge.stall_limits())
         rescored = self._take(inputs.Reissue()) if first else Output()
         rescored.closed.clear()  # discovery has had them
-        return self._take(patience, rescored)
+        return self._take(inputs.StallLimits(judge.stall_limits()), rescored)
+
+    def heed(self, board: Board) -> Output:
+        """What the leader knows of incidents."""
+        self.incidents.board = board
+        return self._take(inputs.Hold(board.held)) if board.held != self._assembler.held else Output()
 
     def finish(self) -> Output:
-        """The log is over: closes every open case, without blaming it for what has not come."""
+        """The log is over: closes every open case, without blaming it for what may still have come."""
         return self._take(inputs.Finish())
 
     def set_budget(self, memory_bytes: int) -> None:
         """The most that this engine may hold, from its next input on."""
         self._budget = memory_bytes
+        self._assembler.fit(memory_bytes)
 
     def strangers(self, case_ids: Texts) -> Ints:
         """The rows whose case is neither open nor dormant here."""
-        return np.flatnonzero(self._assembler.slots.look_up(case_ids) < 0)
+        return np.flatnonzero(self._assembler.slots.look_up(case_ids) == state.NOWHERE)
+
+    def held(self, case_id: str) -> HeldCase | None:
+        slot = self._live().slot_of(case_id)
+        return None if slot == state.NOWHERE else self.reader.held(slot)
 
     def changes(self) -> bytes | None:
         """A block of all that has changed since the last block or snapshot."""
-        if not self._journal:
-            return None
-        journal, self._journal = self._journal, []
-        rules, ghosts = self._assembler.rules, len(self._assembler.arrays.ghosts)
-        changed = (self._episodes.changes(), self._forests.changes())
-        return seal_block(Block(rules, ghosts, journal, *changed, self._standing))
+        journal, sections = self._assembler.journal, self._sections.changes()
+        cases, self._has_changed = journal.changes() if journal and self._has_changed else [], False
+        return seal_block(Block(cases, sections)) if cases or sections else None
 
     def snapshot(self, may_copy: bool = True) -> Snapshot:
         """The whole state as it is now. Read it to its end, and give no input while it holds the engine."""
-        self._journal = []
-        return Snapshot(self._assembler, self._episodes.by_slot, self._forests.state(), self._standing, may_copy)
+        if journal := self._live().journal:
+            journal.drop_changes()
+        self._has_changed = False
+        return Snapshot(self._assembler, self._sections.state(), may_copy)
 
     @classmethod
     def restore(cls, settings: Settings, partitions: int, chunks: Iterable[bytes]) -> "Engine":
         """Then `apply` each later block, and `adopt` the model that `model_id` names."""
-        engine = cls(settings, partitions)
-        head = load_snapshot(engine._assembler, chunks)
-        engine._episodes.apply(head.episodes)
-        engine._standing = head.standing
-        engine._forests.apply(head.forests)
+        engine, parts = cls(settings, partitions), joined(chunks)
+        first = next(parts, b"")
+        load = migration.load_snapshot if engine._meets(version_of(first)) == 1 else load_snapshot
+        engine._sections.apply(load(engine._assembler, chain([first], parts)))
         return engine
 
     def apply(self, sealed: bytes) -> None:
+        """A block, before any input."""
+        if self._meets(version_of(sealed)) == 1:
+            self._sections.apply(migration.apply_block(self._assembler, sealed))
+            return
         block = unseal_block(sealed)
-        self._assembler.redo(block.inputs, block.rules, block.ghosts)
-        self._episodes.apply(block.episodes)
-        if block.forests:
-            self._forests.apply(block.forests)
-        self._standing = block.standing
+        for changes in block.cases:
+            apply_changes(self._assembler, changes)
+        self._sections.apply(block.sections)
+
+    @property
+    def reader(self) -> CaseReader:
+        return self._watch.reader
 
     @property
     def model_id(self) -> str | None:
@@ -126,60 +163,86 @@ class Engine:
 
     @property
     def clock(self) -> int | None:
-        return self._time("clock")
+        """Event time, which runs on by ticks. After wild timestamps, or when history is loaded, it goes back."""
+        return self._live().now
 
     @property
     def front(self) -> int | None:
         """The newest event time that enough cases have vouched for."""
-        return self._time("front")
+        return None if self.clock is None else self._assembler.counter("front")
 
     @property
     def open_cases(self) -> int:
-        return self._assembler.gauge("open")
+        return self._assembler.counter("open")
 
     @property
     def dormant_cases(self) -> int:
-        return self._assembler.gauge("dormant")
+        return self._assembler.counter("dormant")
 
     @property
     def forgotten_cases(self) -> int:
-        return self._assembler.gauge("forgotten")
+        return self._assembler.counter("forgotten")
 
     @property
     def shed_cases(self) -> int:
-        return 0
-
-    @property
-    def memory_bytes(self) -> int:
-        return self.state_bytes
+        """Those closed early so far, to stay within a limit."""
+        return self._assembler.counter("shed")
 
     @property
     def overflowed_fields(self) -> int:
         return len(self._assembler.coder.overflowed)
 
     @property
+    def memory_bytes(self) -> int:
+        return self._assembler.nbytes + _EPISODE_BYTES * len(self._episodes.by_slot)
+
+    @property
     def state_bytes(self) -> int:
         """About the size of a snapshot."""
         return snapshot_bytes(self._assembler)
 
-    def _time(self, gauge: str) -> int | None:
-        time = self._assembler.gauge(gauge)
-        return time if time > -state.NEVER else None
+    def _watch_with(self, judge: Judge | None) -> Watch:
+        return Watch(self._assembler, self._episodes, judge, self._settings, self.incidents)
+
+    def _new_standing(self) -> Standing | None:
+        is_new, self._stored_standing = self._standing != self._stored_standing, self._standing
+        return self._standing if is_new else None
+
+    def _restore_standing(self, standing: Standing) -> None:
+        self._standing = self._stored_standing = standing
+
+    def _meets(self, version: int | None) -> int | None:
+        """Stored state of this version comes next, or None does."""
+        if self._is_migrating and version != 1:
+            migration.conclude(self._assembler)
+        self._is_migrating = version == 1
+        self.migrated |= version == 1
+        return version
+
+    def _live(self) -> Assembler:
+        """The assembler, once all stored state has been applied."""
+        assembler = self._assembler
+        if not self._is_live:
+            self._is_live = True
+            self._meets(None)
+            assembler.resume()
+            assembler.journal = Journal(assembler) if self._durable else None
+        return assembler
 
     def _take(self, given: inputs.Input, output: Output | None = None) -> Output:
-        output = output or Output()
-        if self._durable:
-            self._journal.append(given)
-        late = self._assembler.gauge("late")
-        woken = []
-        for moves in self._assembler.apply(given):
-            self._watch.follow(moves, output)
-            woken += moves["slot"][moves["kind"] == state.WAKE].tolist()
-        output.woken += self._assembler.open_among(woken)
-        output.late_events += self._assembler.gauge("late") - late
+        output, assembler = output or Output(), self._live()
+        assembler.fit(self._budget, _EPISODE_BYTES * len(self._episodes.by_slot))
+        self._has_changed, self._watch.triage = True, self.triage
+        late, woken = assembler.counter("late"), []
+        for transitions in assembler.apply(given):
+            self._watch.follow(transitions, output)
+            woken += transitions["slot"][transitions["kind"] == state.WAKE].tolist()
+        output.closed = [traces.without_strays(assembler.coder.reserved) for traces in output.closed]
+        output.woken += assembler.open_among(woken)
+        output.late_events += assembler.counter("late") - late
         self._episodes.hand_over(output.alerts, output.suppressed)
         if not self._durable:
-            self._episodes.changes()
+            self._sections.drop_changes()
         return output
 
     def _refusal(self, index: int, fate: int) -> Refusal:
@@ -187,5 +250,5 @@ class Engine:
         if fate == state.TOO_MANY_EVENTS:
             return Refusal(index, "limit", f"its case already has {limits.case_events} events (limits.case_events)")
         return Refusal(
-            index, "limit", f"its activity is new, and there are {limits.activities} already (limits.activities)"
+            index, "limit", f"its activity is new, and {limits.activities} others are in use (limits.activities)"
         )

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from casewatch.cases.traces import ENDED, Traces
-from casewatch.cases.whole_log import traces_of
+from casewatch.cases.traces import Traces
+from casewatch.cases.whole_log import cases_of
 from casewatch.detectors.forests import Forests
 from casewatch.errors import InputError
 from casewatch.events.batch import EventBatch
@@ -13,9 +13,9 @@ from casewatch.executor import IN_PROCESS, Executor
 from casewatch.model.reference import Model
 from casewatch.settings import Settings
 from casewatch.training.learning import learn, starting_model
+from casewatch.verdicts.completion import complete
 from casewatch.verdicts.judge import Judge
 from casewatch.verdicts.records import Verdict
-from casewatch.verdicts.suppression import unaccepted
 from casewatch.verdicts.verdicts import Verdicts
 
 
@@ -27,25 +27,19 @@ class ScoredLog:
 
 
 def score_log(
-    events: EventBatch, settings: Settings, model: Model | None = None, helper: Executor = IN_PROCESS
+    events: EventBatch, settings: Settings, model: Model | None = None, executor: Executor = IN_PROCESS
 ) -> ScoredLog:
     """A learned model is used as it is. Without one, each case is judged as if it had been left out of the learning."""
     model, held_out = model or starting_model(settings), None
-    traces = traces_of(events, settings, model.declared_values if model else None)
+    traces, closed_by = cases_of(events, settings, *((model.declared_values, model.vocabulary.fields) if model else ()))
     if not len(traces):
         raise InputError("there are no events to score")
     if model and (model.cases or (model.knows_the_process and not settings.model.refresh)):
         traces = model.boundaries.settle(traces.recoded(model.vocabulary))
     else:
-        model, traces, held_out = learn(traces, settings, model, helper=helper)
+        model, traces, held_out = learn(traces, settings, model, None, executor)
     judgement = Judge(model, Forests(settings, online=False), settings).closed(traces, held_out)
-    verdicts = list(Verdicts(traces, 0, "end-of-log", judgement))
-    for case in np.flatnonzero(traces.flags & ENDED).tolist():
-        verdicts[case].closed_by = (
-            "end-activity" if verdicts[case].trace[-1] in settings.cases.end_activities else "end"
-        )
+    verdicts = list(Verdicts(traces, 0, closed_by, judgement))
     for case in np.flatnonzero(judgement.anomalous).tolist():
-        verdict = verdicts[case]
-        verdict.deviations = judgement.explain(case)
-        verdict.suppressed = not unaccepted(verdict.deviations, traces, case, verdict.ended * 1000, settings)
+        complete(verdicts[case], judgement.explain(case), traces, case, verdicts[case].ended * 1000, settings)
     return ScoredLog(model, traces, verdicts)

@@ -1,10 +1,9 @@
 """Learns, from the gaps inside cases, how much silence after each activity means that its case is over."""
 
 import math
-from typing import Any
 
-from casewatch.arrays import Records, Singles
-from casewatch.kernels import lean_kernel, small, wide
+from casewatch.arrays import Record, Records, Singles
+from casewatch.kernels import small, wide
 
 BUCKETS = 176  # four to an octave, from a millisecond to centuries
 UNLEARNED_SILENCE = 86_400_000_000
@@ -13,17 +12,17 @@ _WAKING_SHARE = 0.05  # of the cases closed after an activity, those that may st
 _UNHEARD_OF = 0.005  # share of gaps
 _FEWEST_EVENTS = 30  # of an activity, for a timeout of its own
 _MARKED_PATIENCE = 4  # where cases say when they end, one that has not said so is more likely slow than over
-_MEMORY = 1 << 20  # gaps; counts are halved past it, so that the pace can change
+_MEMORY = 1 << 20  # gaps; counts are halved past it, so that the timeouts can change
 _SHORTEST_SILENCE = 1_000_000
 _LONGEST_SILENCE = 2.0**55
 
 
 @small
-def record_gap(gaps: Singles, gauges: Any, activity: int, gap: int) -> None:
+def record_gap(gaps: Singles, counters: Record, activity: int, gap: int) -> None:
     bucket = min(int(4 * math.log2(max(gap / 1000, 1.0))), BUCKETS - 1)
     gaps[0, bucket] += 1
     gaps[1 + activity, bucket] += 1
-    gauges["gaps"] += 1
+    counters["gaps"] += 1
 
 
 @small
@@ -46,29 +45,31 @@ def _total(counts: Singles) -> float:
 
 
 @small
-def relearn(gaps: Singles, pace: Records, gauges: Any) -> None:
-    gauges["relearn_at"] = gauges["gaps"] + min(1 + gauges["gaps"] // 8, 16_384)
+def relearn(gaps: Singles, timeouts: Records, counters: Record) -> None:
+    counters["relearn_at"] = counters["gaps"] + min(1 + counters["gaps"] // 8, 16_384)
     total = _total(gaps[0])
     if total == 0:
         return
     margin = 2 + 100 / total
     longest = _exceeded_by(gaps[0], total * _UNHEARD_OF)
     common = _exceeded_by(gaps[0], total / 4)
-    gauges["usual_silence"] = _bounded(margin * longest)
-    for activity in range(len(pace)):
-        own, unfollowed = gaps[1 + activity], max(pace[activity]["unfollowed"], 0.0)
+    counters["usual_silence"] = _bounded(margin * longest)
+    for activity in range(len(timeouts)):
+        own, unfollowed = gaps[1 + activity], max(timeouts[activity]["unfollowed"], 0.0)
         followed = _total(own)
         # Where most cases end, a short silence is enough. Where none does, only an unheard-of one is.
         silence = max(_exceeded_by(own, _WAKING_SHARE * unfollowed + _UNHEARD_OF * followed), common)
         if unfollowed + followed < _FEWEST_EVENTS or followed > unfollowed:
             silence = max(silence, longest)
-        pace[activity]["close_after"] = _bounded(margin * silence)
+        timeouts[activity]["close_after"] = _bounded(margin * silence)
+        long_gap = (2 + 100 / max(followed, 1.0)) * _exceeded_by(own, _UNHEARD_OF * followed)
+        timeouts[activity]["long_gap"] = _bounded(long_gap) if followed >= _FEWEST_EVENTS else 0
     if total > _MEMORY:
         for row in range(len(gaps)):
             for bucket in range(BUCKETS):
                 gaps[row, bucket] /= 2
-        for activity in range(len(pace)):
-            pace[activity]["unfollowed"] /= 2
+        for activity in range(len(timeouts)):
+            timeouts[activity]["unfollowed"] /= 2
 
 
 @small
@@ -77,19 +78,13 @@ def _bounded(silence: float) -> int:
 
 
 @small
-def closing_time(pace: Records, gauges: Any, rules: Any, activity: int, seen: int) -> int:
+def closing_time(timeouts: Records, counters: Record, limits: Record, activity: int, seen: int) -> int:
     """When a case that was last `seen` doing `activity` is over."""
-    if rules["idle_timeout"] >= 0:
-        return wide(seen + rules["idle_timeout"])
-    silence = pace[activity]["close_after"] or gauges["usual_silence"]
-    if 10 * gauges["marked_ends"] > gauges["closings"]:
+    if limits["idle_timeout"] >= 0:
+        return wide(seen + limits["idle_timeout"])
+    silence = timeouts[activity]["close_after"] or counters["usual_silence"]
+    if 10 * counters["marked_ends"] > counters["closings"]:
         silence *= _MARKED_PATIENCE
     # A young stream has had no time to show its long gaps.
-    trusted_from = gauges["origin"] + 3 * silence
-    return wide(max(seen + max(silence, pace[activity]["stall_after"] * 5 // 4), trusted_from))
-
-
-@lean_kernel
-def opening_stretch(gauges: Records, rules: Records) -> int:
-    """A case that appears less than this one silence into the stream may have begun before the stream did."""
-    return wide(rules[0]["idle_timeout"] if rules[0]["idle_timeout"] >= 0 else gauges[0]["usual_silence"])
+    trusted_from = counters["origin"] + 3 * silence
+    return wide(max(seen + max(silence, timeouts[activity]["stall_after"] * 5 // 4), trusted_from))
