@@ -65,7 +65,7 @@ services:
   forwarder:
     <<: *casewatch
     command: [alerts, --bootstrap, "kafka:19092", --alertmanager, "http://alertmanager:9093",
-              --type, deviating, --type, stalled, --expire, 10m]
+              --type, deviating, --type, stalled, --type, opened, --type, updated, --expire, 10m]
     depends_on:
       casewatch: {condition: service_healthy}
       alertmanager: {condition: service_healthy}

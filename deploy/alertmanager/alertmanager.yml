@@ -4,7 +4,7 @@ route:
   group_by: [alertname, namespace, pipeline]
   routes:
     - receiver: process-owners
-      matchers: ['alertname =~ "Casewatch(Case.*|AnomalySurge|Drift|ProcessDrift)"']
+      matchers: ['alertname =~ "Casewatch(Case.*|Incident.*|ControlUnmatched|AnomalySurge|Drift|ProcessDrift)"']
 
 receivers:
   - name: operators

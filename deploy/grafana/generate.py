@@ -18,6 +18,7 @@ from deploy.grafana.panels import (
     SOURCE,
     chart,
     figure,
+    grid,
     highest,
     in_range,
     mean,
@@ -35,7 +36,17 @@ def process_rows() -> dict[str, list[Any]]:
     strongest = "Each anomalous case counts once, by its strongest deviation."
     consistency = {f"{PIPELINE} {name.upper()}": mean(f"case_{name}") for name in ("bcd", "acd", "icd")}
     quality = {f"{PIPELINE} {name}": highest(series(f"model_{name}")) for name in ("fitness", "precision")}
+    incidents = {"{{pipeline}} {{kind}}": total(series("incidents_open"), "kind")}
+    fitting = {PIPELINE: highest(series("model_fitting_cases_ratio"))}
+    controls = {"Applied": total(series("rule_cases"), "rule", "severity")} | {
+        outcome.title(): total(series("rule_cases", f'outcome="{outcome}"'), "rule", "severity")
+        for outcome in ("kept", "broken", "pending")
+    }
     return {
+        "Incidents and controls": [
+            chart("Open incidents", incidents, "short", "`casewatch incidents list` gives their causes."),
+            grid("Controls", controls, "For each declared rule, all cases so far."),
+        ],
         "In this time range": [
             figure("Cases closed", in_range(series("cases_closed_total")), about="One that reopens counts again."),
             figure("Anomalous cases", in_range(anomalous)),
@@ -69,15 +80,32 @@ def process_rows() -> dict[str, list[Any]]:
             chart("Case duration", quantiles("case_duration_seconds", 50, 90), "s", "From first event to last."),
             chart("Open cases", {PIPELINE: total(series("open_cases"))}, "short"),
         ],
+        "Answers": [
+            chart(
+                "Answered alerts",
+                {"{{pipeline}} {{answer}}": highest(series("answered_alerts"), "answer")},
+                "short",
+                span=12,
+            ),
+            chart(
+                "Share confirmed",
+                {PIPELINE: highest(series("confirmed_alerts_ratio"))},
+                "percentunit",
+                "Of the alerts that were confirmed or rejected.",
+                span=12,
+            ),
+        ],
         "The model": [
+            chart("Cases that fit the graph", fitting, "percentunit", "Of those that it learned from.", span=6),
             chart(
                 "Model quality",
                 quality,
                 "percentunit",
                 "Fitness: how much of the real behaviour it allows. Precision: how much of what it allows is real.",
+                span=6,
             ),
-            chart("Cases that it learned from", {PIPELINE: highest(series("model_training_cases"))}, "short"),
-            chart("Model age", {PIPELINE: highest(series("model_age_seconds"))}, "s"),
+            chart("Cases that it learned from", {PIPELINE: highest(series("model_training_cases"))}, "short", span=6),
+            chart("Model age", {PIPELINE: highest(series("model_age_seconds"))}, "s", span=6),
         ],
     }
 
@@ -88,15 +116,19 @@ def operator_rows() -> dict[str, list[Any]]:
     irregular = {
         f"{PIPELINE} {name}": rate(series(f"{name}_events_total")) for name in ("late", "duplicate", "forwarded")
     }
-    fullest = f"{series('fullest_partition_open_cases')} / ignoring (limit) " + series("limit", 'limit="open_cases"')
+    fullest = f"{series('state_bytes')} / {series('memory_budget_bytes')}"
+    memory = {
+        f"{PIPELINE} {name}": total(series(f"{of}_bytes"))
+        for name, of in (("held", "state"), ("budget", "memory_budget"))
+    }
     return {
         "Now": [
             figure("Ready replicas", total(series("ready"))),
             figure("Events a second", rate(events)),
             figure("Lag", lag, about="Messages not yet read."),
             figure("Dead letters in this time range", in_range(dead)),
-            figure("Model version", highest(series("model_version")), "none"),
-            figure("Fullest partition", highest(fullest), "percentunit", "Its open cases, of limits.open_cases."),
+            figure("Incidents open now", total(series("incidents_open"))),
+            figure("Fullest replica", highest(fullest), "percentunit", "What its cases take, of the memory for them."),
         ],
         "Flow": [
             chart("Events a second", {PIPELINE: rate(events)}, "short"),
@@ -111,7 +143,7 @@ def operator_rows() -> dict[str, list[Any]]:
             ),
         ],
         "State": [
-            chart("State size", {PIPELINE: total(series("state_bytes"))}, "bytes"),
+            chart("Memory for cases", memory, "bytes"),
             chart(
                 "Cases held",
                 {f"{PIPELINE} {state}": total(series(f"{state}_cases")) for state in ("open", "dormant")},
@@ -125,8 +157,8 @@ def operator_rows() -> dict[str, list[Any]]:
             figure("Restores in this time range", in_range(series("restores_total")), about="Of one partition each."),
             figure("Mean time to restore", _mean_so_far("restore_duration_seconds"), "s", "Since the replicas began."),
             figure("Aborted transactions", in_range(series("transactions_total", 'outcome="aborted"'))),
-            figure("Snapshots", in_range(series("snapshots_total"))),
-            figure("Closed cases forgotten", in_range(series("forgotten_cases_total")), about="limits.dormant_bytes"),
+            figure("Open cases shed", in_range(series("cases_closed_total", 'closed_by="case-limit"'))),
+            figure("Closed cases forgotten", in_range(series("forgotten_cases_total"))),
             figure("Messages expired unread", in_range(series("expired_messages_total"))),
         ],
         "Discovery and detectors": [
@@ -165,8 +197,13 @@ def _dashboard(uid: str, title: str, rows: dict[str, list[Any]]) -> dict[str, An
     builder.tooltip(DashboardCursorSync.CROSSHAIR).link(others.include_vars(True).keep_time(True))
     builder.with_variable(dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus"))
     builder.with_variable(pipelines)
-    drift = series("alerts_total", 'type="drift"')
-    for name, colour, selector in (("Drift", "red", drift), ("Model change", "blue", series("model_changes_total"))):
+    opened, drift = series("alerts_total", 'type="opened"'), series("alerts_total", 'type="drift"')
+    marks = (
+        ("Incident", "red", opened),
+        ("Drift", "orange", drift),
+        ("Model change", "blue", series("model_changes_total")),
+    )
+    for name, colour, selector in marks:
         mark = dashboard.AnnotationQuery().name(name).icon_color(colour).datasource(SOURCE).enable(True)
         builder.annotation(mark.expr(highest(f"increase({selector}[$__rate_interval])") + " > 0"))
     for row, panels in rows.items():

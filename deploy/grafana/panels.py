@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from grafana_foundation_sdk.builders import bargauge, common, dashboard, prometheus, stat, timeseries
+from grafana_foundation_sdk.builders import bargauge, common, dashboard, prometheus, stat, table, timeseries
 from grafana_foundation_sdk.models import common as choices
-from grafana_foundation_sdk.models.dashboard import DataSourceRef, FieldColorModeId
+from grafana_foundation_sdk.models.dashboard import DataSourceRef, DataTransformerConfig, FieldColorModeId
 
 SOURCE = DataSourceRef(type_val="prometheus", uid="${datasource}")
 PIPELINE = "{{pipeline}}"
@@ -66,6 +66,19 @@ def ranking(title: str, legend: str, expression: str, about: str = "", span: int
     panel.color_scheme(dashboard.FieldColor().mode(FieldColorModeId.FIXED).fixed_color("orange"))
     panel.display_mode(choices.BarGaugeDisplayMode.BASIC).min(0).span(span).height(8)
     return _filled(panel, title, {legend: f"sort_desc(topk(10, {expression} > 0))"}, "short", about, instant=True)
+
+
+def grid(title: str, queries: Queries, about: str = "", span: int = 16) -> Any:
+    """A row for each set of labels, and a column for each query."""
+    panel = table.Panel().span(span).height(8)
+    for letter, expression in zip("ABCDEF", queries.values(), strict=False):
+        query = prometheus.Dataquery().ref_id(letter).datasource(SOURCE).expr(expression)
+        panel.with_target(query.instant().format("table"))
+    names = {f"Value #{letter}": name for letter, name in zip("ABCDEF", queries, strict=False)}
+    panel.with_transformation(DataTransformerConfig("merge", options={}))
+    columns = {"excludeByName": {"Time": True}, "renameByName": names}
+    panel.with_transformation(DataTransformerConfig("organize", options=columns))
+    return panel.title(title).description(about).datasource(SOURCE)
 
 
 def _last_value() -> Any:

@@ -223,3 +223,82 @@ tests:
             exp_annotations:
               summary: Every recent attempt to discover a model for claims has failed.
               runbook: docs/runbook.md#casewatchdiscoveryfailing
+
+  - name: each replica is compared with its own memory budget, and shedding is told at once
+    interval: 1m
+    input_series:
+      - {series: 'casewatch_state_bytes{pipeline="claims", instance="1"}', values: 100x10 800x20}
+      - {series: 'casewatch_state_bytes{pipeline="claims", instance="2"}', values: 100x31}
+      - {series: 'casewatch_memory_budget_bytes{pipeline="claims", instance="1"}', values: 1000x31}
+      - {series: 'casewatch_memory_budget_bytes{pipeline="claims", instance="2"}', values: 1000x31}
+      - {series: 'casewatch_cases_closed_total{pipeline="claims", closed_by="end"}', values: 0+9x31}
+      - {series: 'casewatch_cases_closed_total{pipeline="claims", closed_by="case-limit"}', values: 0x20 5+5x10}
+      - {series: 'casewatch_rule_state_dropped{pipeline="audit", what="unique"}', values: 7x2 9x28}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: CasewatchNearMemoryBudget, exp_alerts: []}
+      - {eval_time: 15m, alertname: CasewatchShedding, exp_alerts: []}
+      - eval_time: 25m
+        alertname: CasewatchNearMemoryBudget
+        exp_alerts:
+          - exp_labels: {severity: warning, pipeline: claims}
+            exp_annotations:
+              summary: A replica of claims holds 80% of its memory for cases.
+              runbook: docs/runbook.md#casewatchnearmemorybudget
+      - eval_time: 5m
+        alertname: CasewatchShedding
+        exp_alerts:
+          - exp_labels: {severity: critical, pipeline: audit}
+            exp_annotations:
+              summary: audit is out of room, and drops open cases or what its rules remember.
+              runbook: docs/runbook.md#casewatchshedding
+      - eval_time: 22m
+        alertname: CasewatchShedding
+        exp_alerts:
+          - exp_labels: {severity: critical, pipeline: claims}
+            exp_annotations:
+              summary: claims is out of room, and drops open cases or what its rules remember.
+              runbook: docs/runbook.md#casewatchshedding
+
+  - name: trimming that keeps failing is reported, and one failure is not
+    interval: 1m
+    input_series:
+      - {series: 'casewatch_trim_failures_total{pipeline="stuck"}', values: 0+1x80}
+      - {series: 'casewatch_trim_failures_total{pipeline="once"}', values: 0x2 1x78}
+    alert_rule_test:
+      - eval_time: 70m
+        alertname: CasewatchTrimFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, pipeline: stuck}
+            exp_annotations:
+              summary: stuck cannot delete old records, so its own topics keep growing.
+              runbook: docs/runbook.md#casewatchtrimfailing
+
+  - name: an incident fires while it is open
+    interval: 1m
+    input_series:
+      - {series: 'casewatch_incidents_open{pipeline="orders", kind="waiting"}', values: 0x2 1x3 0x5}
+      - {series: 'casewatch_incidents_open{pipeline="orders", kind="slower"}', values: 0x12}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: CasewatchIncidentOpen, exp_alerts: []}
+      - eval_time: 4m
+        alertname: CasewatchIncidentOpen
+        exp_alerts:
+          - exp_labels: {severity: critical, pipeline: orders, kind: waiting}
+            exp_annotations:
+              summary: orders has an open incident of the kind waiting.
+              runbook: docs/runbook.md#casewatchincidentopen
+
+  - name: a control is unmatched only if no replica has matched it
+    interval: 1m
+    input_series:
+      - {series: 'casewatch_unmatched_names{pipeline="audit", instance="1", kind="rule", name="typo"}', values: 1x70}
+      - {series: 'casewatch_unmatched_names{pipeline="audit", instance="1", kind="rule", name="rare"}', values: 1x70}
+      - {series: 'casewatch_unmatched_names{pipeline="audit", instance="2", kind="rule", name="rare"}', values: 0x70}
+    alert_rule_test:
+      - eval_time: 65m
+        alertname: CasewatchControlUnmatched
+        exp_alerts:
+          - exp_labels: {severity: warning, pipeline: audit, kind: rule, name: typo}
+            exp_annotations:
+              summary: The rule typo of audit names what no event has had.
+              runbook: docs/runbook.md#casewatchcontrolunmatched

@@ -72,8 +72,48 @@ groups:
           summary: A partition of {{ $labels.pipeline }} is at {{ $value | humanizePercentage }} of limits.open_cases.
           runbook: docs/runbook.md#casewatchnearcaselimit
 
+      - alert: CasewatchNearMemoryBudget
+        expr: max by (namespace, pipeline) (casewatch_state_bytes / casewatch_memory_budget_bytes) > 0.7
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A replica of {{ $labels.pipeline }} holds {{ $value | humanizePercentage }} of its memory for cases.
+          runbook: docs/runbook.md#casewatchnearmemorybudget
+
+      - alert: CasewatchShedding
+        expr: |
+          sum by (namespace, pipeline) (increase(casewatch_cases_closed_total{closed_by="case-limit"}[10m])) > 0
+          or sum by (namespace, pipeline) (delta(casewatch_rule_state_dropped[10m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ $labels.pipeline }} is out of room, and drops open cases or what its rules remember.'
+          runbook: docs/runbook.md#casewatchshedding
+
+      - alert: CasewatchTrimFailing
+        expr: sum by (namespace, pipeline) (increase(casewatch_trim_failures_total[30m])) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.pipeline }} cannot delete old records, so its own topics keep growing.'
+          runbook: docs/runbook.md#casewatchtrimfailing
+
   - name: casewatch-process
     rules:
+      - alert: CasewatchIncidentOpen
+        expr: sum by (namespace, pipeline, kind) (casewatch_incidents_open) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ $labels.pipeline }} has an open incident of the kind {{ $labels.kind }}.'
+          runbook: docs/runbook.md#casewatchincidentopen
+
+      - alert: CasewatchControlUnmatched
+        expr: min by (namespace, pipeline, kind, name) (casewatch_unmatched_names) == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The {{ $labels.kind }} {{ $labels.name }} of {{ $labels.pipeline }} names what no event has had.
+          runbook: docs/runbook.md#casewatchcontrolunmatched
+
       # At least 20 anomalous cases, and a share of them over twice the usual one plus 5 points. The usual share is
       # taken as 5% until 100 cases have been seen. The second window is for processes that close few cases an hour.
       - alert: CasewatchAnomalySurge
