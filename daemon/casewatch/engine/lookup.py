@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 from msgspec import structs
 
-from casewatch.cases.traces import MISSING_END
+from casewatch.cases.traces import ENDED, MISSING_END
+from casewatch.checks.declared.rules import deadlines
 from casewatch.detectors.forests import Forests
 from casewatch.engine.partition import Engine
 from casewatch.settings import Settings
@@ -17,13 +18,18 @@ from casewatch.verdicts.verdicts import Verdicts
 
 
 def look_up(engine: Engine, case_id: str, settings: Settings) -> CaseRecord | None:
-    """It is judged as if it were open. The published verdict of a closed case takes the place of that."""
+    """The published verdict of a closed case takes the place of the one here."""
     if not hasattr(engine, "held") or (held := engine.held(case_id)) is None:
         return None
-    traces, judgement = held.traces, None
+    traces, judgement, pending = held.traces, None, []
     if model := engine.model:
         judge, traces = Judge(model, Forests(settings, online=False), settings), model.boundaries.settle(traces)
-        traces = replace(traces, flags=traces.flags | np.uint8(MISSING_END))
+        if not traces.flags[0] & ENDED:
+            traces = replace(traces, flags=traces.flags | np.uint8(MISSING_END))
+            awaited = deadlines(model.declared.rules, traces, settings) if model.declared else []
+            pending = [
+                Deadline(due // 1000, f"'{step}' is due, by the rule '{rule}'", rule) for rule, step, due in awaited
+            ]
         judgement = judge.open(traces, *judge.measure(traces))
     (verdict,) = Verdicts(traces, held.revision, None, judgement)
     if judgement and verdict.anomalous:
@@ -31,6 +37,6 @@ def look_up(engine: Engine, case_id: str, settings: Settings) -> CaseRecord | No
     times = (traces.times // 1000).tolist()
     events = [Event(name, times[at], attributes_at(traces, 0, at)) for at, name in enumerate(verdict.trace)]
     waits = (held.stalls_at, "counts as stalled, if nothing comes"), (held.closes_at, "closes, if nothing comes")
-    deadlines = [Deadline(time // 1000, summary) for time, summary in waits if time is not None]
-    deadlines.sort(key=lambda deadline: deadline.time)
-    return CaseRecord(**structs.asdict(verdict), open=held.open, held=True, events=events, deadlines=deadlines)
+    pending += [Deadline(time // 1000, summary) for time, summary in waits if time is not None]
+    pending.sort(key=lambda deadline: deadline.time)
+    return CaseRecord(**structs.asdict(verdict), open=held.open, held=True, events=events, deadlines=pending)
