@@ -29,7 +29,7 @@ def log_of(seconds, random):
             forwarded = Forwarded(batch, np.full(len(batch), source), np.zeros(len(batch), np.int64), reached)
             log += [RepartitionRecord(forwarded), RepartitionRecord(watermarks={source: int(reached[-1])})]
         if ended := [source for source in SOURCES if not queues[source]]:
-            log.append(RepartitionRecord(watermarks=dict.fromkeys(ended, IDLE), caught_up=ended))
+            log.append(RepartitionRecord(watermarks=dict.fromkeys(ended, IDLE), caught_up=dict.fromkeys(ended, 0.0)))
     return [read_record(record.sealed()) for record in (*log, log[-1])]
 
 
@@ -71,7 +71,9 @@ def test_a_wild_timestamp_moves_nobody_else_far(seed, wild):
 def event(source, second, caught_up=True):
     batch = batch_of([(str(second), "a", second)])
     forwarded = Forwarded(batch, np.array([source]), np.array([0]), batch.times)
-    return RepartitionRecord(forwarded, watermarks={source: int(batch.times[0])}, caught_up=[source] * caught_up)
+    return RepartitionRecord(
+        forwarded, watermarks={source: int(batch.times[0])}, caught_up={source: 0 if caught_up else 99}
+    )
 
 
 def released_by_time(records, watermarks=None):
@@ -89,7 +91,7 @@ def test_a_source_that_was_quiet_before_a_restart_is_waited_for():
 
 
 def test_a_quiet_source_delays_an_event_by_half_a_second():
-    quiet = RepartitionRecord(watermarks={1: IDLE}, caught_up=[1])
+    quiet = RepartitionRecord(watermarks={1: IDLE}, caught_up={1: 0})
     assert released_by_time([(9, quiet), (10, event(0, 50)), (10.3, quiet), (10.6, quiet)]) == {10.6: ["50"]}
 
 

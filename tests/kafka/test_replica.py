@@ -1,7 +1,7 @@
-"""A replica turned by hand in this process, so that a fault can strike at an exact step."""
+"""Faults that strike at an exact step."""
 
 import threading
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from itertools import count
 
 import pytest
@@ -9,14 +9,11 @@ from confluent_kafka import KafkaError, KafkaException, murmur2
 
 from casewatch.events.wire.decoding import Decoder, RegistryUnavailable
 from casewatch.kafka import transactions
-from casewatch.kafka.clients import Interrupted, connect
+from casewatch.kafka.clients import Interrupted
 from casewatch.kafka.membership import Membership
-from casewatch.kafka.replica import Replica
-from casewatch.kafka.topics import prepare_topics
-from casewatch.telemetry.metrics import Metrics
-from tests.support.cases import settings_with
+from tests.support.replica import Turned
 from tests.support.streams import claims, keyed, last_traces, traces_in
-from tests.support.topics import Follower, create_topic, send, wait_until
+from tests.support.topics import create_topic, send
 
 EVENTS = claims(200)
 
@@ -24,33 +21,10 @@ EVENTS = claims(200)
 @contextmanager
 def turning(bootstrap, name, model_file):
     """Gives a function that turns the replica until it has read `EVENTS`, and checks the verdicts."""
-    settings = settings_with(
-        name=name,
-        kafka__bootstrap=bootstrap,
-        kafka__input=name,
-        kafka__connect_timeout=60,
-        model__path=str(model_file),
-        model__refresh=False,
-        cases__reorder_grace=0.1,
-        cases__idle_timeout="1000d",
-    )
-    admin, metrics = connect(settings), Metrics(settings)
-    prepare_topics(admin, settings)
-    with ExitStack() as resources, Follower(bootstrap, f"{name}.cases") as cases:
-        replica = Replica(settings, admin, metrics, threading.Event(), resources)
-
-        def turn():
-            try:
-                replica.turn()
-            except Interrupted:
-                replica.forget()
-
-        def until(condition):
-            wait_until(lambda: turn() or condition(), "the replica")
-
-        yield until, metrics.counts
-        until(lambda: last_traces(cases.records()) == traces_in(EVENTS))
-        verdicts = [(verdict["case_id"], verdict["revision"]) for verdict in cases.drain().records()]
+    with Turned(bootstrap, name, model__path=str(model_file)) as replica:
+        yield replica.until, replica.metrics.counts
+        replica.until(lambda: last_traces(replica.cases.records()) == traces_in(EVENTS))
+        verdicts = [(verdict["case_id"], verdict["revision"]) for verdict in replica.cases.drain().records()]
         assert len(verdicts) == len(set(verdicts))
 
 

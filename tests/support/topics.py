@@ -91,3 +91,10 @@ class Follower:
             if high > low:
                 wait_until(reached, f"the end of {self.topic}")
         return self
+
+
+def recreate_topic(bootstrap, topic, partitions=1, config=None):
+    admin = AdminClient({"bootstrap.servers": bootstrap, "allow.auto.create.topics": False})
+    admin.delete_topics([topic])[topic].result()
+    wait_until(lambda: not partition_count(admin, topic), f"the topic {topic} to go")
+    create_topic(bootstrap, topic, partitions, config)

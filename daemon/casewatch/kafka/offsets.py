@@ -45,13 +45,19 @@ def end_offsets(admin: AdminClient, topic: str, partitions: Iterable[int], patie
     return {at: end for (_, at), end in ends_of(admin, [(topic, at) for at in partitions], patience).items()}
 
 
-def ends_of(admin: AdminClient, partitions: list[tuple[str, int]], patience: float) -> dict[tuple[str, int], int]:
-    """High watermarks. They lie past any open transaction, so reading up to them waits for its outcome."""
+def ends_of(
+    admin: AdminClient, partitions: list[tuple[str, int]], patience: float, committed: bool = False
+) -> dict[tuple[str, int], int]:
+    """High watermarks. They lie past any open transaction, so reading up to them waits for its outcome.
+
+    The ends of what is `committed` lie before it.
+    """
+    level = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
     request = {TopicPartition(*partition): OffsetSpec.latest() for partition in partitions}
     deadline, topics = time.monotonic() + patience, sorted({topic for topic, _ in partitions})
     while request:
         try:
-            answers = admin.list_offsets(request, isolation_level=IsolationLevel.READ_UNCOMMITTED, request_timeout=5)
+            answers = admin.list_offsets(request, isolation_level=level, request_timeout=5)
             return {(asked.topic, asked.partition): answer.result().offset for asked, answer in answers.items()}
         except KafkaException as error:
             refuse_if_hopeless(error.args[0], f"read the topic {', '.join(topics)}")

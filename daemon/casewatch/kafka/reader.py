@@ -5,6 +5,7 @@ A source is a partition of a numbered topic. Most readers have only topic 0, who
 
 import logging
 import re
+import time
 from bisect import bisect_right
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -17,6 +18,7 @@ from casewatch.settings import Settings
 log = logging.getLogger(__name__)
 
 SOURCES_A_TOPIC = 1_000_000
+_FEW, _MOST_BYTES = 50, 16_000_000
 
 Record = Any  # a Message without an error: its partition and offset are numbers, whatever the client's stubs say
 
@@ -38,6 +40,7 @@ class PartitionReader:
         self.leader_epochs: dict[int, int] = {}  # of the record just before, which shows if the log has been rewritten
         self.at_end: set[int] = set()  # of what is committed
         self._names, self._numbers = {0: topic}, {topic: 0}
+        self._fetched: set[int] = set()
         self._on_gap = on_gap
         self._complaint = ""
         self._consumer = new_consumer(
@@ -65,10 +68,11 @@ class PartitionReader:
             self._consumer.incremental_unassign([self.locate(source)])
             self.leader_epochs.pop(source, None)
             self.at_end.discard(source)
+            self._fetched.discard(source)
 
     def read(self, most: int, timeout: float) -> list[Record]:
         """Committed records, sorted by source and in order within each."""
-        records: list[Record] = self._consumer.consume(most, timeout)
+        records = self._consume(most, timeout)
         notices = []
         if any(map(Message.error, records)):
             notices = [record for record in records if record.error() is not None]
@@ -81,6 +85,7 @@ class PartitionReader:
             self.positions[source] = records[stop - 1].offset() + 1
             self.leader_epochs[source] = records[stop - 1].leader_epoch() or 0
             self.at_end.discard(source)
+            self._fetched.add(source)
         for notice in notices:
             self._note(notice)
         return records
@@ -97,13 +102,25 @@ class PartitionReader:
         return found
 
     def drained(self, source: int) -> bool:
-        """At its end, with no open transaction hiding more."""
-        if source not in self.at_end:
+        """At its end as of the last fetch, with no open transaction hiding more. A steady trickle is never `at_end`."""
+        if source not in self._fetched:
             return False
         return self._consumer.get_watermark_offsets(self.locate(source), cached=True)[1] <= self.positions[source]
 
     def close(self) -> None:
         self._consumer.close()
+
+    def _consume(self, most: int, timeout: float) -> list[Record]:
+        """A few at a time, since their size is known only once they have been copied."""
+        records: list[Record] = []
+        size, deadline = 0, time.monotonic() + timeout
+        while (asked := min(most - len(records), _FEW)) and size < _MOST_BYTES:
+            some = self._consumer.consume(asked, timeout and max(deadline - time.monotonic(), 0))
+            records += some
+            size += sum(map(len, some))
+            if len(some) < asked:
+                break
+        return records
 
     def _source_of(self, record: Record) -> int:
         return self._numbers.get(record.topic(), 0) * SOURCES_A_TOPIC + int(record.partition())
@@ -116,6 +133,7 @@ class PartitionReader:
                     self.positions[source] = notice.offset()
                     self.leader_epochs.pop(source, None)
                 self.at_end.add(source)
+                self._fetched.add(source)
         elif error.code() == KafkaError._AUTO_OFFSET_RESET and source in self.positions:
             self._resume(source, error.str())
         else:

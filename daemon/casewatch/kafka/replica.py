@@ -19,6 +19,7 @@ from casewatch.kafka.answers import LiveTriage
 from casewatch.kafka.clients import Interrupted, require_topic
 from casewatch.kafka.input.intake import Intake
 from casewatch.kafka.leader import Leader
+from casewatch.kafka.lookups import Lookups
 from casewatch.kafka.membership import Membership
 from casewatch.kafka.memory import case_budget, return_free_memory
 from casewatch.kafka.outbox import BY_KEY, Outbox
@@ -91,6 +92,8 @@ class Replica:
         self._snapshots = Snapshots(settings, admin, self._outbox)
         self._transactions = Transactions(settings, self._name, self._membership, metrics, stop)
         self._summaries = Summaries(metrics, settings.name, self._name)
+        self._lookups = Lookups(settings, admin, self._name, metrics, self._shard_count, self._registry)
+        resources.callback(self._lookups.close)
         self._leader: Leader | None = None
         resources.callback(self._resign)
         self._turned_at = self._gauged_at = self._summed_at = self._tidied_at = time.monotonic()
@@ -124,6 +127,7 @@ class Replica:
         if self._turned_at - self._summed_at >= self._settings.metrics.summary_interval > 0:
             self._summarise()
         self._commit()
+        self._lookups.serve(self._shards)
         self._hurry_snapshot()
         if self._turned_at - self._gauged_at > _GAUGE_SECONDS:
             self._gauge()

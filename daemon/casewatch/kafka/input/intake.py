@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 _BATCH, _BATCH_BYTES = 16_000, 16_000_000
 _BACKLOG_SECONDS, _BACKLOG_BYTES = 0.25, 48_000_000  # of work in one transaction, when there is no end of it
 _SHORTEST_WAIT = 0.005
+_TIMER_GRAIN = 0.002  # the client rounds a timeout to milliseconds
 _REGISTRY_PAUSE = 2.0
 _STAYS = -1
 
@@ -50,7 +51,6 @@ class Intake:
         self._repartition = Repartition(settings, admin, self.sources, self._placement, shards, outbox)
         self.behind = False  # the last read left a backlog
         self._paused_until = self._gathered_at = 0.0
-        self._piece = 1  # messages to take from the client at once
         self._bytes = 0  # read for this transaction
 
     def pause(self, seconds: float) -> None:
@@ -98,19 +98,14 @@ class Intake:
         reader, deadline, count, size = self.sources.reader, time.monotonic() + wait, 0, 0
         gathered: dict[str, list[Run]] = defaultdict(list)
         while count < _BATCH and size < _BATCH_BYTES:
-            # A read that waited would take in one fetch after another, however large its messages turned out to be.
-            records, asked, before = reader.read(self._piece, 0), self._piece, size
+            records = reader.read(PIECE, max(deadline - time.monotonic(), 0))
             for source, start, stop in reader.runs(records):
                 topic = records[start].topic()
                 gathered[topic].append(run := Run.of(source, records[start:stop], self._decoder(topic)))
                 size += len(run.values.listed) + len(run.keys)
-            if records:
-                count += len(records)
-                self._piece = min(max(_BATCH_BYTES // 4 * len(records) // (size - before), 1), 2 * asked, PIECE)
-            if len(records) < asked:
-                if (left := deadline - time.monotonic()) <= 0:
-                    break
-                time.sleep(left if len(reader.at_end) == len(reader.positions) else min(left, 0.001))
+            count += len(records)
+            if len(records) < PIECE and time.monotonic() > deadline - _TIMER_GRAIN:
+                break
         self._gathered_at, self.behind = time.monotonic(), count >= _BATCH or size >= _BATCH_BYTES
         self._bytes += size
         return {topic: Inbox(topic, runs) for topic, runs in gathered.items()}

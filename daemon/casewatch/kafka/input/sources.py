@@ -1,6 +1,7 @@
 """The partitions of the input topics: which shard reads each, and from where."""
 
 import logging
+import math
 from collections.abc import Collection, Mapping
 
 from confluent_kafka import OFFSET_BEGINNING, TopicPartition
@@ -99,6 +100,12 @@ class Sources:
     def drained(self, source: int) -> bool:
         """Known to hold nothing more. A broker that is away, or a producer's open transaction, may hide events."""
         return self.ends is not None and self.reader.drained(source)
+
+    def read_as_of(self, source: int) -> float:
+        """A recent moment, if all that was committed by then has been read. A busy source is seldom drained."""
+        view, at = self.watch.view, self.reader.locate(source)
+        end = view.committed_ends.get((at.topic, at.partition), math.inf)
+        return view.seen_at if self.reader.positions.get(source, -2) + 1 >= end else -math.inf  # the last is a marker
 
     def offsets(self, shard: Shard) -> list[TopicPartition]:
         return [self.reader.locate(at, shard.progress.inputs.get(at, 0)) for at in self.of(shard.number)]

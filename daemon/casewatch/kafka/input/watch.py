@@ -22,6 +22,8 @@ class View(NamedTuple):
     inputs: dict[str, Description]  # those that exist
     state_id: str | None
     ends: dict[tuple[str, int], int] | None = None  # of the inputs; None while they cannot be seen
+    committed_ends: dict[tuple[str, int], int] = {}  # noqa: RUF012 (never changed)
+    seen_at: float = 0.0
 
 
 class TopicWatch:
@@ -43,9 +45,10 @@ class TopicWatch:
     def _look(self) -> None:
         if time.monotonic() - self._listed_at > _SECONDS_BETWEEN_LISTINGS:
             self._names, self._listed_at = input_topics(self._admin, self._settings), time.monotonic()
-        view = self._describe()
+        view, now = self._describe(), time.monotonic()
         partitions = [(topic, at) for topic, found in view.inputs.items() for at in range(found.partitions)]
-        self.view = view._replace(ends=ends_of(self._admin, partitions, patience=2))
+        ends, committed = (ends_of(self._admin, partitions, 2, committed) for committed in (False, True))
+        self.view = View(view.inputs, view.state_id, ends, committed, now)
 
     def _watch(self) -> None:
         troubled = False

@@ -100,6 +100,7 @@ class Models:
             ("model_age_seconds",): max(time.time() - version.published, 0),
             ("model_fitness",): version.fitness,
             ("model_precision",): version.precision,
+            **({} if version.fitting is None else {("model_fitting_cases_ratio",): version.fitting}),
             ("model_size",): version.size,
             ("model_training_cases",): version.cases,
             ("model_pinned",): pinned,

@@ -48,6 +48,7 @@ class Version(msgspec.Struct, frozen=True):
     fitness: float
     precision: float
     size: int
+    fitting: float | None = None  # the share of its cases that the graph replays
 
 
 class ModelRegistry:
@@ -104,7 +105,7 @@ class ModelRegistry:
         content, history, graph = model_to_bytes(model), self.history(), model.graph
         starts = range(0, len(content), RECORD_BYTES)
         number = history[-1].number + 1 if history else 1
-        quality = graph.miner, graph.fitness, graph.precision, graph.size
+        quality = graph.miner, graph.fitness, graph.precision, graph.size, graph.fitting
         version = Version(model.id, number, time.time(), origin, len(starts), model.cases, *quality)
         records: list[Record] = [
             *((f"model/{model.id}/{n}", content[start : start + RECORD_BYTES]) for n, start in enumerate(starts)),

@@ -21,6 +21,7 @@ from casewatch.kafka.repartition.records import DIRECT, IDLE, UNHEARD, Forwarded
 WITNESSES = 9
 
 _WAKING_SECONDS = 0.5  # a quiet source may be waking too, with earlier events that have yet to get here
+_REPORT_AGE = 2.0  # in seconds: that of the news that a busy source has caught up
 _ROW_BITS = 20  # a batch has far fewer rows, since it fits in a record
 
 
@@ -74,7 +75,7 @@ class Merge:
         if new and record.watermarks:
             progress.watermarks |= record.watermarks
             self.keyed = self.keyed.difference(record.watermarks).union(record.keyed)
-            self._caught_up_at |= dict.fromkeys(record.watermarks, -math.inf) | dict.fromkeys(record.caught_up, now)
+            self._caught_up_at |= {source: now - record.caught_up.get(source, math.inf) for source in record.watermarks}
         if batch is not None and not record.stray:
             for source in distinct(batch.sources).tolist():
                 rows = np.flatnonzero(batch.sources == source)
@@ -127,7 +128,7 @@ class Merge:
         return source in self._held or self.progress.watermarks.get(source, DIRECT) != DIRECT
 
     def _unread(self, sources: Collection[int], now: float) -> list[int]:
-        recently = now - self._max_wait - _WAKING_SECONDS
+        recently = now - self._max_wait - _REPORT_AGE
         return [source for source in sources if self._caught_up_at.get(source, -math.inf) < recently]
 
     def _level(self, sources: Collection[int], at_end: bool) -> int:

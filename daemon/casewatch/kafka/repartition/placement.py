@@ -1,6 +1,7 @@
 """Which shard owns a case, and whether the input is already laid out that way."""
 
 import logging
+import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import repeat, takewhile
@@ -22,7 +23,7 @@ PARTITIONERS: dict[str, Callable[[bytes, int], int]] = {"murmur2": murmur2, "crc
 
 _MOST_STRAYS = 0.1  # of the cases. Merging ends again below a fifth of that
 _FEW_EVENTS = 5  # are strays, even if they are all that has come
-_REMEMBERED_CASES = 100
+_REMEMBERED_CASES = 200
 _DECIDING_CASES = 16  # that the partitioners would place differently
 
 
@@ -33,7 +34,7 @@ class _Lately:
     misplaced_events: float = 0
 
     def add(self, cases: int, misplaced: int, misplaced_events: int) -> None:
-        fading = min(_REMEMBERED_CASES / (self.cases + 1), 1)
+        fading = math.exp(-cases / _REMEMBERED_CASES)
         self.cases, self.misplaced = fading * self.cases + cases, fading * self.misplaced + misplaced
         self.misplaced_events = fading * self.misplaced_events + misplaced_events
 
@@ -65,7 +66,7 @@ class Placement:
 
     def is_keyed(self, source: int) -> bool:
         lately = self._lately.get(source, _Lately())
-        return lately.cases >= _REMEMBERED_CASES and lately.misplaced < _MOST_STRAYS / 5 * lately.cases
+        return lately.cases >= _REMEMBERED_CASES / 2 and lately.misplaced < _MOST_STRAYS / 5 * lately.cases
 
     def owners(self, case_ids: Sequence[str], source: int, reader: Shard) -> Ints | None:
         """The owner of each event that `reader` has read, or None if it owns them all."""

@@ -34,7 +34,7 @@ class RepartitionRecord(msgspec.Struct, omit_defaults=True):
     batch: Forwarded | None = field(name="load", default=None)
     stray: bool = False  # from input that is otherwise keyed by case, so there is nothing to merge it with
     watermarks: dict[int, int] = field(name="marks", default_factory=dict)  # how far sources have come, in event time
-    caught_up: list[int] = field(default_factory=list)  # those of them that had been read to their end
+    caught_up: dict[int, float] = field(default_factory=dict)  # how many seconds ago each had nothing unread
     keyed: list[int] = field(default_factory=list)  # those whose recent cases all belonged to their reader
     waiting: bool = False  # the sender holds events, and needs to hear from every source
     message: bytes | None = None  # from one engine to another

@@ -1,5 +1,6 @@
 """Tells every shard how far this replica's sources have come."""
 
+import math
 import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ class _Source:
     heard_at: float = field(default_factory=time.monotonic)
     recent: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     watermark: int = UNHEARD
+    caught_up_at: float = -math.inf
     unsent: bool = True  # also at first: what its last reader said may no longer hold
 
 
@@ -52,11 +54,13 @@ class Watermarks:
             drained = sources.drained(source)
             if drained and known.watermark != IDLE and now - known.heard_at > self._max_wait:
                 known.watermark, known.unsent = IDLE, True
-            # A busy transactional producer always has one open, so the end of what it has just committed counts too.
-            caught_up = drained or (known.unsent and source in sources.reader.at_end and len(known.recent) > 0)
+            if drained:
+                known.caught_up_at = now
+            elif len(known.recent):  # but no later than its last event, since an open transaction may hide more
+                known.caught_up_at = max(known.caught_up_at, min(sources.read_as_of(source), known.heard_at))
             if known.unsent or due:
                 record.watermarks[source], known.unsent = known.watermark, False
-                record.caught_up += [source] * caught_up
+                record.caught_up[source] = now - known.caught_up_at
                 record.keyed += [source] * is_keyed(source)
         if due:
             self._reported_at, self._asked = now, False
