@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from casewatch.arrays import Floats, Ints
+from casewatch.arrays import Bools, Floats, Ints
 from casewatch.checks.fields import COMMON
 
 THRESHOLD = 4.3  # nats: one case in 74. Recurring failures lie above it, and what 2% of cases do below
@@ -42,6 +42,11 @@ class Breaches(NamedTuple):
     def of_case(self, case: int) -> "Breaches":
         own = slice(*self.cases.searchsorted([case, case + 1]))
         return Breaches(self.cases[own], self.rules[own], self.events[own])
+
+    def of_rules(self, kept: Bools) -> "Breaches":
+        """With the rules numbered anew."""
+        own = kept[self.rules]
+        return Breaches(self.cases[own], (np.cumsum(kept) - 1)[self.rules[own]], self.events[own])
 
 
 class Outcome(NamedTuple):
@@ -79,6 +84,11 @@ def weigh(outcome: Outcome, families: Ints, cases: int) -> Weights:
 def deviation_score(score: float) -> float:
     """In [0, 1], and a half at the threshold."""
     return round(float(1 / (1 + np.exp(THRESHOLD - score))), 4)
+
+
+def held(applied: int, broken: int) -> str:
+    """As in "3,988 of 4,000"."""
+    return f"{applied - broken:,} of {applied:,}" if broken else f"all {applied:,}"
 
 
 def _unheard_of(outcome: Outcome, cases: int) -> Floats:

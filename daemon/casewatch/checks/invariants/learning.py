@@ -36,8 +36,7 @@ def learn_invariants(traces: Traces) -> tuple[InvariantTables, Floats, Breaches]
     outcome = evaluate(index_of(tables), traces)._replace(applied=rules["applied"].astype(np.int64))
     rules["score"], held_out = weigh(outcome, rules["kind"].astype(np.int64), len(traces))
     kept = held_out > 0
-    cases, broken_rules, events = (column[kept[outcome.breaches.rules]] for column in outcome.breaches)
-    return _only(tables, kept), held_out[kept], Breaches(cases, (np.cumsum(kept) - 1)[broken_rules], events)
+    return _only(tables, kept), held_out[kept], outcome.breaches.of_rules(kept)
 
 
 def _only(tables: InvariantTables, chosen: Records) -> InvariantTables:

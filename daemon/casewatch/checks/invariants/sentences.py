@@ -8,7 +8,7 @@ import numpy as np
 
 from casewatch.arrays import Floats
 from casewatch.cases.traces import Traces
-from casewatch.checks.confidence import THRESHOLD, Breaches, deviation_score
+from casewatch.checks.confidence import THRESHOLD, Breaches, deviation_score, held
 from casewatch.checks.contract import Deviation
 from casewatch.checks.invariants import tables as kinds
 from casewatch.checks.invariants.tables import NO_TERM, InvariantTables
@@ -31,8 +31,7 @@ class _Breach(NamedTuple):
 
     @property
     def held(self) -> str:
-        """As in "3,988 of 4,000"."""
-        return f"{self.applied - self.broken:,} of {self.applied:,}" if self.broken else f"all {self.applied:,}"
+        return held(self.applied, self.broken)
 
     @property
     def failed(self) -> str:

@@ -1,34 +1,44 @@
-"""Learns how far each numeric field reaches."""
+"""Finds the relations of a log: it gathers proposals, counts them on every case, and weighs those that hold."""
 
 import numpy as np
 
-from casewatch.arrays import Floats
+from casewatch.arrays import Floats, Records, distinct
 from casewatch.cases.traces import Traces
-from casewatch.checks.fields import Role, profile_fields
-from casewatch.checks.values.tables import Extremes
-
-_REACH = 5  # times the distance from the median to the furthest ordinary value
-_OUTLIER_SHARE = 0.01  # of cases; a larger group is a kind of case, however far out it lies
-_FEWEST_CASES = 100
-
-
-def learn_extremes(traces: Traces) -> Extremes:
-    fields, limits, seen = [], [], []
-    for field in profile_fields(traces).having(Role.NUMBER):
-        lows, highs = (end.reduceat(traces.numbers[:, field], traces.offsets[:-1]) for end in (np.fmin, np.fmax))
-        lows, highs = lows[~np.isnan(lows)], highs[~np.isnan(highs)]
-        if len(lows) >= _FEWEST_CASES:
-            (least, below), (greatest, above) = _furthest(-lows), _furthest(highs)
-            fields.append(field)
-            limits.append((max(-below, 0.0) if -least > 0 else -below, above))  # what was always positive stays so
-            seen.append((-least, greatest))
-    return Extremes(np.array(fields, np.int64), np.array(limits).reshape(-1, 2), np.array(seen).reshape(-1, 2))
+from casewatch.checks.confidence import Breaches, weigh
+from casewatch.checks.fields import FieldProfile
+from casewatch.checks.values.branches import propose_branches
+from casewatch.checks.values.proposals import propose_relations
+from casewatch.checks.values.relations import Walker
+from casewatch.checks.values.survey import Survey
+from casewatch.checks.values.tables import ENTRY, NO_TABLE, RULE, Relations
 
 
-def _furthest(numbers: Floats) -> tuple[float, float]:
-    """The greatest number below the first wide gap near the top, and the limit that follows from it."""
-    median = float(np.median(numbers))
-    top = np.sort(numbers)[-1 - int(len(numbers) * _OUTLIER_SHARE) :] - median
-    gaps = np.flatnonzero((top[1:] > _REACH * top[:-1]) & (top[:-1] > 0))
-    furthest = float(top[gaps[0] if len(gaps) else -1])
-    return median + furthest, median + _REACH * furthest if furthest > 0 else np.inf
+def learn_relations(traces: Traces, profile: FieldProfile) -> tuple[Relations, Floats, Breaches]:
+    """The relations, and each rule's held-out score with its breaches in the traces."""
+    survey = Survey(traces, profile)
+    proposals = sorted((*propose_relations(survey), *propose_branches(survey)), key=lambda one: one.activity)
+    rules, tables = np.zeros(len(proposals), RULE), [np.zeros(0, ENTRY)]
+    for name in ("kind", "activity", "column", "other", "source", "low", "high"):
+        rules[name] = [getattr(one, name) for one in proposals]
+    rules["table"] = NO_TABLE
+    for at, one in enumerate(proposals):
+        if one.entries is not None:
+            rules["table"][at] = one.entries["table"] = at
+            tables.append(one.entries)
+    relations = Relations(survey.columns, rules, np.concatenate(tables))
+
+    outcome = Walker(relations).evaluate(traces)
+    rules["applied"], rules["broken"] = outcome.applied, outcome.broken
+    trials = np.maximum(outcome.applied, np.array([one.trials for one in proposals], np.int64))
+    families = np.unique(rules["kind"] * (len(survey.columns) + 1) + rules["column"], return_inverse=True)[1]
+    rules["score"], held_out = weigh(outcome._replace(applied=trials), families, len(traces))
+    kept = held_out > 0
+    return _only(relations, rules[kept]), held_out[kept], outcome.breaches.of_rules(kept)
+
+
+def _only(relations: Relations, rules: Records) -> Relations:
+    """Without the columns and tables that those rules do not use, since each costs time or memory."""
+    used = distinct(np.concatenate(([0], rules["column"], rules["source"])))
+    rules["column"], rules["source"] = used.searchsorted(rules["column"]), used.searchsorted(rules["source"])
+    entries = relations.entries[np.isin(relations.entries["table"], rules["table"])]
+    return Relations(relations.columns[used[1:] - 1], rules, entries)

@@ -1,0 +1,174 @@
+"""Proposes, for each activity, what its values and its time have to do with the rest of the case."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from casewatch.arrays import Bools, Floats, Ints, Records, distinct, run_starts
+from casewatch.checks.confidence import FEWEST_CASES, MOST_BROKEN
+from casewatch.checks.fields import COMMON, Role
+from casewatch.checks.values.survey import Proposal, Survey, thinned
+from casewatch.checks.values.tables import ANY, DIFFERENT, ENTRY, FIXED, KNOWN, SAME, TIME, WITHIN
+
+_SAMPLE = 400  # cases, which show a relation that nearly always holds
+_COMPARISONS = 400_000  # an activity, to show that two values are equal less often than by chance
+_NEARLY_ALL = 1 - MOST_BROKEN
+_CLEAR = 3  # one count is clearly more than another if it is so many times as large
+_DEADLINE_CASES = 100
+
+
+def propose_relations(survey: Survey) -> Iterator[Proposal]:
+    known = {column: _known_values(survey, column) for column in survey.having(Role.CATEGORY)}
+    for at, activity in enumerate(survey.activities.tolist()):
+        events = survey.reaching(at)
+        sample = thinned(events, _SAMPLE)
+        readings, before = survey.readings[sample], survey.before(sample)
+        present = np.count_nonzero(~np.isnan(readings), axis=0)
+        kept, carried = _agreement(readings, before), np.count_nonzero(readings == before, axis=0)
+        # A value that is only carried along has had its other rules where it was set.
+        fresh = [column for column in survey.roles if FEWEST_CASES <= present[column] > carried[column] / (1 - COMMON)]
+        varied = [column for column in survey.roles if _varies(readings[:, column])]
+        yield from (Proposal(SAME, activity, one, ANY, one) for one in varied if kept[one] >= _NEARLY_ALL)
+        for column in fresh:
+            if (entries := known.get(column)) is not None and len(own := entries[entries["table"] == activity]):
+                yield Proposal(KNOWN, activity, column, entries=own)
+        fresh = [column for column in fresh if column in varied]
+        yield from _fixed(survey, activity, events, fresh)
+        sample = thinned(events, max(_COMPARISONS // (len(fresh) * len(survey.activities) or 1), _SAMPLE))
+        for column in fresh:
+            yield from _compared(survey, activity, sample, column)
+        yield from _deadline(survey, activity, thinned(events, _COMPARISONS // len(survey.activities)))
+
+
+def _varies(values: Floats) -> bool:
+    """Where nearly all cases have one value, any two fields agree and any field fixes it."""
+    values = values[~np.isnan(values)]
+    return len(values) >= FEWEST_CASES and np.unique_counts(values).counts.max() < _NEARLY_ALL * len(values)
+
+
+def _agreement(values: Floats, others: Floats) -> Floats:
+    """By column, the share of equal ones among the pairs that have both, or NaN if those are few."""
+    both = np.count_nonzero(~np.isnan(values + others), axis=0)
+    return np.asarray(np.count_nonzero(values == others, axis=0) / np.where(both >= FEWEST_CASES, both, np.nan))
+
+
+def _known_values(survey: Survey, column: int) -> Records | None:
+    """Each activity's values, if nearly every value is either common there or unique. `table` is the activity."""
+    traces, codes = survey.traces, survey.readings[:, column]
+    present = ~np.isnan(codes)
+    keys, of_event = np.unique(
+        traces.activities[present].astype(np.int64) << 32 | codes[present].astype(np.int64), return_inverse=True
+    )
+    pairs = distinct(of_event << 32 | survey.cases[present])
+    cases = np.bincount(pairs >> 32)
+    rare = (cases > 1) & (cases < COMMON * survey.support[keys >> 32])
+    if len(distinct(pairs[rare[pairs >> 32]] & 0xFFFF_FFFF)) > COMMON / 4 * len(traces):
+        return None  # a long tail of values, which goes on among those that are yet to be seen
+    entries = np.zeros(len(keys), ENTRY)
+    entries["table"], entries["key"], entries["cases"] = keys >> 32, keys & 0xFFFF_FFFF, cases
+    return entries[cases > 1]
+
+
+def _fixed(survey: Survey, activity: int, events: Ints, columns: list[int]) -> Iterator[Proposal]:
+    """For each column, the one that tells its value in the most cases."""
+    best: dict[int, tuple[int, int, Records]] = {}
+    sample = thinned(events, 2 * _SAMPLE)
+    for source in survey.having(Role.CATEGORY, Role.CASE_KEY) if columns else ():
+        ordered = sample[np.argsort(survey.latest[sample, source], kind="stable")]
+        keys, values = survey.latest[ordered, source], survey.readings[ordered][:, columns]
+        twins = np.flatnonzero(keys[1:] == keys[:-1])
+        for column in np.compress(_agreement(values[twins], values[twins + 1]) >= _NEARLY_ALL, columns).tolist():
+            if column != source:
+                entries = _table(survey.latest[events, source], survey.readings[events, column])
+                if (gain := entries["agreeing"].sum() - len(entries)) > best.get(column, (0,))[0]:
+                    best[column] = gain, source, entries
+    for column, (_, source, entries) in best.items():
+        yield Proposal(FIXED, activity, column, ANY, source, entries=entries)
+
+
+def _table(keys: Floats, values: Floats) -> Records:
+    """The keys whose cases clearly agree on a value, if nearly all do."""
+    order = np.lexsort((values, keys))
+    order = order[~np.isnan(keys + values)[order]]
+    keys, values = keys[order], values[order]
+    firsts = np.flatnonzero(run_starts(keys) | run_starts(values))
+    entries = np.zeros(len(firsts), ENTRY)
+    entries["key"], entries["value"] = keys[firsts], values[firsts]
+    entries["agreeing"] = np.diff(firsts, append=len(keys))
+    entries["cases"] = np.bincount(entries["key"], entries["agreeing"])[entries["key"]]
+    others = entries["cases"] - entries["agreeing"]
+    clear = (entries["agreeing"] >= _CLEAR * np.maximum(others, 1)) & (others <= 2 + COMMON * entries["cases"])
+    # Picking the keys that happen to agree would make a rule of any two fields.
+    repeated = np.bincount(keys.astype(np.int64))
+    repeated = repeated[repeated > 1]
+    nearly_all = clear.sum() >= (1 - _CLEAR * COMMON) * len(repeated)
+    return entries[clear & nearly_all & (entries["cases"][clear].sum() >= _NEARLY_ALL * repeated.sum())]
+
+
+def _compared(survey: Survey, activity: int, events: Ints, column: int) -> Iterator[Proposal]:
+    """With the same field at each earlier activity, and a number with the other numbers."""
+    values, earlier = survey.readings[events, column, None], survey.earlier(events)
+    others = np.where(earlier >= 0, survey.readings[earlier, column], np.nan)
+    agreement = _agreement(values, others)
+    if (agreement >= _NEARLY_ALL).any():
+        gain = np.count_nonzero(values == others, axis=0) * (agreement >= np.nanmax(agreement) - COMMON / 4)
+        yield Proposal(SAME, activity, column, survey.activities[gain.argmax()], column)
+    elif survey.roles[column] is Role.NUMBER:
+        sources = [source for source in survey.having(Role.NUMBER) if source != column]
+        for source in np.compress(_agreement(values, survey.before(events)[:, sources]) >= _NEARLY_ALL, sources):
+            yield Proposal(SAME, activity, column, ANY, source)
+    if survey.roles[column] is Role.CATEGORY and len(apart := np.flatnonzero(agreement < COMMON)):
+        present = ~np.isnan(values[:, 0])
+        avoided = _avoided(survey, events[present], column, others[present][:, apart])
+        yield from (Proposal(DIFFERENT, activity, column, other, column) for other in survey.activities[apart[avoided]])
+
+
+def _avoided(survey: Survey, events: Ints, column: int, others: Floats) -> Bools:
+    """By column of `others`: whether the events have its value far less often than they would by chance.
+
+    Chance depends on who could have done the step, such as the managers of the case's own department. So it is
+    taken among the cases that agree on the field which best tells the value.
+    """
+    codes = survey.readings[events, column].astype(np.int64)
+    others = np.nan_to_num(others, nan=-1).astype(np.int64)
+    equal = np.count_nonzero(others == codes[:, None], axis=0)
+    possible = np.isin(others, codes).sum(axis=0) > equal
+    if not possible.any():
+        return possible
+
+    def chance(groups: Ints, wanted: Ints) -> Floats:
+        """Summed over the events: the share of the others in its group that have the wanted value."""
+        pairs, counts = np.unique_counts(groups << 32 | codes)
+        keys = groups[:, None] << 32 | wanted
+        at = pairs.searchsorted(keys).clip(max=len(pairs) - 1)
+        alike = counts[at] * (pairs[at] == keys) - (wanted == codes[:, None])
+        return np.asarray((1 / np.maximum(np.bincount(groups)[groups] - 1, 1)) @ alike)
+
+    before = np.nan_to_num(survey.before(events) + 1).astype(np.int64, casting="unsafe", copy=False)
+    groupings = [before[:, source] for source in survey.having(Role.CATEGORY) if source != column]
+    whole = np.zeros_like(codes)
+    best = max([whole, *groupings], key=lambda groups: chance(groups, codes[:, None])[0])
+    expected = np.maximum(chance(whole, others), chance(best, others))
+    return np.asarray((expected >= _CLEAR * equal) & (expected - equal >= _CLEAR * np.sqrt(expected)) & possible)
+
+
+def _deadline(survey: Survey, activity: int, events: Ints) -> Iterator[Proposal]:
+    """From the earlier activity that best tells when this one comes, if those times have a clear upper edge.
+
+    The time since the step just before is the timing check's.
+    """
+    times, earlier = survey.readings[:, TIME], survey.earlier(events)
+    counts = np.count_nonzero(earlier >= 0, axis=0)
+    adjacent = np.count_nonzero(earlier == events[:, None] - 1, axis=0) > (1 - COMMON) * counts
+    distant = np.flatnonzero((counts >= max(_DEADLINE_CASES, len(events) / 2)) & ~adjacent)
+    earlier, counts = earlier[:, distant], counts[distant]
+    elapsed = np.sort(np.where(earlier >= 0, times[events, None] - times[earlier], np.nan), axis=0)
+    median, usual = (elapsed[(share * counts).astype(np.int64), np.arange(len(counts))] for share in (0.5, 1 - COMMON))
+    spread = np.maximum(usual - median, usual / 6)
+    limits = usual + _CLEAR * spread
+    near = np.count_nonzero((elapsed > usual + spread) & (elapsed <= limits), axis=0)
+    # A window that is not much longer than the limit holds only the quick cases.
+    clear = (spread > 0) & (spread <= _CLEAR * median) & (near <= counts / 1000) & (_CLEAR * limits < np.ptp(times))
+    if clear.any():
+        best = np.where(clear, limits - median, np.inf).argmin()
+        yield Proposal(WITHIN, activity, TIME, survey.activities[distant[best]], low=median[best], high=limits[best])
