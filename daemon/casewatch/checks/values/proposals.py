@@ -15,6 +15,8 @@ _COMPARISONS = 400_000  # an activity, to show that two values are equal less of
 _NEARLY_ALL = 1 - MOST_BROKEN
 _CLEAR = 3  # one count is clearly more than another if it is so many times as large
 _DEADLINE_CASES = 100
+_LEAST_SPREAD = 1.25
+_STRAYS = 0.001  # of cases, which may lie in the gap below a deadline
 
 
 def propose_relations(survey: Survey) -> Iterator[Proposal]:
@@ -96,13 +98,16 @@ def _table(keys: Floats, values: Floats) -> Records:
     entries["key"], entries["value"] = keys[firsts], values[firsts]
     entries["agreeing"] = np.diff(firsts, append=len(keys))
     entries["cases"] = np.bincount(entries["key"], entries["agreeing"])[entries["key"]]
-    others = entries["cases"] - entries["agreeing"]
-    clear = (entries["agreeing"] >= _CLEAR * np.maximum(others, 1)) & (others <= 2 + COMMON * entries["cases"])
+    entries = entries[entries["agreeing"] >= _CLEAR * np.maximum(entries["cases"] - entries["agreeing"], 1)]
+    cases, others = entries["cases"], entries["cases"] - entries["agreeing"]
+    # Faults strike keys alike. Exceptions that gather at one key are a second value that it may have.
+    elsewhere = (others.sum() - others) / np.maximum(cases.sum() - cases, 1)
+    entries = entries[others <= _CLEAR * (1 + elsewhere * cases)]
     # Picking the keys that happen to agree would make a rule of any two fields.
     repeated = np.bincount(keys.astype(np.int64))
-    repeated = repeated[repeated > 1]
-    nearly_all = clear.sum() >= (1 - _CLEAR * COMMON) * len(repeated)
-    return entries[clear & nearly_all & (entries["cases"][clear].sum() >= _NEARLY_ALL * repeated.sum())]
+    repeated = repeated[repeated > _CLEAR]
+    most_keys = np.count_nonzero(entries["cases"] > _CLEAR) >= (1 - _CLEAR * COMMON) * len(repeated)
+    return entries if most_keys and entries["cases"].sum() >= _NEARLY_ALL * repeated.sum() else entries[:0]
 
 
 def _compared(survey: Survey, activity: int, events: Ints, column: int) -> Iterator[Proposal]:
@@ -123,16 +128,16 @@ def _compared(survey: Survey, activity: int, events: Ints, column: int) -> Itera
         yield from (Proposal(DIFFERENT, activity, column, other, column) for other in survey.activities[apart[avoided]])
 
 
-def _avoided(survey: Survey, events: Ints, column: int, others: Floats) -> Bools:
-    """By column of `others`: whether the events have its value far less often than they would by chance.
+def _avoided(survey: Survey, events: Ints, column: int, earlier: Floats) -> Bools:
+    """By column of `earlier`: whether the events have its value far less often than they would by chance.
 
     Chance depends on who could have done the step, such as the managers of the case's own department. So it is
     taken among the cases that agree on the field which best tells the value.
     """
     codes = survey.readings[events, column].astype(np.int64)
-    others = np.nan_to_num(others, nan=-1).astype(np.int64)
+    others = np.nan_to_num(earlier, nan=-1).astype(np.int64)
     equal = np.count_nonzero(others == codes[:, None], axis=0)
-    possible = np.isin(others, codes).sum(axis=0) > equal
+    possible: Bools = np.isin(others, codes).sum(axis=0) > equal
     if not possible.any():
         return possible
 
@@ -144,8 +149,8 @@ def _avoided(survey: Survey, events: Ints, column: int, others: Floats) -> Bools
         alike = counts[at] * (pairs[at] == keys) - (wanted == codes[:, None])
         return np.asarray((1 / np.maximum(np.bincount(groups)[groups] - 1, 1)) @ alike)
 
-    before = np.nan_to_num(survey.before(events) + 1).astype(np.int64, casting="unsafe", copy=False)
-    groupings = [before[:, source] for source in survey.having(Role.CATEGORY) if source != column]
+    sources = [source for source in survey.having(Role.CATEGORY) if source != column]
+    groupings = np.nan_to_num(survey.before(events)[:, sources] + 1).astype(np.int64).T
     whole = np.zeros_like(codes)
     best = max([whole, *groupings], key=lambda groups: chance(groups, codes[:, None])[0])
     expected = np.maximum(chance(whole, others), chance(best, others))
@@ -164,11 +169,11 @@ def _deadline(survey: Survey, activity: int, events: Ints) -> Iterator[Proposal]
     earlier, counts = earlier[:, distant], counts[distant]
     elapsed = np.sort(np.where(earlier >= 0, times[events, None] - times[earlier], np.nan), axis=0)
     median, usual = (elapsed[(share * counts).astype(np.int64), np.arange(len(counts))] for share in (0.5, 1 - COMMON))
-    spread = np.maximum(usual - median, usual / 6)
-    limits = usual + _CLEAR * spread
-    near = np.count_nonzero((elapsed > usual + spread) & (elapsed <= limits), axis=0)
-    # A window that is not much longer than the limit holds only the quick cases.
-    clear = (spread > 0) & (spread <= _CLEAR * median) & (near <= counts / 1000) & (_CLEAR * limits < np.ptp(times))
+    spread = np.maximum(usual / np.maximum(median, 1), _LEAST_SPREAD)  # a ratio, as durations vary in proportion
+    limits = usual * spread**2
+    near, beyond = (np.count_nonzero(elapsed > edge, axis=0) for edge in (usual * spread, limits))
+    clear = (median > 0) & (spread <= _CLEAR) & (near - beyond <= _STRAYS * counts + beyond / 2)
+    clear &= _CLEAR * limits < np.ptp(times)  # a window that is not much longer holds only the quick cases
     if clear.any():
         best = np.where(clear, limits - median, np.inf).argmin()
         yield Proposal(WITHIN, activity, TIME, survey.activities[distant[best]], low=median[best], high=limits[best])

@@ -45,7 +45,7 @@ class ValuesCheck(Check[ValueTables]):
         return Learned(tables, _findings(tables, held_out, traces, breaches))
 
     def screen(self, steps: Steps) -> Flags:
-        levels: Flags = outside(self.section, steps.numbers).any(axis=1).astype(np.uint8)
+        levels = np.asarray(outside(self.section, steps.numbers).any(axis=1), np.uint8)
         if self._watcher:
             levels[self._watcher.screen(steps)] = WHOLE_CASE
         return levels
