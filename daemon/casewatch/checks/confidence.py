@@ -16,7 +16,7 @@ THRESHOLD = 4.3  # nats: one case in 74. Recurring failures lie above it, and wh
 FEWEST_CASES = 20  # to which a rule applies, for it to be looked at
 
 _WINDOW = 2.0  # nats below a breach in which exceptions count as variety
-_SHARED = 0.5  # how much the variety among all rules counts, beside that in the rule's own family
+_NEAREST = 1.5  # the weight of a form at the window's top, which falls to 0 at its bottom
 _MOST_RELIEF = THRESHOLD + np.log(COMMON) + 0.1  # just enough for any rule with fewer than common exceptions
 _CAUTION = 0.5  # the part of the threshold's rate that may be spent on rules that no case has broken
 _STEP = 0.1
@@ -69,7 +69,7 @@ def weigh(outcome: Outcome, families: Ints, cases: int) -> Weights:
     strongest = np.zeros((int(families.max(initial=0)) + 1, cases))
     np.maximum.at(strongest, (families[breaches.rules], breaches.cases), surprises[1, breaches.rules])
     variety = np.array([_variety(own) for own in strongest])
-    variety += _SHARED * variety.mean(axis=0)
+    variety += variety.mean(axis=0)  # a process that is loose in other ways is less to be trusted in this one
     variety[:, _BELOW:] = np.minimum.accumulate(variety[:, _BELOW:], axis=1)  # one gap anywhere below is enough
     scores = surprises - np.log1p(variety[families, np.maximum(_LEVELS.searchsorted(surprises) - 1, 0)] ** 2)
 
@@ -107,8 +107,10 @@ def _variety(surprises: Floats) -> Floats:
     """The number of forms of exception in the window below each level, given each case's greatest surprise.
 
     A form that one case in k has gives each of them a surprise of ln k, so the mean of exp(surprise) counts it once.
+    It weighs less the further below the level it lies, so that a few common forms do not hide a rare one.
     """
     ascending = np.sort(surprises)
-    sums = np.append(0, np.cumsum(np.exp(ascending)))
     stops, starts = ascending.searchsorted(_LEVELS), ascending.searchsorted(_LEVELS - _WINDOW)
-    return np.asarray((sums[stops] - sums[starts]) / np.maximum(stops, 1))
+    forms, moments = (np.append(0, np.cumsum(np.exp(ascending) * factor)) for factor in (1, ascending))
+    heights = moments[stops] - moments[starts] - (_LEVELS - _WINDOW) * (forms[stops] - forms[starts])
+    return np.asarray(_NEAREST / _WINDOW * heights / np.maximum(stops, 1))

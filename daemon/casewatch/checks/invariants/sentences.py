@@ -68,8 +68,8 @@ class _Account:
             (self._excluded, lambda one: one.kind == kinds.NOT_TOGETHER),
             (self._repeated, lambda one: one.kind == kinds.AT_MOST),
             (self._missing, lambda one: one.terms[-1] not in self._positions),
-            (self._misplaced, lambda one: one.kind <= kinds.RESPONSE),
-            (self._miscounted, lambda one: True),
+            (self._miscounted, lambda one: one.kind >= kinds.AT_LEAST),
+            (self._misplaced, lambda one: True),
         ):
             while strong := [one for one in self._left if one.score >= self._telling and chosen(one)]:
                 yield tell(strong)

@@ -107,7 +107,8 @@ def _table(keys: Floats, values: Floats) -> Records:
     repeated = np.bincount(keys.astype(np.int64))
     repeated = repeated[repeated > _CLEAR]
     most_keys = np.count_nonzero(entries["cases"] > _CLEAR) >= (1 - _CLEAR * COMMON) * len(repeated)
-    return entries if most_keys and entries["cases"].sum() >= _NEARLY_ALL * repeated.sum() else entries[:0]
+    table: Records = entries if most_keys and entries["cases"].sum() >= _NEARLY_ALL * repeated.sum() else entries[:0]
+    return table
 
 
 def _compared(survey: Survey, activity: int, events: Ints, column: int) -> Iterator[Proposal]:
