@@ -1,11 +1,14 @@
 """Learns from a whole log, and gives a verdict for each of its cases."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from casewatch.cases.traces import Traces
 from casewatch.cases.whole_log import cases_of
+from casewatch.checks.declared.coverage import unmatched
+from casewatch.checks.declared.scoring import audit_log
+from casewatch.checks.declared.tables import Compliance
 from casewatch.detectors.forests import Forests
 from casewatch.errors import InputError
 from casewatch.events.batch import EventBatch
@@ -24,6 +27,8 @@ class ScoredLog:
     model: Model
     traces: Traces
     verdicts: list[Verdict]  # one for each of the traces
+    compliance: list[Compliance] = field(default_factory=list)
+    unmatched: list[str] = field(default_factory=list)  # what was declared, and matches nothing in the log
 
 
 def score_log(
@@ -38,8 +43,10 @@ def score_log(
         traces = model.boundaries.settle(traces.recoded(model.vocabulary))
     else:
         model, traces, held_out = learn(traces, settings, model, None, executor)
-    judgement = Judge(model, Forests(settings, online=False), settings).closed(traces, held_out)
+    judge = Judge(model, Forests(settings, online=False), settings)
+    given, compliance = audit_log(judge.checks, traces)
+    judgement = judge.closed(traces, held_out, given=given)
     verdicts = list(Verdicts(traces, 0, closed_by, judgement))
     for case in np.flatnonzero(judgement.anomalous).tolist():
         complete(verdicts[case], judgement.explain(case), traces, case, verdicts[case].ended * 1000, settings)
-    return ScoredLog(model, traces, verdicts)
+    return ScoredLog(model, traces, verdicts, compliance, unmatched(settings, events, model.declared))
