@@ -116,7 +116,7 @@ def operator_rows() -> dict[str, list[Any]]:
     irregular = {
         f"{PIPELINE} {name}": rate(series(f"{name}_events_total")) for name in ("late", "duplicate", "forwarded")
     }
-    fullest = f"{series('state_bytes')} / {series('memory_budget_bytes')}"
+    fullest = series("open_cases_memory_ratio")
     memory = {
         f"{PIPELINE} {name}": total(series(f"{of}_bytes"))
         for name, of in (("held", "state"), ("budget", "memory_budget"))
@@ -128,7 +128,7 @@ def operator_rows() -> dict[str, list[Any]]:
             figure("Lag", lag, about="Messages not yet read."),
             figure("Dead letters in this time range", in_range(dead)),
             figure("Incidents open now", total(series("incidents_open"))),
-            figure("Fullest replica", highest(fullest), "percentunit", "What its cases take, of the memory for them."),
+            figure("Fullest partition", highest(fullest), "percentunit", "Its open cases, of the memory for them."),
         ],
         "Flow": [
             chart("Events a second", {PIPELINE: rate(events)}, "short"),

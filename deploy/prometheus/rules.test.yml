@@ -227,10 +227,8 @@ tests:
   - name: each replica is compared with its own memory budget, and shedding is told at once
     interval: 1m
     input_series:
-      - {series: 'casewatch_state_bytes{pipeline="claims", instance="1"}', values: 100x10 800x20}
-      - {series: 'casewatch_state_bytes{pipeline="claims", instance="2"}', values: 100x31}
-      - {series: 'casewatch_memory_budget_bytes{pipeline="claims", instance="1"}', values: 1000x31}
-      - {series: 'casewatch_memory_budget_bytes{pipeline="claims", instance="2"}', values: 1000x31}
+      - {series: 'casewatch_open_cases_memory_ratio{pipeline="claims", instance="1"}', values: 0.1x10 0.8x20}
+      - {series: 'casewatch_open_cases_memory_ratio{pipeline="claims", instance="2"}', values: 0.1x31}
       - {series: 'casewatch_cases_closed_total{pipeline="claims", closed_by="end"}', values: 0+9x31}
       - {series: 'casewatch_cases_closed_total{pipeline="claims", closed_by="case-limit"}', values: 0x20 5+5x10}
       - {series: 'casewatch_rule_state_dropped{pipeline="audit", what="unique"}', values: 7x2 9x28}
@@ -242,7 +240,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, pipeline: claims}
             exp_annotations:
-              summary: A replica of claims holds 80% of its memory for cases.
+              summary: Open cases of claims take 80% of the memory for them.
               runbook: docs/runbook.md#casewatchnearmemorybudget
       - eval_time: 5m
         alertname: CasewatchShedding

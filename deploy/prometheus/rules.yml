@@ -73,11 +73,11 @@ groups:
           runbook: docs/runbook.md#casewatchnearcaselimit
 
       - alert: CasewatchNearMemoryBudget
-        expr: max by (namespace, pipeline) (casewatch_state_bytes / casewatch_memory_budget_bytes) > 0.7
+        expr: max by (namespace, pipeline) (casewatch_open_cases_memory_ratio) > 0.75
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: A replica of {{ $labels.pipeline }} holds {{ $value | humanizePercentage }} of its memory for cases.
+          summary: Open cases of {{ $labels.pipeline }} take {{ $value | humanizePercentage }} of the memory for them.
           runbook: docs/runbook.md#casewatchnearmemorybudget
 
       - alert: CasewatchShedding

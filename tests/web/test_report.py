@@ -92,6 +92,16 @@ def test_suppressed_cases_are_not_called_anomalous(page, shown):
     expect(page.locator("#list")).to_have_text("No case is anomalous, but for 1 that the settings suppress.")
 
 
+def test_it_leads_with_the_controls(page, shown):
+    rules = [{"name": MARKUP, "activity": "ship", "after": "pay"}, {"activity": "Pay", "at_most": 1}]
+    settings = settings_with(rules=rules)
+    shown(score_log(in_order(traffic(20, every=900), case("a", STEPS[:3] + STEPS[4:])), settings), settings)
+    expect(page.locator("#controls tr", has_text=MARKUP).locator("td")).to_have_text(["21", "20", "1", "0"])
+    expect(page.locator("#controls .banner")).to_contain_text("'pay'")
+    page.get_by_role("button", name=MARKUP).first.click()
+    expect(page.locator(".row .id")).to_have_text(["a"])
+
+
 def test_a_tiny_log_gets_no_plain_all_clear(page, shown):
     shown(score_log(in_order(traffic(8)), Settings()))
     expect(page.get_by_role("alert")).to_contain_text("learned from only 8 cases")

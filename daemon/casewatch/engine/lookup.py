@@ -19,7 +19,7 @@ from casewatch.verdicts.verdicts import Verdicts
 
 def look_up(engine: Engine, case_id: str, settings: Settings) -> CaseRecord | None:
     """The published verdict of a closed case takes the place of the one here."""
-    if not hasattr(engine, "held") or (held := engine.held(case_id)) is None:
+    if (held := engine.held(case_id)) is None:
         return None
     traces, judgement, pending = held.traces, None, []
     if model := engine.model:

@@ -103,5 +103,6 @@ HIGHEST_GAUGES = {
     "model_refreshing": Series("1 unless the model is pinned or model.refresh is false."),
     "build_info": Series("1 for this release.", ("version",)),
     "unmatched_names": Series("1 while a control names what no event here has had. Take the lowest.", ("kind", "name")),
+    "open_cases_memory_ratio": Series("Open cases' share of the fullest partition's budget. At 1 it sheds."),
 }
 GAUGES = SUMMED_GAUGES | HIGHEST_GAUGES

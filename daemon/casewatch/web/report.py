@@ -53,7 +53,7 @@ def write_report(path: Path, scored: ScoredLog, title: str, settings: Settings) 
         maps=maps_of(verdicts),
         alerts=[alerts[case] for case in reversed(anomalous) if case in alerts],
         kept=len(alerts),
-        findings=Findings(scored.model.id, tallies, [], [], [], caveats),
+        findings=Findings(scored.model.id, tallies, [], scored.compliance, scored.unmatched, caveats),
     )
     path.write_text(page(title, msgspec.json.encode(view)), "utf-8")
 

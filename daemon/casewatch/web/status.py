@@ -3,11 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
+from casewatch.checks.declared.tables import Compliance
 from casewatch.kafka.questions import Reply, unheard
 from casewatch.settings import Settings
 from casewatch.telemetry.series import HIGHEST_GAUGES
 from casewatch.telemetry.tally import Key
-from casewatch.web.view import Control, Refusals, Status
+from casewatch.web.view import Refusals, Status
 
 
 def status_of(replies: list[Reply], reasons: Mapping[str, str], settings: Settings) -> Status:
@@ -18,9 +19,11 @@ def status_of(replies: list[Reply], reasons: Mapping[str, str], settings: Settin
         for (name, *labels), value in metrics.items():
             series, at = by_name[name], tuple(labels)
             series[at] = max(series[at], round(value)) if name in HIGHEST_GAUGES else series[at] + round(value)
-    controls: dict[str, Control] = {}
-    for (rule, severity, outcome), cases in by_name["rule_cases"].items():
-        setattr(controls.setdefault(rule, Control(rule, severity)), outcome, cases)
+    cases = by_name["rule_cases"]
+    controls = [
+        Compliance(rule, severity, *(cases[rule, severity, outcome] for outcome in ("kept", "broken", "pending")))
+        for rule, severity in dict.fromkeys(key[:2] for key in cases)
+    ]
     # A replica that has only just been given a model must not hide it.
     newest = max(scoring, key=lambda metrics: metrics.get(("model_version",), 0), default={})
     return Status(
@@ -38,7 +41,7 @@ def status_of(replies: list[Reply], reasons: Mapping[str, str], settings: Settin
         version=by_name["model_version"].total(),
         warmup_cases=settings.model.warmup_cases,
         silent=by_name["input_silent"].total() > 0,
-        controls=list(controls.values()),
+        controls=controls,
         unmatched=[
             f"The {kind} '{name}' names something that no event has had, so it cannot apply."
             for kind, name in by_name["unmatched_names"]

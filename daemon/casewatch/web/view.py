@@ -7,6 +7,7 @@ from typing import Literal
 
 import msgspec
 
+from casewatch.checks.declared.tables import Compliance
 from casewatch.verdicts.records import Alert, Cause, IncidentData, Verdict
 from casewatch.verdicts.triage import Answer
 from casewatch.web.traffic import TrafficMap, traffic_maps
@@ -25,16 +26,6 @@ class Overview(msgspec.Struct):
     suppressed: int
     median_duration: int | None  # milliseconds
     scores: dict[str, list[int]]  # the normal, suppressed and anomalous cases in each bin
-
-
-class Control(msgspec.Struct):
-    """A declared rule, and the cases to which it applied."""
-
-    rule: str
-    severity: str
-    kept: int = 0
-    broken: int = 0
-    pending: int = 0
 
 
 class Refusals(msgspec.Struct):
@@ -58,7 +49,7 @@ class Status(msgspec.Struct, kw_only=True):
     version: int
     warmup_cases: int
     silent: bool
-    controls: list[Control]
+    controls: list[Compliance]
     unmatched: list[str]
     incidents: list[tuple[str, IncidentData]]  # each with its state
 
@@ -78,7 +69,7 @@ class Findings(msgspec.Struct):
     model: str
     tallies: list[tuple[str, str, int]]  # kind, step and anomalous cases, since `alerts` may hold only some
     patterns: list[Pattern]
-    controls: list[Control]
+    controls: list[Compliance]
     unmatched: list[str]
     caveats: list[str]
 
