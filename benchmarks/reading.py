@@ -4,7 +4,6 @@ import gc
 import random
 import tempfile
 import time
-import uuid
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -14,9 +13,11 @@ from casewatch.events.files.reading import read_log
 from casewatch.events.wire.decoding import Decoder
 from casewatch.events.writing import write_log
 from casewatch.settings import Settings
+from casewatch.settings.fields import FieldSettings
 from tests.support.data import DATA
+from tests.support.registry import StubRegistry
 
-MESSAGES, BATCHES, RUNS = 40_000, (20, 200, 2000), 5
+MESSAGES, BATCHES, RUNS = 32_000, (200, 16_000), 5
 LOGS = ("Sepsis", "BPIC12", "Road_Traffic_Fine_Management_Process")
 chance = random.Random(0)
 
@@ -39,16 +40,50 @@ def varied(number):
     return dict(fields[:5]) | {f"{name}{kind}": value for name, value in fields[5:]}
 
 
+def nested(number):
+    event = claim(number)
+    return dict(list(event.items())[:4]) | {
+        "claim": {"amount": event["amount"], "channel": event["channel"]},
+        "office": {"resource": event["resource"], "address": {"region": event["region"]}},
+    }
+
+
+def change(number):
+    source = {"connector": "postgresql", "ts_ms": 1_767_225_600_000 + number, "table": "claims", "lsn": 10**7 + number}
+    return {"before": None, "after": claim(number), "source": source, "op": "u", "ts_ms": source["ts_ms"]}
+
+
+def cloud_event(number):
+    event = claim(number)
+    head = {"subject": event.pop("case_id"), "type": event.pop("activity"), "time": event.pop("timestamp")}
+    return {"specversion": "1.0", "id": str(number), "source": "/claims", **head, "data": event}
+
+
+def json_of(make):
+    return lambda _: lambda number: orjson.dumps(make(number))
+
+
+def framed(kind):
+    def encoder(registry):
+        encode = getattr(registry, kind)(claim(0))
+        return lambda number: encode(claim(number))
+
+    return encoder
+
+
+# For each: a function from the registry to one that makes a message, and its preset.
 SHAPES = {
-    "The same five attributes": claim,
-    "With `end` on every eighth": lambda n: claim(n) | ({"end": True} if n % 8 == 7 else {}),
-    "With `event_id`": lambda n: claim(n) | {"event_id": str(uuid.UUID(int=chance.getrandbits(128)))},
-    "Five of 26 attributes each": varied,
-    "One in 200 is bad": lambda n: (
-        claim(n) if n % 200 else chance.choice([[], {"a": 1}, claim(n) | {"timestamp": "?"}])
-    ),
-    "A nested object": lambda n: claim(n) | {"region": {"name": "north", "code": 1}},
-    "Amounts as text": lambda n: claim(n) | {"amount": str(chance.randrange(10**7) / 100)},
+    "Flat JSON, five attributes": (json_of(claim), None),
+    "With `end` on every eighth": (json_of(lambda n: claim(n) | ({"end": True} if n % 8 == 7 else {})), None),
+    "Five of 26 attributes each": (json_of(varied), None),
+    "One in 200 is bad": (json_of(lambda n: claim(n) if n % 200 else chance.choice([[], {"a": 1}])), None),
+    "Amounts as text": (json_of(lambda n: claim(n) | {"amount": str(chance.randrange(10**7) / 100)}), None),
+    "Nested JSON": (json_of(nested), None),
+    "Nested, with a list": (json_of(lambda n: nested(n) | {"parts": [{"kind": "door", "count": 2}] * 2}), None),
+    "CloudEvents": (json_of(cloud_event), "cloudevents"),
+    "Debezium": (json_of(change), "debezium"),
+    "Avro": (framed("avro"), None),
+    "Protobuf": (framed("protobuf"), None),
 }
 
 
@@ -58,29 +93,30 @@ def cpu_seconds(work, *arguments):
     return time.process_time() - began
 
 
-def microseconds_an_event(make_reader, values, size):
-    def read_all(read):
+def microseconds_a_message(settings, values, size):
+    def read_all():
         for start in range(0, len(values), size):
-            read(values[start : start + size])
+            decoder.decode(values[start : start + size])
 
-    return min(cpu_seconds(read_all, make_reader()) for _ in range(RUNS)) / len(values) * 1e6
-
-
-def only_parse(values):
-    return list(map(orjson.loads, values))
+    decoder = Decoder(settings)
+    assert len(decoder.decode(values).events) > 0.99 * len(values)
+    return min(cpu_seconds(read_all) for _ in range(RUNS)) / len(values) * 1e6
 
 
-def decoding_table():
-    print(
-        "| Messages | Bytes | `orjson.loads` | " + " | ".join(f"More, in batches of {size}" for size in BATCHES) + " |"
-    )
+def decoding_table(registry):
+    batches = " | ".join(f"In batches of {size:,}" for size in BATCHES)
+    print(f"| Messages | Bytes | {batches} | Bytes a second, against flat JSON |")
     print("|---" + "|--:" * (2 + len(BATCHES)) + "|")
-    for name, make in SHAPES.items():
-        values = [orjson.dumps(make(number)) for number in range(MESSAGES)]
-        parsing = [microseconds_an_event(lambda: only_parse, values, size) for size in BATCHES]
-        whole = [microseconds_an_event(lambda: Decoder(Settings()).decode, values, size) for size in BATCHES]
-        more = " | ".join(f"{all_of_it - part:.2f}" for all_of_it, part in zip(whole, parsing, strict=True))
-        print(f"| {name} | {sum(map(len, values)) // MESSAGES} | {parsing[-1]:.2f} | {more} |")
+    flat_rate = None
+    for name, (encoder, preset) in SHAPES.items():
+        values = list(map(encoder(registry), range(MESSAGES)))
+        url = registry.url if values[0][0] == 0 else None
+        settings = Settings(fields=FieldSettings(preset=preset, schema_registry=url))
+        costs = [microseconds_a_message(settings, values, size) for size in BATCHES]
+        size = sum(map(len, values)) / MESSAGES
+        flat_rate = flat_rate or size / costs[-1]
+        cells = " | ".join(f"{cost:.2f}" for cost in costs)
+        print(f"| {name} | {size:.0f} | {cells} | {size / costs[-1] / flat_rate:.2f} |")
 
 
 def reading_table(directory):
@@ -97,7 +133,8 @@ def reading_table(directory):
 
 if __name__ == "__main__":
     gc.set_threshold(100_000)  # as in the daemon's loop
-    decoding_table()
+    with StubRegistry() as stub:
+        decoding_table(stub)
     if (DATA / "logs").exists():
         print()
         with tempfile.TemporaryDirectory() as scratch:

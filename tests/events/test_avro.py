@@ -63,9 +63,8 @@ def test_an_avro_key_can_hold_the_case_id(registry, message):
     assert new_decoder(fields__case_id="$key").decode([message], [key]).events.case_ids == ["A-7"]
 
 
-def test_damage_an_unknown_schema_and_protobuf_are_dead_letters(registry, message):
-    protobuf = registry.register_schema("other", Schema('syntax = "proto3";', "PROTOBUF"))
-    bad = [message[:-2], message + b"x", b"\0\0", b"\0\0\0\1\0" + message[5:], b"\0" + protobuf.to_bytes(4) + b"x"]
+def test_damage_and_an_unknown_schema_are_dead_letters(registry, message):
+    bad = [message[:-2], message + b"x", b"\0\0", b"\0\0\0\1\0" + message[5:], b"\1" * 20]
     decoded = new_decoder().decode([*bad, message])
     assert [refusal.cause for refusal in decoded.refusals] == ["avro"] * 5 and len(decoded.events) == 1
 

@@ -72,6 +72,28 @@ def test_a_flood_of_fresh_names_takes_bounded_memory_and_spares_the_usual_attrib
     assert decoded.events.attributes["user"] == ["ann"] * 300
 
 
+def peak_megabytes(messages):
+    decoder = Decoder(settings_with())
+    decoder.decode(messages[:300])
+    tracemalloc.start()
+    decoded = decoder.decode(messages)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(decoded.events) == len(messages)
+    return peak / 1e6
+
+
+def test_rare_fields_cost_their_uses_and_not_a_cell_in_every_row():
+    usual = [orjson.dumps(event(user="ann"))] * 16_000
+    wide = [orjson.dumps(event(**attributes(128, f"m{number}-"))) for number in range(10)]
+    assert peak_megabytes(usual + wide) < peak_megabytes(usual) + 3
+    assert peak_megabytes([orjson.dumps(event(**{f"m{number}": 1})) for number in range(16_000)]) < 25
+
+
+def test_what_is_left_out_of_a_message_is_not_kept():
+    assert peak_megabytes([orjson.dumps(event(lines=[{}] * 8000))] * 40) < 10
+
+
 def test_memory_stays_flat_on_fresh_values():
     decoder = Decoder(settings_with())
     rounds = [
@@ -158,6 +180,8 @@ BASES = st.sampled_from(
         event(),
         {"case:concept:name": 1, "concept:name": "a", "time:timestamp": NOON},
         {"trace": 1, "task": "a"},
+        {"specversion": "1.0", "id": "1", "subject": "A", "type": "paid", "time": NOON, "data": {"user": "a"}},
+        {"op": "u", "after": {"case": 1, "status": "a"}, "source": {"ts_ms": 1773489600000, "lsn": 4}},
         {},
     ]
 )
@@ -168,6 +192,7 @@ MESSAGES = st.one_of(
 CHOICES = st.sampled_from(
     [
         *({}, {}, {"limits__attributes": 2, "limits__nesting": 2}, {"fields__preset": "cloudevents"}),
+        *({"fields__keep__user": "a"}, {"fields__drop__a": "*", "fields__preset": "cloudevents"}),
         *({"fields__preset": "debezium"}, {"fields__activity": '["activity", "user"]', "fields__lifecycle": "end"}),
     ]
 )
@@ -178,7 +203,12 @@ CHOICES = st.sampled_from(
 def test_every_message_is_an_event_or_a_refusal_whatever_its_neighbours(messages, choice):
     together = decode(messages, **choice)
     refused = [refusal.index for refusal in together.refusals]
-    assert sorted([*set(together.indexes.tolist()), *refused]) == list(range(len(messages)))
+    assert len({*together.indexes.tolist(), *refused}) + together.filtered == len(messages)
+    assert set(refused).isdisjoint(together.indexes.tolist())
+    taught = Decoder(settings_with(**choice))
+    taught.decode(messages * (200 // max(len(messages), 1) + 3))
+    quick = taught.decode(messages)
+    assert (listed(quick.events), quick.refusals) == (listed(together.events), together.refusals)
     decoder = Decoder(settings_with(**choice))
     alone = [decoder.decode([message]) for message in messages]
     assert listed(together.events) == [row for one in alone for row in listed(one.events)]

@@ -4,7 +4,6 @@ import orjson
 import pytest
 
 from casewatch.events.wire.decoding import Decoder
-from casewatch.events.wire.payloads import Payloads
 from casewatch.settings import Settings
 from tests.support.cases import settings_with
 
@@ -33,6 +32,7 @@ ODD = [
     b"[]",
     b"{}",
 ]
+ODD += [b'{"name":null}', b'{"team":7}', b'{"team":{}}', b"[" * 15 + b"]" * 15, b"[" * 16 + b"]" * 16]
 ODD += [str(2**63).encode(), str(2**70).encode(), b"1772442000", b"0.1234567890123456789"]
 ODD += [str(2**53 + 1).encode(), b'"a\\u0000b"', b'"a\\nb"', '"e\u0301"'.encode(), b'"12"', b'"yes"']
 
@@ -41,7 +41,7 @@ def outcome(decoder, messages):
     decoded = decoder.decode(messages)
     events = decoded.events
     attributes = {name: column for name, column in events.attributes.items() if set(column) != {None}}
-    labels = events.case_ids, events.activities, events.event_ids
+    labels = events.case_ids, events.activities, events.event_ids or [None] * len(events)
     return labels, events.times.tolist(), events.ends.tolist(), attributes, decoded.refusals
 
 
@@ -51,7 +51,14 @@ def taught(usual=USUAL, settings=None):
     return decoder
 
 
-@pytest.mark.parametrize("usual", [USUAL, USUAL | {"case_id": 1, "timestamp": 1772442000000, "end": "no", "user": 3}])
+@pytest.mark.parametrize(
+    "usual",
+    [
+        USUAL,
+        USUAL | {"case_id": 1, "timestamp": 1772442000000, "end": "no", "user": 3},
+        USUAL | {"user": {"name": "a", "team": {"size": 3}}, "amount": [1, {"a": []}]},
+    ],
+)
 def test_a_known_layout_reads_each_message_as_the_general_reader_does(usual):
     def message():
         values = {name: chance.choice(ODD) if chance.random() < 0.08 else orjson.dumps(usual[name]) for name in usual}
@@ -59,20 +66,22 @@ def test_a_known_layout_reads_each_message_as_the_general_reader_does(usual):
         return b"{" + b",".join(pairs + [b'"other":1'] * (chance.random() < 0.03)) + b"}"
 
     knowing, general, chance = taught(usual), Decoder(Settings()), random.Random(0)
-    quick = 0
-    for _ in range(1500):
+    knowing._json._patience, general._json.columns, quick = 10**9, lambda _: None, 0
+    for _ in range(1000):
         messages = [message() for _ in range(chance.choice((1, 1, 3)))]
-        quick += knowing._records.read_known([Payloads(messages)]) is not None
+        misses = knowing._json._misses
         assert outcome(knowing, messages) == outcome(general, messages), messages
-    assert 500 < quick < 1400
+        quick += knowing._json._misses == misses
+    assert 300 < quick < 900
 
 
 def test_pieces_of_different_kinds_join_up():
     records = [USUAL | {"case_id": f"c{row}", "amount": row} for row in range(1000)]
     records[450] |= {"user": None, "amount": "unknown"}
     records[900] |= {"amount": True}
-    messages = list(map(orjson.dumps, records))
-    assert outcome(taught(), messages) == outcome(Decoder(Settings()), messages)
+    messages, general = list(map(orjson.dumps, records)), Decoder(Settings())
+    general._json.columns = lambda _: None
+    assert outcome(taught(), messages) == outcome(general, messages)
 
 
 WHOLE = orjson.dumps(USUAL)

@@ -41,7 +41,7 @@ def event(**fields):
     return {"case_id": "1", "activity": "order", "timestamp": NOON} | fields
 
 
-def decode(messages, keys=None, record_times_ms=None, **settings):
+def decode(messages, keys=None, record_times_ms=None, headers=None, topic=None, **settings):
     """A message that is not bytes or None goes as JSON."""
     values = [message if message is None or type(message) is bytes else orjson.dumps(message) for message in messages]
-    return Decoder(settings_with(**settings)).decode(values, keys, record_times_ms)
+    return Decoder(settings_with(**settings), topic).decode(values, keys, record_times_ms, headers)

@@ -12,8 +12,11 @@ from casewatch.cli.terminal import progress, say
 from casewatch.collector import without_collector
 from casewatch.errors import InputError
 from casewatch.events.batch import EventBatch
+from casewatch.events.mapping import named_fields
+from casewatch.events.names import TOPIC
 from casewatch.events.rows import in_time_order
 from casewatch.kafka.clients import connect
+from casewatch.settings.kafka import TOPIC_NAME
 
 _MOST_AT_ONCE = 5000
 _STEPS_A_SECOND = 100
@@ -33,9 +36,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     settings = settings_from(arguments)
-    topic, rate = settings.kafka.input, arguments.rate
-    if not topic:
-        raise InputError("name the topic with --topic TOPIC, or the setting kafka.input")
+    topic, rate = ",".join(settings.kafka.inputs), arguments.rate
+    if not TOPIC_NAME.fullmatch(topic):
+        raise InputError("name one topic with --topic TOPIC, or the setting kafka.input")
+    if TOPIC in named_fields(settings.fields.of_topic(topic)):
+        raise InputError("the settings take a field from the topic's name, so one topic cannot hold the log")
     if rate is not None and not 0 < rate < math.inf:
         raise InputError("--rate must be more than 0")
     if arguments.partitions is not None and not 0 < arguments.partitions <= 100_000:

@@ -26,12 +26,12 @@ class Sender:
         if partition_count(admin, topic) is None:
             create_topics(admin, [NewTopic(topic, partitions or -1)])
             say(f"Created the topic {topic}")
-        self._topic, self._fields = topic, settings.fields
+        self._topic, self._fields = topic, settings.fields.of_topic(topic)
         self._failures: list[KafkaError] = []
         reports = {"on_delivery": self._report, "delivery.report.only.error": True}
         self._producer = new_producer(settings, reports, message_timeout_ms=_PATIENCE * 1000)
         # Otherwise a record gets the time of sending: retention goes by it, and would delete an old log at once.
-        self._stamps_records = configured(settings.fields, "timestamp") == (RECORD_TIME,)
+        self._stamps_records = configured(self._fields, "timestamp") == (RECORD_TIME,)
 
     def send(self, events: EventBatch) -> None:
         """Blocks while the producer's queue is full, and raises if an earlier event could not be delivered."""

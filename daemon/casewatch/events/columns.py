@@ -1,7 +1,9 @@
 """The rules that turn named columns of plain values into events. Every source ends up here."""
 
+import re
 from collections import abc
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import partial
 from operator import add
 from typing import Any
@@ -12,15 +14,17 @@ from casewatch.arrays import Bools, Ints
 from casewatch.events.batch import EventBatch, Refusal, Value
 from casewatch.events.labels import START, end_flags, joined, lifecycle_suffixes, texts_of
 from casewatch.events.mapping import ROLES, Mapping
-from casewatch.events.packed import all_filled, all_missing, converted, longest
-from casewatch.events.rows import Decoded, take
-from casewatch.events.times import MISSING, TimeReader
+from casewatch.events.packed import Sparse, all_filled, all_missing, converted, longest
+from casewatch.events.rows import Decoded, filled, overlaid, take
+from casewatch.events.times import MISSING, NO_TIME, TimeReader
 from casewatch.events.values import ValueReader
 from casewatch.settings import Settings
 
 Columns = dict[str, list[Any]]  # of equal length, holding str, int, float, bool and None
 AnyColumns = abc.Mapping[str, Sequence[Any]]  # the same, though some may be packed
 Problems = dict[int, tuple[str, str]]  # row -> the cause and the reason of its first fault
+
+_MIDNIGHT = re.compile(r"T00:00:00.*| 0?0:00(?::00(?:\.0+)?)?$")  # which a date cell carries
 
 
 class ColumnReader:
@@ -71,7 +75,7 @@ class ColumnReader:
         texts = _texts(columns, mapping, role)
         if not all_filled(texts):
             fault = ("missing-field", f"the {ROLES[role]} ({' + '.join(fields)}) is missing")
-            for row in [row for row, text in enumerate(texts) if not text]:
+            for row in np.flatnonzero(~filled(texts)).tolist():
                 problems.setdefault(row, fault)
         self._check_lengths(texts, role, problems)
         return texts
@@ -120,14 +124,18 @@ class ColumnReader:
     def _attributes(self, columns: AnyColumns, mapping: Mapping, problems: Problems) -> dict[str, Sequence[Value]]:
         attributes: dict[str, Sequence[Value]] = {}
         for field, name in mapping.attributes.items():
-            values = converted(columns[field], partial(self._values.read, field))
+            column = columns[field]
+            if isinstance(column, Sparse):
+                values: Sequence[Value] = Sparse(len(column), column.rows, self._values.read(field, column.values))
+            else:
+                values = converted(column, partial(self._values.read, field))
             if name in attributes:  # two spellings of one name
-                values = [new if old is None else old for old, new in zip(attributes[name], values, strict=True)]
+                values = overlaid(attributes[name], values)
             if not all_missing(values):
                 attributes[name] = values
         limit = self._limits.attributes
         if len(attributes) > limit:
-            counts = sum(np.not_equal(np.array([*values], object), np.array(None)) for values in attributes.values())
+            counts = sum(map(filled, attributes.values()), np.int32(0))
             for row in np.flatnonzero(counts > limit).tolist():
                 problems.setdefault(row, too_many_attributes(limit))
         return attributes
@@ -152,11 +160,20 @@ def _texts(columns: AnyColumns, mapping: Mapping, role: str) -> Sequence[str]:
 def _time_column(columns: AnyColumns, fields: tuple[str, ...]) -> tuple[str, Sequence[Any]]:
     if len(fields) == 1:
         return fields[0], columns[fields[0]]
-    dates, *clocks = (texts_of(columns[name]) for name in fields)
-    # A spreadsheet's date cell carries a midnight, and its time cell a day in 1899.
-    dates = [date.partition("T00:00:00")[0] for date in dates]
-    clocks = [[clock.removeprefix("1899-12-31T") for clock in column] for column in clocks]
-    return " + ".join(fields), joined([dates, *clocks], " ")
+    dates, *parts = ([text * (text not in NO_TIME) for text in texts_of(columns[name])] for name in fields)
+    days = {date: _MIDNIGHT.sub("", date) for date in set(dates)}
+    clocks = list(zip(*parts, strict=True))
+    written = {clock: _clock(clock) for clock in set(clocks)}
+    rows = zip(map(days.__getitem__, dates), map(written.__getitem__, clocks), strict=True)
+    return " + ".join(fields), [f"{day} {clock}" if day and clock else day for day, clock in rows]
+
+
+def _clock(parts: tuple[str, ...]) -> str:
+    """From a time of day and perhaps its zone, or from its hour, minute and second."""
+    if all(part.isdecimal() and len(part) < 3 for part in parts):
+        return ":".join(part.zfill(2) for part in (*parts, "0")[: max(len(parts), 2)])
+    clock = " ".join(filter(None, parts)).removeprefix("1899-12-31T")  # the day of a spreadsheet's time cell
+    return ":".join(re.findall("..", clock)) if clock.isdecimal() and len(clock) in (4, 6) else clock
 
 
 def _note_time_faults(problems: Problems, subject: str, faults: dict[int, str]) -> None:
@@ -177,4 +194,4 @@ def _with_starts(events: EventBatch, starts: Ints, has_start: Bools, has_end: Bo
             event_ids[row] = event_id + START
     times = np.where(is_start, starts[sources], events.times)
     ends = events.ends & ~(is_start & has_end[sources])
-    return EventBatch(events.case_ids, activities, times, ends, events.attributes, event_ids or None), sources
+    return replace(events, activities=activities, times=times, ends=ends, event_ids=event_ids or None), sources

@@ -33,7 +33,7 @@ def read_date(text: str, day_first: bool | None) -> datetime:
     try:
         if match := _NUMERIC_DATE.fullmatch(text):
             return datetime.fromisoformat(_iso_date(match[1], match[3], match[4], day_first) + _iso_clock(match[5]))
-        if match := _COMPACT.fullmatch(text):
+        if match := _COMPACT.fullmatch(text.replace(" ", "T").replace(":", "")):
             return datetime.fromisoformat(f"{match[1]}T{match[2] or '00'}")
         if match := _DAY_MONTH_YEAR.fullmatch(text):
             date = _iso_date(match[1], str(_MONTHS.index(match[2]) + 1), match[3], day_first=True)

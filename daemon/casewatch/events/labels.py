@@ -1,7 +1,6 @@
 """Ids, activity labels and end flags. They stay text, whatever they look like."""
 
 import math
-import unicodedata
 from collections.abc import Sequence
 from operator import truth
 from types import NoneType
@@ -10,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from casewatch.arrays import Bools
-from casewatch.events.packed import Numbers, Texts
+from casewatch.events.packed import Coded, Numbers, Texts
 from casewatch.settings.base import clean_text
 
 START = "+start"
 # The transitions of the XES lifecycle extension's standard model.
-_STANDARD = frozenset(
+STANDARD_TRANSITIONS = frozenset(
     ("schedule", "assign", "reassign", "start", "suspend", "resume", "withdraw", "autoskip", "manualskip", "unknown")
 ) | {"ate_abort", "pi_abort"}
 _FLAGS = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromkeys(
-    ("false", "no", "n", "f", "0", "0.0", "", "none", "null", "nan"), False
+    ("false", "no", "n", "f", "0", "0.0", "-0.0", "", "none", "null", "nan"), False
 )
 _PLAIN_FLAGS = frozenset((None, False, True))
 
@@ -39,7 +38,8 @@ def texts_of(values: Sequence[Any]) -> Sequence[str]:
         if kinds == {NoneType}:
             return [""] * len(values)
         texts = [value.strip() if type(value) is str else _text_of(value) for value in values]
-    return texts if unicodedata.is_normalized("NFC", "\n".join(texts)) else list(map(clean_text, texts))
+    whole = "\n".join(texts)
+    return texts if whole.isascii() or clean_text(whole) == whole.strip() else list(map(clean_text, texts))
 
 
 def _text_of(value: object) -> str:
@@ -63,11 +63,13 @@ def lifecycle_suffixes(values: Sequence[Any]) -> list[str]:
 
 def _suffix(lifecycle: str) -> str:
     lower = lifecycle.lower()
-    return "" if lower in ("", "complete") else "+" + (lower if lower in _STANDARD else lifecycle)
+    return "" if lower in ("", "complete") else "+" + (lower if lower in STANDARD_TRANSITIONS else lifecycle)
 
 
 def end_flags(values: Sequence[Any]) -> tuple[Bools, list[int]]:
     """The flags, and the rows that hold something else."""
+    if isinstance(values, Coded) and _PLAIN_FLAGS.issuperset(values.values):
+        return end_flags(values.values)[0].take(values.codes), []
     if _PLAIN_FLAGS.issuperset(values):
         return np.frombuffer(bytearray(map(truth, values)), np.bool_), []
     meanings = {value: _FLAGS.get(str(value).strip().lower()) for value in set(values)}
@@ -78,4 +80,8 @@ def end_flags(values: Sequence[Any]) -> tuple[Bools, list[int]]:
 def split_lifecycle(label: str) -> tuple[str, str]:
     """The name and the standard transition that would give this label."""
     name, _, transition = label.rpartition("+")
-    return (name, transition) if transition in _STANDARD and name and name == name.strip() else (label, "complete")
+    return (
+        (name, transition)
+        if transition in STANDARD_TRANSITIONS and name and name == name.strip()
+        else (label, "complete")
+    )

@@ -28,10 +28,13 @@ _MOST_LISTED = 40
 class MappingError(InputError):
     """A role has no field, or two."""
 
-    def __init__(self, problem: str, names: Sequence[str], advice: str) -> None:
-        listed = ", ".join(repr(name[:60]) for name in names[:_MOST_LISTED]) + ", ..." * (len(names) > _MOST_LISTED)
-        super().__init__(f"{problem}; {advice}. The fields are: {listed or 'none'}")
+    def __init__(self, problem: str, names: Sequence[str] | None, advice: str) -> None:
         self.reason = f"{problem}; {advice}"  # for a dead letter: a message's keys can be data
+        if names is None:
+            super().__init__(self.reason)
+            return
+        listed = ", ".join(repr(name[:60]) for name in names[:_MOST_LISTED]) + ", ..." * (len(names) > _MOST_LISTED)
+        super().__init__(f"{self.reason}. The fields are: {listed or 'none'}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,15 +43,22 @@ class Mapping:
     attributes: dict[str, str]  # field -> the attribute's name
     ignored: dict[str, str]  # field -> why
     deciding: tuple[str, ...]  # a message without one of these fields may map differently
+    order: str | None = None  # the field that orders a file's ties
 
     def describe(self) -> str:
-        return ", ".join(f"{ROLES[role]} = {' + '.join(fields)}" for role, fields in self.roles.items())
+        roles = ", ".join(f"{ROLES[role]} = {' + '.join(fields)}" for role, fields in self.roles.items())
+        return f"{roles}, order of ties = {self.order}" if self.order else roles
 
 
 def configured(fields: FieldSettings, role: str) -> tuple[str, ...] | None:
     """The names that the settings give a role: None if it is left to us, and empty if it is turned off."""
     names: str | tuple[str, ...] | None = getattr(fields, role)
     return names if not isinstance(names, str) else (names,) if names else ()
+
+
+def named_fields(fields: FieldSettings) -> list[str]:
+    """Every name by which the settings give a field a role, or filter on it."""
+    return [*(name for role in ROLES for name in configured(fields, role) or ()), *fields.keep, *fields.drop]
 
 
 def choose_mapping(names: Sequence[str], fields: FieldSettings, omits_empty: bool = False) -> Mapping:
@@ -61,7 +71,11 @@ def choose_mapping(names: Sequence[str], fields: FieldSettings, omits_empty: boo
             roles[role] = tuple(filter(None, parts)) if may_lack or None not in parts else ()
             if role in REQUIRED and not roles[role]:
                 lacking = wanted[parts.index(None)]
-                advice = "a file has no Kafka key or record time" if lacking.startswith("$") else "check its spelling"
+                advice = (
+                    "a file has no Kafka key, header, topic or record time"
+                    if lacking.startswith("$")
+                    else "check its spelling"
+                )
                 raise MappingError(f"there is no field {lacking!r}, which fields.{role} names", names, advice)
     standard = {role: _among(names, {folded(name)}) for role, name in known.XES_NAMES.items()}
     if all(len(found) == 1 for found in standard.values()):
@@ -109,11 +123,14 @@ def _among(names: Sequence[str], wanted: Collection[str]) -> tuple[str, ...]:
     return tuple(name for name in names if folded(name) in wanted)
 
 
+def spellings_of(wanted: str, fields: FieldSettings) -> list[str]:
+    """What a name in the settings may be called once a message is out of its envelope, the likeliest first."""
+    inside = [*(wanted.removeprefix(path) for path in _PAYLOAD_PATHS), "$" + wanted.removeprefix("payload.")]
+    return [wanted, *inside] if fields.preset else [wanted]
+
+
 def _find(wanted: str, role: str, names: Sequence[str], fields: FieldSettings) -> str | None:
-    spellings = [wanted]
-    if fields.preset:
-        spellings += [wanted.removeprefix(path) for path in _PAYLOAD_PATHS] + ["$" + wanted]
-    for spelling in spellings:
+    for spelling in spellings_of(wanted, fields):
         found = (spelling,) if spelling in names else _among(names, {folded(spelling)})
         if len(found) > 1:
             raise MappingError(f"fields.{role} matches {len(found)} fields", names, "spell it exactly")
@@ -156,7 +173,8 @@ def why_ignored(name: str, fields: FieldSettings, companions: Collection[str] = 
     if _listed(name, fields.exclude, fields):
         return "fields.exclude names it"
     if fields.include is not None:
-        return None if _listed(name, fields.include, fields) else "fields.include does not name it"
+        include = [pattern for pattern in fields.include if pattern[:1] == "$" or name[:1] != "$"]
+        return None if _listed(name, include, fields) else "fields.include does not name it"
     plain = folded(name)
     if known.is_row_bookkeeping(name.strip()) or plain in known.VARIANT_INDEXES or plain in companions:
         return "it is the export's own bookkeeping"
@@ -191,6 +209,12 @@ def unmatched_settings(names: Sequence[str], fields: FieldSettings) -> list[str]
         for role in ROLES
         for name in configured(fields, role) or ()
         if _find(name, role, names, fields) is None
+    ]
+    missing += [
+        (key, name)
+        for key, conditions in (("keep", fields.keep), ("decimals", fields.decimals))
+        for name in conditions
+        if not _among(names, set(map(folded, spellings_of(name, fields))))
     ]
     return [
         f"fields.{key} names {name!r}, which matches no field"

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-KEY, RECORD_TIME = "$key", "$record_time"
+KEY, RECORD_TIME, TOPIC, HEADER = "$key", "$record_time", "$topic", "$header."
 XES_NAMES = {"case_id": "case:concept:name", "activity": "concept:name", "timestamp": "time:timestamp"}
 
 
@@ -56,13 +56,22 @@ RANKS: dict[str, tuple[frozenset[str], ...]] = {
 VARIANT_INDEXES = _names("variant index, case:variant-index")
 # Disco writes these beside the variant's index. On their own they may be real attributes.
 VARIANT_COMPANIONS = _names("variant, case:variant, case:creator")
-SORTING = "_SORTING"  # Celonis: the order of events that tie on time
+# The order of events that tie on time: Celonis's and bupaR's own columns, then names that say as much.
+ORDERS = (
+    _names("_SORTING, .order"),
+    _names(
+        "sort, sort order, sort key, sort index, sorting column, event order, event index, event sequence,"
+        "activity order, sequence, sequence number, sequence no, seq, seq no, seq nr, step number, step no"
+    ),
+)
 
 ROLE_NAMES = frozenset().union(*(rank for ranks in RANKS.values() for rank in ranks), START_TIMES, VAGUE_START_TIMES)
+TIME_NAMES = frozenset().union(*RANKS["timestamp"], START_TIMES, VAGUE_START_TIMES)
+STEERING_NAMES = ROLE_NAMES | VARIANT_INDEXES
 # Names that are never an attribute unless the settings give their role to another field.
 RESERVED_NAMES = frozenset().union(*(ranks[0] for ranks in RANKS.values()), START_TIMES)
 
 
 def is_row_bookkeeping(name: str) -> bool:
-    """Row numbers and helper columns of pandas, pm4py and Celonis, and a message's own metadata."""
-    return not name or name.startswith(("@@", "$", "Unnamed: ", "__index_level_")) or name.upper() == SORTING
+    """Row numbers and helper columns of pandas, pm4py, bupaR and Celonis, and a message's own metadata."""
+    return not name or name.startswith(("@@", "$", "Unnamed: ", "__index_level_")) or folded(name) in ORDERS[0]

@@ -9,15 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from casewatch.events.wire.envelopes import Record
+Record = dict[str, Any]
 
 PLAIN_TYPES = frozenset((str, int, float, bool, NoneType))
 CONTAINERS = frozenset((dict, list))
-_LONGEST_PATH = 1000  # or one long key above many short ones would multiply a message's size
+LONGEST_PATH = 512  # or one long key above many short ones would multiply a message's size
 
 
 class TooDeepError(ValueError):
     pass
+
+
+def too_deep(limit: int) -> tuple[str, str]:
+    return "nesting", f"it is nested more than {limit} deep (limits.nesting)"
 
 
 def flattened(record: Record, levels: int) -> Record:
@@ -33,13 +37,13 @@ def _flatten(record: Record, prefix: str, flat: Record, levels: int) -> None:
     for name, value in record.items():
         if type(value) not in CONTAINERS:
             flat[prefix + name] = value
-        elif type(value) is dict and len(prefix) + len(name) < _LONGEST_PATH:
+        elif type(value) is dict and len(prefix) + len(name) < LONGEST_PATH:
             _flatten(value, f"{prefix}{name}.", flat, levels - 1)
         else:
-            _check_depth([value], levels - 1)
+            check_depth([value], levels - 1)
 
 
-def _check_depth(containers: list[Any], levels: int) -> None:
+def check_depth(containers: list[Any], levels: int) -> None:
     for _ in range(levels):
         inner = chain.from_iterable(item.values() if type(item) is dict else item for item in containers)
         if not (containers := [item for item in inner if type(item) in CONTAINERS]):

@@ -14,6 +14,7 @@ import numpy as np
 from casewatch.arrays import Bools, Ints
 from casewatch.events.batch import EventBatch, Refusal
 from casewatch.events.packed import Coded, Numbers, Packed, Sparse, Texts
+from casewatch.events.times import Instants
 
 Item = TypeVar("Item")
 
@@ -69,6 +70,8 @@ def filled(column: Sequence[Any]) -> Bools:
         return column.sizes > 0
     if isinstance(column, Numbers):
         return ~np.isnan(column.array)
+    if isinstance(column, Instants):
+        return column.filled
     if isinstance(column, Coded):
         return filled(column.values).take(column.codes)
     if isinstance(column, Sparse):
@@ -174,6 +177,10 @@ def numbers_of(values: Sequence[Any]) -> Numbers:
     raise TypeError("not all are numbers")
 
 
-def without(column: list[Item], rows: Sequence[int]) -> list[Item]:
-    unwanted = set(rows)
-    return [item for row, item in enumerate(column) if row not in unwanted]
+def overlaid(upper: Sequence[Any], lower: Sequence[Any]) -> Sequence[Any]:
+    """Each row's value in `upper` or, where that is empty, in `lower`."""
+    rows = np.arange(len(upper))
+    has = filled(upper)
+    if has.all() or not has.any():
+        return upper if has.all() else lower
+    return taken([chained([upper, lower])], np.where(has, rows, rows + len(rows)))[0]

@@ -1,7 +1,7 @@
 """A column of written times, as microseconds since 1970."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
@@ -10,14 +10,15 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from casewatch.arrays import Flags, Floats, Ints
+from casewatch.arrays import Codes, Flags, Floats, Ints
 from casewatch.errors import InputError
 from casewatch.events.dates import UNREADABLE, TimeError, day_comes_first, read_date
-from casewatch.events.packed import Numbers
+from casewatch.events.packed import Numbers, Packed
 from casewatch.events.rfc3339 import ABSOLUTE, LOCAL, UNREAD, read_rfc3339
 from casewatch.settings import Settings
 
 MISSING = "is missing"
+NO_TIME = frozenset(("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaT", "NaN", "nan", "null", "NULL", "None", "\\N", "-"))
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 _QUARTER_HOUR, _DAY = 900_000_000, 86_400_000_000
 # Years 1 and 9999 are what databases write for "no date".
@@ -27,6 +28,36 @@ _UNITS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}  # in nanoseconds
 _EXCEL_1970, _EXCEL_2100 = 25_569, 73_051  # in days
 # Epoch times from 2001 on, which no compact date such as 20260302 can be mistaken for.
 _PLAIN_EPOCHS = ((10**9, 10**10, 10**6), (10**12, 10**13, 10**3), (10**15, 9 * 10**15, 1))
+
+
+class Instants(Packed[str]):
+    """Times from a typed source, which read as ISO text. One outside the years 1000 to 9998 is empty text."""
+
+    NONE = _LATEST
+
+    def __init__(self, microseconds: Ints, is_local: bool = False) -> None:
+        self.microseconds, self.is_local = microseconds, is_local
+        self.filled = (microseconds >= _EARLIEST) & (microseconds < _LATEST)
+
+    def __len__(self) -> int:
+        return len(self.microseconds)
+
+    def __iter__(self) -> Iterator[str]:
+        texts = np.datetime_as_string(self.microseconds.astype("M8[us]"), "us", "naive" if self.is_local else "UTC")
+        listed: list[str] = np.where(self.filled, texts, "").tolist()
+        return iter(listed)
+
+    def take(self, rows: Ints | Codes) -> "Instants":
+        return Instants(self.microseconds.take(rows), self.is_local)
+
+    def _item(self, row: int) -> str:
+        return instant_text(self.microseconds.item(row), self.is_local)
+
+
+def instant_text(microseconds: int, is_local: bool = False) -> str:
+    if not _EARLIEST <= microseconds < _LATEST:
+        return ""
+    return (_EPOCH + microseconds * _MICROSECOND).isoformat(timespec="microseconds")[:-6] + "Z" * (not is_local)
 
 
 class TimeReader:
@@ -67,6 +98,9 @@ class TimeReader:
         return times, problems
 
     def _read_usual(self, values: Sequence[Any]) -> tuple[Ints, Flags, int]:
+        if isinstance(values, Instants):
+            states = np.where(values.filled, LOCAL if values.is_local else ABSOLUTE, UNREAD).astype(np.uint8)
+            return values.microseconds.copy(), states, int(np.count_nonzero(states != ABSOLUTE))
         if isinstance(values, Numbers) and not self._format:
             times, states = np.zeros(len(values), np.int64), np.zeros(len(values), np.uint8)
             _read_epochs(values.array, times, states)
@@ -100,7 +134,7 @@ class TimeReader:
         return time if _EARLIEST <= time < _LATEST else "is outside the years 1000 to 9998"
 
     def _read_one(self, value: Any, day_first: bool | None) -> int:
-        if value is None or value == "":
+        if value is None or value in NO_TIME:
             raise TimeError(MISSING)
         if isinstance(value, bool):
             raise TimeError(UNREADABLE)

@@ -9,12 +9,11 @@ import orjson
 from casewatch.events.batch import EventBatch
 from casewatch.events.columns import Columns
 from casewatch.events.files import writers
+from casewatch.events.files.log import Log
 from casewatch.events.labels import split_lifecycle
-from casewatch.events.log import Log
 from casewatch.events.mapping import REQUIRED, configured
 from casewatch.events.names import RESERVED_NAMES, XES_NAMES, folded
 from casewatch.events.nesting import flattened
-from casewatch.events.records import columns_of
 from casewatch.events.rows import picked, take
 from casewatch.events.times import iso_texts
 from casewatch.settings.fields import FieldSettings
@@ -55,7 +54,8 @@ def write_log_without(log: Log, case_ids: Collection[str], path: Path) -> int:
         return len(rows)
     else:
         records = [flattened(log.source[row], 500) for row in rows]
-        columns = columns_of(records, list(dict.fromkeys(name for record in records for name in record)))
+        names = dict.fromkeys(name for record in records for name in record)
+        columns = {name: [record.get(name) for record in records] for name in names}
     _write(columns, path)
     return len(rows)
 

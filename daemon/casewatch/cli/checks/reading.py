@@ -8,6 +8,7 @@ import numpy as np
 from casewatch.cases.whole_log import traces_of
 from casewatch.checks.consistency.profile import user_field
 from casewatch.checks.consistency.profile_learning import learn_profile
+from casewatch.checks.declared.coverage import unmatched
 from casewatch.checks.sequence.learning.fitting import learn_evidence
 from casewatch.cli.checks.report import Finding
 from casewatch.errors import InputError
@@ -23,11 +24,15 @@ _LEARNED_CASES = 5000
 def reading_findings(events: EventBatch, mapping: Mapping, notes: list[str], settings: Settings) -> Iterator[Finding]:
     for role, names in mapping.roles.items():
         yield Finding("fields", "ok", ROLES[role], f"{' + '.join(names)} (change it with fields.{role})")
+    if mapping.order:
+        yield Finding("fields", "ok", "order of ties", f"{mapping.order} (change it with fields.order)")
     yield from _first_events(events)
     yield from _attributes(events, mapping, settings)
     yield from _cases(events, settings)
     for note in notes:
         yield Finding("cases", "warning", "note", note)
+    for sentence in unmatched(settings, events):
+        yield Finding("cases", "warning", "declared", sentence)
 
 
 def _first_events(events: EventBatch) -> Iterator[Finding]:

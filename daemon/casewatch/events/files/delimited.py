@@ -10,7 +10,7 @@ from casewatch.errors import InputError
 from casewatch.events.batch import Refusal
 from casewatch.events.columns import Columns
 from casewatch.events.files.table import HEADER_SEARCH, Table, column_names, header_fitness
-from casewatch.events.mapping import choose_mapping
+from casewatch.events.mapping import REQUIRED, choose_mapping, roles_named
 from casewatch.settings import Settings
 
 _SEPARATORS = ",;\t|"
@@ -48,7 +48,8 @@ def read_delimited(lines: Iterator[str], settings: Settings) -> Table:
     while header and not header[-1].strip():
         header.pop()
     columns: Columns = {name: [] for name in column_names(header, settings)}
-    choose_mapping(list(columns), settings.fields)  # refuses a wrong file before it is read
+    if roles_named(list(columns), settings.fields) < len(REQUIRED):  # a wrong file is refused before it is read
+        choose_mapping(list(columns), settings.fields)
     width = len(header)
     rows: list[list[str]] = []
     numbers: list[int] = []

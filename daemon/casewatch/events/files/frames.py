@@ -7,8 +7,8 @@ import numpy as np
 
 from casewatch.collector import without_collector
 from casewatch.errors import InputError
+from casewatch.events.files.log import Log, log_of_table
 from casewatch.events.files.table import Table, column_names
-from casewatch.events.log import Log, log_of_table
 from casewatch.events.nesting import CONTAINERS, PLAIN_TYPES, plain_value
 from casewatch.settings import Settings
 

@@ -11,12 +11,21 @@ from casewatch.collector import without_collector
 from casewatch.errors import InputError
 from casewatch.events.files.delimited import read_delimited
 from casewatch.events.files.json_lines import read_json_array, read_json_lines
+from casewatch.events.files.log import Log as Log
+from casewatch.events.files.log import log_of_records, log_of_table
 from casewatch.events.files.opening import STANDARD_STREAM, Progress, encoding_of, opened, text_lines
 from casewatch.events.files.xes import read_xes
-from casewatch.events.log import Log as Log
-from casewatch.events.log import log_of_records, log_of_table
 from casewatch.settings import Settings
 
+_OBJECT_CENTRIC = (
+    "an object-centric log (OCEL), which has no cases; flatten it on one object type and save that as CSV or XES, "
+    "as pm4py.ocel_flattening does"
+)
+# As JSON, XML and CSV, and the tables of its SQLite form.
+_OCEL = re.compile(
+    rb'"ocel:(?:global|events|objects)|"(?:object|event)Types"\s*:|"relationships"\s*:\s*\[\s*\{\s*"objectId"'
+    rb"|<object-types[\s>/]|<log\b[^>]*+>\s*+<events|<global scope=\"object\"|ocel:type:|ocel_id"
+)
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file; save it as xlsx or CSV",
     b"%PDF": "a PDF, not a log",
@@ -37,14 +46,19 @@ def read_log(path: Path, settings: Settings, progress: Progress = int, keep_sour
     """`-` is standard input. With `keep_source`, the log can be written again with its own columns."""
     try:
         with without_collector(), opened(path, progress) as stream:
-            log = _read(stream, path, settings)
+            head = stream.peek()[:8192]
+            try:
+                log = _read(stream, head, path, settings)
+            except InputError:
+                if _OCEL.search(head) or path.name.lower().removesuffix(".gz").endswith("ocel"):
+                    raise InputError(f"it is {_OBJECT_CENTRIC}") from None
+                raise
     except InputError as error:
         raise InputError(f"{'standard input' if path == STANDARD_STREAM else path}: {error}") from None
     return log if keep_source else replace(log, source=None, rows=None)
 
 
-def _read(stream: io.BufferedReader, path: Path, settings: Settings) -> Log:
-    head = stream.peek()[:8192]
+def _read(stream: io.BufferedReader, head: bytes, path: Path, settings: Settings) -> Log:
     if head.startswith(b"PAR1"):
         from casewatch.events.files.typed import read_parquet
 

@@ -19,6 +19,7 @@ class Table:
     lines: Sequence[int]  # of each row, as the user's editor counts
     refusals: list[Refusal] = field(default_factory=list)  # by line: what did not even make a row
     notes: list[str] = field(default_factory=list)
+    is_timed: bool = True
 
 
 def header_fitness(cells: Sequence[str], settings: Settings) -> tuple[int, int]:

@@ -12,10 +12,11 @@ from casewatch.errors import InputError
 from casewatch.events.columns import Columns
 from casewatch.events.files.opening import FREE_EXPANSION
 from casewatch.events.files.table import Table, check_width
-from casewatch.events.names import XES_NAMES
+from casewatch.events.names import TIME_NAMES, XES_NAMES, folded
 from casewatch.settings import Settings
 
 _CHUNK = 1 << 16  # small enough for a chunk's strings to stay in the processor's cache
+_NO_TIME = "2000-01-01T00:00:00Z"
 _MOST_GROWTH = 20
 _TRACE_LEVEL, _EVENT_LEVEL, _ATTRIBUTE_LEVEL = 2, 3, 4
 
@@ -92,7 +93,7 @@ class _Walk:
         if level < _TRACE_LEVEL and tag != "log":
             raise InputError(f"it is XML, but not XES: it starts with <{tag[:40]}>, not <log>")
         if tag in ("event", "events"):
-            raise InputError(f"line {self.parser.CurrentLineNumber} has an event outside any trace, as in OCEL")
+            raise InputError(f"line {self.parser.CurrentLineNumber} has an event outside any trace")
         if tag == "trace":
             self.traces.pending.append({})
             self.first_events.append(len(self.lines))
@@ -127,7 +128,7 @@ def read_xes(stream: IO[bytes], settings: Settings) -> Table:
         raise InputError(f"the XML is truncated or damaged: {error}") from None
     walk.pack(unfinished=0)
     _refuse_growth(walk, fed, _repeated_text(walk))
-    return _table(walk)
+    return _table(walk, settings)
 
 
 def _refuse_growth(walk: _Walk, fed: int, text: int = 0) -> None:
@@ -145,7 +146,7 @@ def _repeated_text(walk: _Walk) -> int:
     return sum(int(lengths @ [len(cell or "") for cell in cells]) for cells in walk.traces.columns.values())
 
 
-def _table(walk: _Walk) -> Table:
+def _table(walk: _Walk, settings: Settings) -> Table:
     lengths = np.diff([*walk.first_events, len(walk.lines)])
     traces = walk.traces.columns
     names = traces.get("concept:name", [None] * len(lengths))
@@ -159,4 +160,8 @@ def _table(walk: _Walk) -> Table:
         notes.append(f"traces without events, which are left out: {empty:,}")
     if repeats := len(lengths) - len(set(traces["concept:name"])):
         notes.append(f"traces that repeat another's name, and are read as part of its case: {repeats:,}")
-    return Table(columns, walk.lines, notes=notes)
+    is_timed = settings.fields.timestamp is not None or not TIME_NAMES.isdisjoint(map(folded, columns))
+    if not is_timed:
+        columns[XES_NAMES["timestamp"]] = [_NO_TIME] * len(walk.lines)
+        notes.append("it has no timestamps, so events keep the file's order and timing is not judged")
+    return Table(columns, walk.lines, notes=notes, is_timed=is_timed)

@@ -1,134 +1,131 @@
-"""Kafka messages as events."""
+"""Kafka messages as events. Their format's short cut reads those it can, and the rest are parsed one by one."""
 
-from collections.abc import Sequence
-from contextlib import suppress
-from itertools import chain
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-import orjson
+from msgspec.structs import replace
 
-from casewatch.events.columns import Problems
-from casewatch.events.mapping import ROLES, Mapping, MappingError, configured
-from casewatch.events.names import KEY, RECORD_TIME
-from casewatch.events.records import RecordReader
+from casewatch.arrays import Ints
+from casewatch.events.columns import AnyColumns, Problems
+from casewatch.events.mapping import Mapping, MappingError
+from casewatch.events.reader import EventReader
+from casewatch.events.records import RecordReader, most_columns
 from casewatch.events.rows import Decoded as Decoded
-from casewatch.events.wire.avro import AvroError, AvroReader
-from casewatch.events.wire.avro import RegistryUnavailable as RegistryUnavailable
-from casewatch.events.wire.envelopes import Record
-from casewatch.events.wire.payloads import PIECE, Payloads
+from casewatch.events.rows import merged
+from casewatch.events.wire.envelopes.cloud_events import binary_modes
+from casewatch.events.wire.formats import WireError, WireFormat
+from casewatch.events.wire.json_format import JsonFormat
+from casewatch.events.wire.metadata import Headers, MetadataReader, RawHeaders
+from casewatch.events.wire.payloads import Messages, Payloads, pieces_of
+from casewatch.events.wire.schemas.framing import Framed
+from casewatch.events.wire.schemas.registry import Registry
+from casewatch.events.wire.schemas.registry import RegistryUnavailable as RegistryUnavailable
 from casewatch.settings import Settings
 
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_PARSED_AT_ONCE = 1_000_000  # bytes; as objects they can take thirty times as much
 
 
 class Decoder:
-    """A message's result never depends on the others in its batch."""
+    """For one topic. A message's result never depends on the others in its batch."""
 
     def __init__(self, settings: Settings, topic: str | None = None) -> None:
-        fields = self.fields = settings.fields
-        self.needs_headers = False
-        names = [name for role in ROLES for name in configured(fields, role) or ()]
-        self._reads_key = any(name == KEY or name.startswith(KEY + ".") for name in names)
-        self._reads_key_fields = any(name.startswith(KEY + ".") for name in names)
-        self._reads_record_time = RECORD_TIME in names
-        self.needs_metadata = self._reads_key or self._reads_record_time
+        self.fields = fields = settings.fields.of_topic(topic)
+        settings = replace(settings, fields=fields)
+        self._largest, self._most_columns = settings.limits.message_bytes, most_columns(settings)
+        self._reader = EventReader(settings, whole_log=False)
+        self._records = RecordReader(settings, self._reader)
+        self._json = JsonFormat(settings, self._reader.envelope.expanded)
+        self._registry = Registry(settings, topic, self._json) if fields.schema_registry else None
+        self._metadata = MetadataReader(settings, topic, self._registry)
+        self.needs_metadata, self.needs_headers = self._metadata.needs_keys_and_times, self._metadata.needs_headers
         self.withholds_payloads = bool(fields.exclude) or fields.include is not None
-        self._largest = settings.limits.message_bytes
-        self._avro = AvroReader(settings) if fields.schema_registry else None
-        self._records = RecordReader(settings, whole_log=False)
 
     @property
     def mapping(self) -> Mapping | None:
         """How most messages of the last usable batch were read."""
-        return self._records.mapping
+        return self._reader.mapping
 
     @property
     def mapping_error(self) -> MappingError | None:
         """The last one, with the message's field names, which a refusal leaves out."""
-        return self._records.mapping_error
+        return self._reader.mapping_error
 
     def decode(
         self,
         values: Sequence[bytes | None],
         keys: Sequence[bytes | None] | None = None,
         record_times_ms: Sequence[int | None] | None = None,
-        headers: Sequence[Any] | None = None,
+        headers: RawHeaders | None = None,
     ) -> Decoded:
         """Raises RegistryUnavailable, having changed nothing, if a schema cannot be fetched just now."""
-        pieces = [Payloads(values[start : start + PIECE]) for start in range(0, len(values), PIECE)]
-        return self.decode_pieces(pieces, keys, record_times_ms)
+        return self.decode_pieces(pieces_of(values), keys, record_times_ms, headers)
 
     def decode_pieces(
         self,
         pieces: Sequence[Payloads],
         keys: Sequence[bytes | None] | None = None,
         record_times_ms: Sequence[int | None] | None = None,
-        headers: Sequence[Any] | None = None,
+        headers: RawHeaders | None = None,
     ) -> Decoded:
-        if pieces and not self.needs_metadata and not self._avro and (decoded := self._records.read_known(pieces)):
-            return decoded
-        values = list(chain.from_iterable(pieces))
-        problems: Problems = {}
-        records = self.parse(values, problems)
-        if not self.needs_metadata:
-            return self._records.read(records, problems)
-        metadata: list[Record] = [{} for _ in values]
-        if self._reads_key:
-            for fields, key in zip(metadata, keys or [None] * len(values), strict=True):
-                fields[KEY] = self._key(key)
-        if self._reads_record_time:
-            for fields, time in zip(metadata, record_times_ms or [None] * len(values), strict=True):
-                fields[RECORD_TIME] = _iso(time) if time is not None and time >= 0 else None
-        return self._records.read(records, problems, metadata)
+        batch = Messages(pieces)
+        by_name = Headers(headers, len(batch))
+        columns = self._metadata.columns(len(batch), keys, record_times_ms, by_name)
+        frames = by_name.values("__value_schema_id") if by_name and self._registry else None
+        self._reader.restart()
+        parts = []
+        for rows, metadata, has_fields in self._modes(batch, columns, by_name):
+            if metadata:  # what a key or a header rules out need not even be readable
+                dropped = self._reader.filter.dropped(metadata, len(batch), only_given=True)[rows]
+                rows = rows[~dropped]
+                parts.append(Decoded(filtered=int(dropped.sum())))
+            if not has_fields:
+                parts.append(self._records.read([(row, {}) for row in rows.tolist()], {}, metadata))
+                continue
+            if self._registry:
+                framed = Framed(self._registry, batch, rows, frames, self._largest)
+                for wire_format, skipped, some in framed.groups():
+                    parts += self._read(wire_format, batch.take(some, skipped), some, metadata)
+                parts.append(Decoded(refusals=framed.refusals))
+                rows = framed.others
+            if len(rows):
+                parts += self._read(self._json, batch.take(rows), rows, metadata)
+        if self.mapping_error and not self.fields.preset and by_name and any(by_name.values("ce_specversion")):
+            advice = "set fields.preset=cloudevents"
+            self._reader.mapping_error = MappingError("these are CloudEvents in binary mode", None, advice)
+        return merged(parts, self._most_columns)
 
-    def parse(self, values: Sequence[Any], problems: Problems) -> list[Any]:
-        """What each message holds. One that cannot be parsed gives None, and an entry in `problems`."""
-        if not all(values) or max(map(len, values), default=0) > self._largest:
-            values = list(values)
-            for row in [row for row, value in enumerate(values) if not value or len(value) > self._largest]:
-                too_large = ("message-size", f"it is larger than {self._largest} bytes (limits.message_bytes)")
-                problems[row] = too_large if values[row] else ("empty", "the message has no value")
-                values[row] = b"null"
-        records: list[Any] = []
-        parsed = map(orjson.loads, values)
-        while len(records) < len(values):
+    def _modes(self, batch: Messages, columns: AnyColumns, headers: Headers) -> Iterator[tuple[Ints, AnyColumns, bool]]:
+        """Rows with the same metadata fields, those fields, and whether their values hold any more."""
+        if not (attributes := self._metadata.cloud_attributes(headers)):
+            yield np.arange(len(batch)), columns, True
+            return
+        for rows, lacking, has_fields in binary_modes(attributes, headers.texts("content-type"), batch.sizes > 0):
+            given = {name: column for name, column in attributes.items() if name not in lacking}
+            yield rows, given | dict(columns), has_fields
+
+    def _read(self, wire_format: WireFormat, messages: Messages, rows: Ints, metadata: AnyColumns) -> Iterator[Decoded]:
+        is_left = np.ones(len(rows), np.bool_)
+        if block := wire_format.columns(messages):
+            decoded, doubtful = self._reader.read(block._replace(rows=rows[block.rows]), metadata, alike=False)
+            is_left[block.rows] = False
+            is_left[np.searchsorted(rows, doubtful)] = True
+            yield decoded
+        if is_left.any():
+            left = np.flatnonzero(is_left)
+            turns = np.cumsum(messages.sizes[left]) // _PARSED_AT_ONCE
+            for some in np.split(left, np.flatnonzero(np.diff(turns)) + 1):
+                problems: Problems = {}
+                records = self._parsed(wire_format, messages.at(some), rows[some].tolist(), problems)
+                yield self._records.read(records, problems, metadata)
+
+    def _parsed(
+        self, wire_format: WireFormat, payloads: Iterator[bytes], rows: list[int], problems: Problems
+    ) -> Iterator[tuple[int, object]]:
+        for row, payload in zip(rows, payloads, strict=True):
+            if len(payload) > self._largest:
+                problems[row] = "message-size", f"it is larger than {self._largest} bytes (limits.message_bytes)"
+                continue
             try:
-                records.extend(parsed)  # keeps what it had before a failure, and the iterator carries on after it
-            except orjson.JSONDecodeError as error:
-                records.append(self._not_json(values[len(records)], error, len(records), problems))
-        return records
-
-    def _not_json(self, value: bytes, error: orjson.JSONDecodeError, row: int, problems: Problems) -> object:
-        if value[0] == 0 and self._avro:
-            try:
-                return self._avro.read(value)
-            except AvroError as fault:
-                problems[row] = ("avro", str(fault))
-        elif value[0] == 0:
-            problems[row] = ("not-json", "it is not JSON; if it is Avro, set fields.schema_registry")
-        else:
-            with suppress(orjson.JSONDecodeError):
-                if value.startswith(_BYTE_ORDER_MARK):
-                    return orjson.loads(value.removeprefix(_BYTE_ORDER_MARK))
-            problems[row] = ("not-json", f"it is not JSON: {error.msg} at character {error.pos}")
-        return None
-
-    def _key(self, key: bytes | None) -> object:
-        if not key or len(key) > self._largest:
-            return None
-        with suppress(ValueError):
-            if key[0] == 0 and self._avro:
-                return self._avro.read(key)
-            if self._reads_key_fields:
-                fields = orjson.loads(key)
-                return fields["payload"] if type(fields) is dict and fields.keys() == {"schema", "payload"} else fields
-            if key[0] == 0 and len(key) in (4, 8):  # Java's IntegerSerializer and LongSerializer
-                return int.from_bytes(key)
-            return orjson.loads(key) if key[:1] == key[-1:] == b'"' else key.decode()
-        return None
-
-
-def _iso(milliseconds: int) -> str:
-    """As text, so that no setting or guess about units applies to it."""
-    return f"{np.datetime64(milliseconds, 'ms')}Z"
+                yield row, wire_format.record(payload)
+            except WireError as error:
+                problems[row] = error.problem

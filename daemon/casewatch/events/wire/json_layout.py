@@ -1,0 +1,149 @@
+"""Reads JSON objects straight into columns, when their fields are known. It builds no dictionaries."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import reduce
+from operator import iadd, or_
+from types import NoneType
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+
+from casewatch.arrays import Ints
+from casewatch.events.nesting import CONTAINERS, LONGEST_PATH, Record, TooDeepError, check_depth
+from casewatch.events.packed import SEPARATOR, Texts
+from casewatch.events.reader import Block
+from casewatch.events.rows import chained, numbers_of
+from casewatch.events.wire.payloads import Payloads
+
+Path = tuple[str, ...]
+Fields = dict[Path, frozenset[type]]  # the types that each has been seen to hold; a parent comes before its children
+
+_Scalar: Any = str | Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] | float | bool | None
+_ESCAPED = re.compile(r'["\\\x00-\x1f]')
+_FEWEST_USES = 3
+_UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
+
+
+def usual_fields(sample: list[Record], most: int, levels: int) -> Fields:
+    uses, kinds = Counter[Path](), defaultdict[Path, set[type]](set)
+
+    def note(record: Record, parent: Path) -> None:
+        for name, value in record.items():
+            uses[path := (*parent, name)] += 1
+            kinds[path].add(type(value))
+            if type(value) is dict and len(path) < levels:
+                note(value, path)
+
+    for record in sample:
+        note(record, ())
+    fields: Fields = {}
+    names = set[str]()
+    for path, count in uses.most_common(most):
+        name = ".".join(path)
+        is_usable = name not in names and len(name) < LONGEST_PATH and not _ESCAPED.search(name)
+        has_room = len(path) < levels or CONTAINERS.isdisjoint(kinds[path])
+        if count >= _FEWEST_USES and is_usable and has_room and (len(path) == 1 or path[:-1] in fields):
+            fields[path] = frozenset(kinds[path])
+            names.add(name)
+    return {path: fields[path] for path in uses if path in fields}
+
+
+class _Object:
+    """The objects at one path, as a struct."""
+
+    def __init__(self, fields: Fields, path: Path, levels: int) -> None:
+        self._own = {inner: kinds for inner, kinds in fields.items() if inner[:-1] == path}
+        self._objects = {
+            inner: _Object(fields, inner, levels - 1) for inner, kinds in self._own.items() if dict in kinds
+        }
+        self._levels = levels
+        slots = {f"field_{at}": inner for at, inner in enumerate(self._own)}
+        self.struct: Any = msgspec.defstruct(
+            "Row",
+            [(slot, *self._type_and_default(inner)) for slot, inner in slots.items()],
+            rename={slot: inner[-1] for slot, inner in slots.items()},
+            forbid_unknown_fields=True,
+            frozen=True,
+            gc=False,
+        )
+        self.empty = self.struct()
+
+    def _type_and_default(self, path: Path) -> tuple[Any, Any]:
+        kinds = self._own[path]
+        if CONTAINERS.isdisjoint(kinds):
+            return _Scalar, "" if str in kinds else None  # empty text means the same as null, and can be packed
+        inner = self._objects.get(path)
+        types = [inner.struct if inner else list[Any], *(kinds & {NoneType})]
+        return reduce(or_, types), inner and inner.empty
+
+    def pieces(self, rows: Sequence[Any]) -> Iterator[tuple[str, Any]]:
+        """For each column: its texts with separators between them, or a sequence of its values."""
+        cells: list[Any] = reduce(iadd, map(msgspec.structs.astuple, rows), [])
+        for at, (path, kinds) in enumerate(self._own.items()):
+            values = cells[at :: len(self._own)]
+            if CONTAINERS.isdisjoint(kinds):
+                yield ".".join(path), _packed(values, str in kinds)
+                continue
+            if NoneType in kinds:  # a null is a field, and its name may bear on the mapping
+                yield ".".join(path), SEPARATOR * (len(rows) - 1)
+            if inner := self._objects.get(path):
+                yield from inner.pieces([value or inner.empty for value in values] if NoneType in kinds else values)
+            else:
+                check_depth(list(filter(None, values)), self._levels - 1)
+
+
+class Layout:
+    def __init__(self, fields: Fields, levels: int, largest: int) -> None:
+        self.fields, self._largest = fields, largest
+        self._root = _Object(fields, (), levels)
+        self._decode_one = msgspec.json.Decoder(self._root.struct).decode
+        self._decode_all = msgspec.json.Decoder(list[self._root.struct | None]).decode  # type: ignore[name-defined]
+        # What stands between two messages could stand inside a list, and hide that one of them is broken.
+        self._has_lists = any(list in kinds for kinds in fields.values())
+
+    def columns(self, messages: Sequence[Payloads]) -> Block | None:
+        pieces, rows, start = [], [], 0
+        for some in messages:
+            structs, read = self._structs(some)
+            with suppress(TooDeepError):
+                if structs:
+                    pieces.append(dict(self._root.pieces(structs)))
+                    rows.append(read + start)
+            start += len(some)
+        if not pieces:
+            return None
+        block = Block({name: _column([piece[name] for piece in pieces]) for name in pieces[0]}, np.concatenate(rows))
+        # A column is too long if a text holds a separator of its own.
+        return block if all(len(column) == len(block.rows) for column in block.columns.values()) else None
+
+    def _structs(self, messages: Payloads) -> tuple[list[Any], Ints]:
+        if not self._has_lists and (len(messages.listed) <= self._largest or max(messages.sizes) <= self._largest):
+            with suppress(*_UNREADABLE):
+                structs = self._decode_all(messages.listed)
+                if len(structs) == 2 * len(messages) - 1 and all(structs := structs[::2]):
+                    return structs, np.arange(len(messages))
+        structs, rows = [], []
+        for row, message in enumerate(messages):
+            try:
+                structs.append(self._decode_one(message if message and len(message) <= self._largest else b""))
+            except _UNREADABLE:
+                continue
+            rows.append(row)
+        return structs, np.array(rows, np.int64)
+
+
+def _packed(values: list[Any], are_texts: bool) -> Any:
+    try:
+        return SEPARATOR.join(values) if are_texts else numbers_of(values)
+    except TypeError:
+        return values
+
+
+def _column(pieces: list[Any]) -> Sequence[Any]:
+    if all(type(piece) is str for piece in pieces):
+        return Texts.split(SEPARATOR.join(pieces))
+    return chained([piece.split(SEPARATOR) if type(piece) is str else piece for piece in pieces])

@@ -1,0 +1,1 @@
+"""The formats whose messages name a schema in Confluent's Schema Registry."""
