@@ -10,6 +10,7 @@ from msgspec import Meta
 
 _UNIT_SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _LONGEST = 100 * 365 * 86400  # keeps sums of microseconds well inside 64 bits
+_INVISIBLE = str.maketrans("\xa0\u2007\u202f", "   ", "\u200b\u2060\ufeff")  # no-break spaces, and no-width ones
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=1, le=2**62)]
@@ -24,8 +25,8 @@ class Section(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, **_FROZE
 
 
 def clean_text(text: str) -> str:
-    """One form for names in events and in settings, whichever way their accents were typed."""
-    return unicodedata.normalize("NFC", text.strip())
+    """One form for names in events and in settings, however their accents and spaces were typed."""
+    return unicodedata.normalize("NFC", text.translate(_INVISIBLE).strip())
 
 
 class Seconds(float):
