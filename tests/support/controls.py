@@ -3,6 +3,8 @@
 A case is a list of (activity, seconds, attributes), complete and in order.
 """
 
+import msgspec
+
 from casewatch.settings.declare import COUNTED, TEMPLATES, UNARY
 
 
@@ -176,3 +178,16 @@ def events_of(log, ends=True):
         for at, (activity, time, values) in enumerate(case)
     ]
     return sorted(events, key=lambda event: event[2])
+
+
+def standing_alerts(alerts):
+    """The case and the rule of each breach that has been raised and not cleared. None may stand twice."""
+    alerts = [alert if isinstance(alert, dict) else msgspec.to_builtins(alert) for alert in alerts]
+    cleared = {alert["data"].get("clears") for alert in alerts}
+    standing = [
+        (alert["subject"], alert["data"]["rule"])
+        for alert in alerts
+        if alert["type"] == "casewatch.case.deviating" and alert["data"]["rule"] and alert["id"] not in cleared
+    ]
+    assert len(standing) == len(set(standing))
+    return set(standing)

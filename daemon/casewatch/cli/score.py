@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from casewatch.checks.declared.tables import Compliance
 from casewatch.cli.logs import add_log_argument, helper_for, load_log
 from casewatch.cli.options import add_setting_flag, add_settings_options, refuse_to_overwrite, settings_from
 from casewatch.cli.output import FORMATS, open_verdicts
@@ -34,6 +35,7 @@ def run(arguments: argparse.Namespace) -> None:
     model = starting_model(settings)
     with helper_for(arguments.log, learning=not (model and model.cases)) as helper:
         log = load_log(arguments, settings, keep_source=arguments.clean is not None)
+        settings = log.fitting(settings)
         with progress("Scoring"):
             scored = score_log(log.events, settings, model, helper)
     for note in scored.model.graph.notes:
@@ -46,9 +48,19 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.report:
         from casewatch.web.report import write_report
 
-        write_report(arguments.report, scored, arguments.log.name, settings.timezone)
+        write_report(arguments.report, scored, arguments.log.name, settings)
     repeated = len(log.events) - len(scored.traces.activities)
     say(
         f"{len(anomalous):,} of {len(scored.verdicts):,} cases are anomalous by model {scored.model.id}"
         + (f"; {repeated:,} repeated events counted once" if repeated else "")
     )
+    for line in _compliance_table(scored.compliance):
+        say(line)
+    for sentence in scored.unmatched:
+        say(f"Warning: {sentence}")
+
+
+def _compliance_table(rows: list[Compliance]) -> list[str]:
+    lines = [("applied", "kept", "broken", "pending", "rule")] * bool(rows)
+    lines += [(f"{row.applied:,}", f"{row.kept:,}", f"{row.broken:,}", f"{row.pending:,}", row.rule) for row in rows]
+    return ["".join(f"{count:>10}" for count in counts) + f"  {name}" for *counts, name in lines]

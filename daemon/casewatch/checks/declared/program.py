@@ -65,7 +65,7 @@ class Compiled:
             for name, part in zip((WEEKDAY, MINUTE), in_week, strict=True):
                 if name in self.columns:
                     values[:, self.columns[name]] = part
-        rows = _by_name(
+        rows = by_name(
             traces.activities, vocabulary.activities, lambda some: [self.activities.get(spaced(n), 0) for n in some]
         )
         return Events(rows.astype(np.int32), np.ascontiguousarray(traces.times), values)
@@ -138,11 +138,11 @@ def _fingerprints(traces: Traces, column: int) -> Floats:
     bits = prints.view(np.int64)
     bits[(codes == UNTRACKED) & (bits == NO_VALUE)] = r.UNKNOWN
     if len(named := np.flatnonzero((codes >= 0) & ~(np.abs(prints) < LARGEST_EXACT))):
-        prints[named] = _by_name(codes[named], traces.vocabulary.values[column], fingerprints)
+        prints[named] = by_name(codes[named], traces.vocabulary.values[column], fingerprints)
     return prints
 
 
-def _by_name(codes: Codes, names: Sequence[Any], convert: Callable[[list[Any]], Any]) -> Records:
+def by_name(codes: Codes, names: Sequence[Any], convert: Callable[[list[Any]], Any]) -> Records:
     """Converts only the names in use, each once. Codes may mean something else in the next call."""
     used = np.flatnonzero(np.bincount(codes))
     converted = np.asarray(convert(list(map(names.__getitem__, used.tolist()))))
