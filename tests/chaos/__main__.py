@@ -1,37 +1,42 @@
-"""`python -m tests.chaos`: replicas under seeded faults must publish what an undisturbed one does."""
+"""`python -m tests.chaos`: replicas under seeded faults, on three brokers, lose nothing and double nothing."""
 
 import argparse
 import sys
 import tempfile
 from pathlib import Path
 
-from tests.chaos.trial import Plan, fixed_model_trial, refreshing_trial, unkeyed_trial
-from tests.support.broker import Broker, missing_tool
+from tests.chaos import trial
+from tests.support.broker import Cluster, missing_tool
 from tests.support.streams import write_model
+
+# With each one's share of the faults.
+TRIALS = {
+    "fixed": (trial.fixed_model_trial, 0.455),
+    "topics": (trial.three_topics_trial, 0.12),
+    "refreshing": (trial.refreshing_trial, 0.21),
+    "upgrade": (trial.upgrade_trial, 0.215),
+}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--events", type=int, default=1_000_000)
-    parser.add_argument("--faults", type=int, default=50, help="in each trial")
+    parser.add_argument("--events", type=int, default=100_000, help="in each trial")
+    parser.add_argument("--faults", type=int, default=200, help="in all")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--only", choices=["fixed", "refreshing", "unkeyed"])
+    parser.add_argument("--only", choices=TRIALS, action="append")
     arguments = parser.parse_args()
     if reason := missing_tool():
         sys.exit(reason)
-    plan = Plan(arguments.events, arguments.faults, arguments.seed)
-    with Broker() as broker, tempfile.TemporaryDirectory() as scratch:
+    chosen = {name: TRIALS[name] for name in arguments.only or TRIALS}
+    print(
+        f"| Trial | {' | '.join(trial.Result._fields).replace('_', ' ')} |\n{'|---' * (len(trial.Result._fields) + 1)}|"
+    )
+    with Cluster() as cluster, tempfile.TemporaryDirectory() as scratch:
         model = write_model(Path(scratch) / "model.json")
-        trials = {
-            "fixed": lambda: fixed_model_trial(broker, "fixed", plan, model),
-            "refreshing": lambda: refreshing_trial(broker, "refreshing", plan),
-            "unkeyed": lambda: unkeyed_trial(broker, "unkeyed", plan, model),
-        }
-        results = [trial() for name, trial in trials.items() if arguments.only in (None, name)]
-    print("| Trial | Events | Faults | Verdicts | Alerts | Aborted verdicts skipped | Models |")
-    print("|---|---|---|---|---|---|---|")
-    for result in results:
-        print(f"| {' | '.join(map(str, result))} |")
+        for name, (run, share) in chosen.items():
+            faults = max(round(arguments.faults * share / sum(each for _, each in chosen.values())), 2)
+            result = run(cluster, name, trial.Plan(arguments.events, faults, arguments.seed), model)
+            print(f"| {name} | {' | '.join(f'{figure:,}' for figure in result)} |", flush=True)
 
 
 main()

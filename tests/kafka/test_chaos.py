@@ -1,4 +1,4 @@
-"""The short form of `python -m tests.chaos`: each kind of fault once."""
+"""The short form of `python -m tests.chaos`: one broker, and each kind of fault once."""
 
 import pytest
 
@@ -10,5 +10,5 @@ from tests.support.broker import Broker
 @pytest.mark.usefixtures("java")
 def test_faults_change_no_verdict_and_no_alert(name, model_file):
     with Broker() as broker:
-        _, _, faults, verdicts, *_ = fixed_model_trial(broker, name, Plan(events=60_000, faults=7, seed=1), model_file)
-    assert faults == 7 and verdicts > 8_000
+        result = fixed_model_trial(broker, name, Plan(events=60_000, faults=12, seed=1), model_file)
+    assert result.faults == 12 and result.verdicts > 8_000

@@ -15,19 +15,19 @@ from tests.support.topics import Follower
 class Turned(ExitStack):
     """Its input is the topic `name`, unless the settings say otherwise. `cases` follows its verdicts."""
 
-    def __init__(self, bootstrap, name, **keys):
+    def __init__(self, bootstrap, name, follow_at=None, **keys):
         super().__init__()
         usual = {"kafka__input": name, "kafka__connect_timeout": 60, "model__refresh": False}
         usual |= {"model__warmup_cases": 10**6, "cases__reorder_grace": 0.1, "cases__idle_timeout": "1000d"}
         self.settings = settings_with(name=name, kafka__bootstrap=bootstrap, **usual | keys)
-        self.metrics = Metrics(self.settings)
+        self.metrics, self._follow_at = Metrics(self.settings), follow_at or bootstrap
 
     def __enter__(self):
         with ExitStack() as resources:
             admin = connect(self.settings)
             prepare_topics(admin, self.settings)
             self._replica = Replica(self.settings, admin, self.metrics, threading.Event(), resources)
-            self.cases = resources.enter_context(Follower(self.settings.kafka.bootstrap, f"{self.settings.name}.cases"))
+            self.cases = resources.enter_context(Follower(self._follow_at, f"{self.settings.name}.cases"))
             self.enter_context(resources.pop_all())
         return self
 

@@ -8,6 +8,7 @@ import re
 import time
 from bisect import bisect_right
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, Message, TopicPartition
@@ -59,9 +60,12 @@ class PartitionReader:
         for source in self.positions.keys() - starts.keys():
             self.drop(source)
         if new := starts.keys() - self.positions.keys():
-            self._consumer.incremental_assign([self.locate(source, starts[source]) for source in new])
             self.positions |= {source: starts[source] for source in new}
             self.leader_epochs |= {source: epoch for source, epoch in (leader_epochs or {}).items() if source in new}
+            self._consumer.incremental_assign([self._position_of(source) for source in new])
+            for source in new & self.leader_epochs.keys():
+                with suppress(KafkaException):  # it has not started, and will check the epoch when it does
+                    self._consumer.seek(self._position_of(source))  # which makes it check the epoch at once
 
     def drop(self, source: int) -> None:
         if self.positions.pop(source, None) is not None:
@@ -83,7 +87,8 @@ class PartitionReader:
                 records.sort(key=_topic_of)
         for source, _, stop in self.runs(records):
             self.positions[source] = records[stop - 1].offset() + 1
-            self.leader_epochs[source] = records[stop - 1].leader_epoch() or 0
+            if (epoch := records[stop - 1].leader_epoch()) is not None:
+                self.leader_epochs[source] = epoch
             self.at_end.discard(source)
             self._fetched.add(source)
         for notice in notices:
@@ -122,6 +127,10 @@ class PartitionReader:
                 break
         return records
 
+    def _position_of(self, source: int) -> TopicPartition:
+        at, epoch = self.locate(source), self.leader_epochs.get(source, -1)
+        return TopicPartition(at.topic, at.partition, self.positions[source], leader_epoch=epoch)
+
     def _source_of(self, record: Record) -> int:
         return self._numbers.get(record.topic(), 0) * SOURCES_A_TOPIC + int(record.partition())
 
@@ -136,7 +145,7 @@ class PartitionReader:
                 self._fetched.add(source)
         elif error.code() == KafkaError._AUTO_OFFSET_RESET and source in self.positions:
             self._resume(source, error.str())
-        else:
+        elif error.code() != KafkaError._AUTO_OFFSET_RESET:
             topic = notice.topic() or self.topic
             refuse_if_hopeless(error, f"read the topic {topic}")
             if self._complaint != (complaint := in_words(error)):

@@ -59,6 +59,7 @@ class Transactions:
     def __init__(self, settings: Settings, replica: str, membership: Membership, metrics: Metrics, stop: Event) -> None:
         self._settings, self._membership, self._metrics, self._stop = settings, membership, metrics, stop
         self._id = f"{settings.name}.{replica}"
+        log.info("this replica's transactional id is %s", self._id)
         self._topic = Topics.of(settings.name).state
         self._usual_timeout_ms = _usual_timeout_ms(settings)
         self._timeout_ms = self._usual_timeout_ms

@@ -90,7 +90,7 @@ def _group(admin: AdminClient, inputs: list[str], settings: Settings) -> Finding
         asked = admin.describe_consumer_groups([group], include_authorized_operations=True, request_timeout=_TIMEOUT)
         description = asked[group].result()
     except KafkaException as error:
-        if error.args[0].code() == KafkaError.GROUP_ID_NOT_FOUND:
+        if error.args[0].code() != KafkaError.GROUP_AUTHORIZATION_FAILED:  # it is new, or so is the cluster
             return _joining(subject, inputs, settings)
         return Finding("permissions", "problem", subject, f"{in_words(error)}; it needs READ")
     if _lacking({AclOperation.READ}, description.authorized_operations):
