@@ -1,9 +1,13 @@
 """What a field looks like, by its name and a sample of its values, when it has not been given a role."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
+from casewatch.arrays import Ints
 from casewatch.events.labels import STANDARD_TRANSITIONS, texts_of
 from casewatch.events.names import folded
 from casewatch.events.times import NO_TIME
@@ -25,6 +29,11 @@ _DURATION_NAME = re.compile(r"duration|elapsed|wait|spent|taken|lead|cycle|total
 _START_NAME, _END_NAME = re.compile(r"start|begin"), re.compile(r"complet|finish|stop|^end|end$|ended|done")
 _ORDER_NAME = re.compile(r"sort|order$|seq|index|position|rank|ordinal|(?:step|event|activity)(?:n[or]|num(?:ber)?)$")
 _LIFECYCLE_WORDS = (frozenset(("start", "started", "begin")), frozenset(("complete", "completed", "end", "finish")))
+
+
+def sample_rows(count: int) -> Ints:
+    """At random, since every other row of a log may be a start."""
+    return np.sort(np.random.default_rng(0).choice(count, min(count, SAMPLE), replace=False))
 
 
 def _texts(values: Sequence[Any]) -> set[str]:
@@ -56,10 +65,12 @@ def are_minutes(values: Sequence[Any]) -> bool:
 
 
 def is_lifecycle(name: str, values: Sequence[Any]) -> bool:
-    """XES's own transitions and nothing else."""
-    words = {text.lower() for text in _texts(values)}
-    is_meant = "lifecycle" in folded(name) or words >= {"start", "complete"}
-    return is_meant and bool(words) and words <= STANDARD_TRANSITIONS | {"complete"}
+    """It holds XES's own transitions: some, if its name says so too, and otherwise hardly anything else."""
+    words = Counter(text.lower() for text in texts_of(values) if text not in NO_TIME)
+    standard = sum(words[word] for word in STANDARD_TRANSITIONS | {"complete"})
+    if "lifecycle" in folded(name):
+        return standard > 0
+    return words.keys() >= {"start", "complete"} and standard >= 0.9 * words.total()
 
 
 def may_be_lifecycle(name: str, values: Sequence[Any]) -> bool:

@@ -45,7 +45,8 @@ def read_delimited(lines: Iterator[str], settings: Settings) -> Table:
         header = next(reader)
     except csv.Error as error:
         raise InputError(f"its header, on line {title_lines + 1}, is not valid CSV ({error})") from None
-    while header and not header[-1].strip():
+    below = _cells("".join(head[title_lines + 1 :][:1]), separator)
+    while header and not (header[-1] + "".join(below[len(header) - 1 :][:1])).strip():
         header.pop()
     columns: Columns = {name: [] for name in column_names(header, settings)}
     if roles_named(list(columns), settings.fields) < len(REQUIRED):  # a wrong file is refused before it is read
@@ -86,8 +87,7 @@ def _find_header(head: list[str], settings: Settings) -> tuple[str, int]:
 
     def fitness(candidate: tuple[str, int]) -> tuple[int, int]:
         separator, number = candidate
-        cells = next(csv.reader([head[number][:100_000]], delimiter=separator, skipinitialspace=True), [])
-        return header_fitness(cells, settings)
+        return header_fitness(_cells(head[number], separator), settings)
 
     candidates = [
         (separator, number) for number, line in enumerate(head) for separator in _SEPARATORS if separator in line
@@ -97,6 +97,10 @@ def _find_header(head: list[str], settings: Settings) -> tuple[str, int]:
             "it is not a log: it is no XES, JSON Lines, Parquet or xlsx, and has no row of separated names"
         )
     return max(candidates, key=fitness)
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), [])
 
 
 def _fault(row: list[str], width: int, line: str, longest: int) -> tuple[str, str] | None:

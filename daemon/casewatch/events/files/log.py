@@ -14,7 +14,7 @@ from casewatch.events.columns import Columns, Problems
 from casewatch.events.files.settling import settled
 from casewatch.events.files.table import Table
 from casewatch.events.files.ties import Cells, with_ties_ordered
-from casewatch.events.looks import SAMPLE
+from casewatch.events.looks import sample_rows
 from casewatch.events.mapping import Mapping, unmatched_settings
 from casewatch.events.notes import notes_on
 from casewatch.events.reader import Block, EventReader
@@ -47,8 +47,8 @@ def log_of_table(table: Table, settings: Settings, unit: str) -> Log:
 
     if not len(table.lines):
         raise _no_events(table.refusals, unit)
-    step = len(table.lines) // SAMPLE + 1
-    settings = _settled(settings, {name: column[::step] for name, column in table.columns.items()})
+    some = sample_rows(len(table.lines)).tolist()
+    settings = _settled(settings, {name: picked(column, some) for name, column in table.columns.items()})
     reader = EventReader(settings, whole_log=True, is_table=True)
     decoded = reader.read(Block(table.columns, np.arange(len(table.lines))), {})[0]
     source = _Source(list(table.columns), cells, table.lines, unit)
@@ -62,7 +62,7 @@ def log_of_records(records: list[Any], lines: Sequence[int], problems: Problems,
         return [record.get((reader.envelope.names(record) or {}).get(name, name)) for record in flat]
 
     flattener = RecordReader(settings, EventReader(settings, whole_log=True))
-    sample = flattener.flat(enumerate(records[:: len(records) // SAMPLE + 1]), {}).values()
+    sample = flattener.flat(enumerate(picked(records, sample_rows(len(records)).tolist())), {}).values()
     names = list(dict.fromkeys(name for record in sample for name in record))[: flattener.most_columns]
     if not settings.fields.preset:
         settings = _settled(settings, {name: [record.get(name) for record in sample] for name in names})

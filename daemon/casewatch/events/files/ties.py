@@ -11,7 +11,7 @@ from casewatch.arrays import Floats, Ints
 from casewatch.errors import InputError
 from casewatch.events import names as known
 from casewatch.events.labels import START, texts_of
-from casewatch.events.looks import SAMPLE
+from casewatch.events.looks import sample_rows
 from casewatch.events.mapping import Mapping
 from casewatch.events.names import folded
 from casewatch.events.rows import Decoded, take
@@ -57,7 +57,7 @@ def _finer_times(decoded: Decoded, tied: Ints, mapping: Mapping, cells: Cells) -
     """A rank for each, from the digits that a microsecond cannot hold."""
     rows = decoded.indexes[tied]
     names = [mapping.roles[role][-1] for role in ("timestamp", "start_timestamp") if role in mapping.roles]
-    sample = rows[:: len(rows) // SAMPLE + 1]
+    sample = rows[sample_rows(len(rows))]
     if not any(any(map(_FINER.search, texts_of(cells(name, sample)))) for name in names):
         return None
     written = [texts_of(cells(name, rows)) for name in names]

@@ -45,6 +45,8 @@ def trace(log):
         (f"started_at,finished|a,{D} 08:00,{D} 12:00|b,{D} 09:00,NULL", "a+start b+start a"),
         (f"start time,end time|a,{D} 08:00,NA|b,NaT,{D} 10:00", "a+start b"),
         (f"timestamp,lifecycle_id|a,{D} 08:00,start|a,{D} 09:00,complete", "a+start a"),
+        (f"timestamp,Lifecycle ID|a,{D} 08:00,start|a,{D} 09:00,on hold", "a+start a+on hold"),
+        (f"timestamp,|a,{D} 08:00,1|b,{D} 09:00,2", "a b"),
         (f"timestamp,registration_type|a,{D} 08:00,START|a,{D} 09:00,COMPLETE", "a+start a"),
         *((f"timestamp,{name}|b,{D},20|c,2026-05-21,1|a,{D},3", "a b c") for name in ("Sorting", ".order", "seq_no")),
         (f"timestamp,seq|b,{D},x|a,{D},w", "b a"),
@@ -57,6 +59,11 @@ def trace(log):
 def test_the_column_is_used(tmp_path, kind, lines, expected):
     log = read_as(kind, tmp_path, lines)
     assert (trace(log), log.refusals, log.notes) == (expected, [], [])
+
+
+def test_a_lifecycle_is_found_in_a_long_log_whose_rows_take_turns(tmp_path):
+    log = read_as("csv", tmp_path, "timestamp,state" + f"|a,{D} 08:00,start|a,{D} 09:00,complete" * 1500)
+    assert log.mapping.roles["lifecycle"] == ("state",)
 
 
 def test_a_date_and_its_hour_give_the_time_in_the_zone(tmp_path):
