@@ -31,8 +31,8 @@ def run(arguments: argparse.Namespace) -> None:
     settings = settings_from(arguments)
     refuse_to_overwrite(arguments.log, arguments.cases, arguments.alerts)
     with helper_for(arguments.log, learning=settings.model.refresh or not settings.model.path) as helper:
-        monitor = Monitor(settings, helper=helper)
-        _replay(in_time_order(load_log(arguments, settings).events), monitor, arguments)
+        log = load_log(arguments, settings)
+        _replay(in_time_order(log.events), Monitor(log.fitting(settings), helper=helper), arguments)
 
 
 def _replay(events: EventBatch, monitor: Monitor, arguments: argparse.Namespace) -> None:

@@ -13,17 +13,20 @@ import numpy as np
 from casewatch.arrays import Codes, Ints, Records
 from casewatch.cases import state
 from casewatch.cases.assembler import Assembler
-from casewatch.cases.traces import MISSING_END, STILL_OPEN, Traces
+from casewatch.cases.traces import MISSING_END, Traces
 from casewatch.checks.contract import Deviation
+from casewatch.engine.testimony import testify
 from casewatch.incidents.board import START, Board, Incident, Place
-from casewatch.incidents.likelihood import weights
+from casewatch.incidents.inquiry import Question, Testimony
+from casewatch.incidents.likelihood import LONGEST_RUN, weights
 from casewatch.incidents.membership import flagged, members
-from casewatch.incidents.reports import BEGUN, ENDED, STOPPED, VISIT, Hit, Report, place_of
+from casewatch.incidents.reports import BEGUN, ENDED, PAST, STOPPED, VISIT, Hit, Report, place_of
 from casewatch.kernels import lean_kernel
 from casewatch.settings import Settings
 from casewatch.verdicts.completion import is_declared
 from casewatch.verdicts.episodes import Episodes, Occasion
 
+_ENOUGH_CASES = 20  # twice what the leader needs
 _MOST_RUNS = 10_000
 _MOST_COUNTED = 1_000  # incidents
 
@@ -32,6 +35,7 @@ _MOST_COUNTED = 1_000  # incidents
 class _Run:
     """The deviations at one place since its test last stood at zero."""
 
+    since: int
     began: int  # these two count the visits to its step
     visits: int
     level: float = 0.0
@@ -43,18 +47,20 @@ class _Run:
 
 class PartitionIncidents:
     def __init__(self, assembler: Assembler, episodes: Episodes, settings: Settings, partitions: int = 1) -> None:
-        self._assembler, self._episodes = assembler, episodes
+        self._assembler, self._episodes, self._partitions = assembler, episodes, partitions
         self._enabled, self._quota = settings.incidents.enabled, settings.incidents.alerting_cases // partitions
         self.board = Board()
         self._alerting: dict[str, int] = {}  # by incident: its cases here that have alerted. The only stored state
         self._changed = False
         self._runs: dict[Place, _Run] = {}
         self._ended: dict[str, int] = {}  # when incidents stopped here, as far as this partition can tell
-        self._visits: Counter[str] = Counter()  # by step, before the moves in hand
+        self._visits: Counter[str] = Counter()  # by step, before the transitions in hand
         self._latest_counts: dict[str, int] = {}  # and among them
         self._report = Report([], np.zeros(0, VISIT), [])
-        self._moves: Codes = np.zeros(0, np.int32)  # of each visit in the report
-        self._moves_by_step: dict[str, Codes] = {}
+        self._transitions: Codes = np.zeros(0, np.int32)  # of each visit in the report
+        self._times: Ints = np.zeros(0, np.int64)  # of the transitions in hand
+        self._grace = settings.cases.reorder_grace.microseconds
+        self._transitions_by_step: dict[str, Codes] = {}
 
     @property
     def board(self) -> Board:
@@ -80,20 +86,27 @@ class PartitionIncidents:
     def apply(self, stored: bytes) -> None:
         self._alerting = msgspec.msgpack.decode(stored, type=dict[str, int])
 
-    def report(self, moves: Records) -> list[Report]:
-        """It gains its hits as the same moves are judged."""
+    def report(self, transitions: Records) -> list[Report]:
+        """It gains its hits as the same transitions are judged."""
         if not self._enabled:
             return []
         arrays, names = self._assembler.arrays, self._assembler.coder.vocabulary.activities
-        visits, at = np.empty(len(moves), VISIT), np.empty(len(moves), np.int32)
+        visits, at = np.empty(len(transitions), VISIT), np.empty(len(transitions), np.int32)
         codes, counts = np.full(len(names), -1, np.int32), np.zeros(len(names) + 1, np.int64)
         used = np.empty(len(names), np.int32)
-        count, named = _visits(moves, arrays.links, arrays.times, arrays.activities, visits, at, codes, used, counts)
+        count, named = _visits(
+            transitions, arrays.links, arrays.times, arrays.activities, self._grace, visits, at, codes, used, counts
+        )
         if self._runs:
             self._visits.update(self._latest_counts)
         activities = [names[code] for code in used[:named].tolist()]
         self._latest_counts = dict(zip((START, *activities), counts[: named + 1].tolist(), strict=True))
-        self._report, self._moves, self._moves_by_step = Report(activities, visits[:count], []), at[:count], {}
+        self._report, self._transitions, self._transitions_by_step = (
+            Report(activities, visits[:count], []),
+            at[:count],
+            {},
+        )
+        self._times = transitions["time"]
         return [self._report]
 
     def names_for(self, closed: Traces) -> dict[int, str]:
@@ -106,20 +119,18 @@ class PartitionIncidents:
                 names |= dict.fromkeys(np.flatnonzero(members(incident, closed)).tolist(), incident.id)
         return names
 
-    def flagged(self, traces: Traces, moves: Records) -> Traces:
-        return flagged(traces, self._episodes.among(moves["slot"]))
+    def flagged(self, traces: Traces, transitions: Records) -> Traces:
+        return flagged(traces, self._episodes.among(transitions["slot"]))
 
-    def cases_between(self, since: int, until: int) -> Records:
-        """As moves. They are in a scattered order, so any first few are a fair sample."""
-        moves = self._assembler.cases_between(since, until)
-        cases = self._assembler.arrays.cases
-        moves["flags"] |= (cases["status"][moves["slot"]] == state.OPEN) * np.uint8(STILL_OPEN | MISSING_END)
-        return moves[np.argsort(cases["key"][moves["slot"]], kind="stable")]
+    def answer(self, question: Question) -> Testimony:
+        return testify(self._assembler, self._episodes, question, self._partitions)
 
-    def admit(self, occasion: Occasion, traces: Traces, case: int, move: int | None, stalled: bool = False) -> None:
+    def admit(
+        self, occasion: Occasion, traces: Traces, case: int, transition: int | None, stalled: bool = False
+    ) -> None:
         """Counts a deviating case, names its incident, and mutes it if that has had its share of alerts.
 
-        `move` is its place among the moves in hand, or None if this is no news.
+        `transition` is its place among the transitions in hand, or None if this is no news.
         """
         if not self._enabled or not occasion.unaccepted:
             return
@@ -132,16 +143,20 @@ class PartitionIncidents:
         covering = (self._covering(place, *_span(each, occasion, stalled)) for each, place in found)
         incidents = list(covering) if episode.incident is None or self._accepts else []
         incident = next((each.id for each in incidents if each and each.accepted_by is None), None)
-        if not known and move is not None:
+        if not known and transition is None and incident is None:
+            hits = self._report.hits
+            hits.append(Hit(hits[-1].visit if hits else 0, found[0][1], PAST, ""))
+        elif not known and transition is not None:
             accepted = incidents[0] is not None and incidents[0].accepted_by is not None
-            incident = self._count(*found[0], occasion, move, incident, accepted, stalled)
+            incident = self._count(*found[0], occasion, transition, incident, accepted)
+        episode.waited = episode.waited if known else found[0][1].aspect == "wait"
         if episode.incident is None and incident is not None:
             episode.incident, episode.quiet = incident, not known and not self._may_alert(incident)
         verdict.incident = episode.incident or verdict.incident
         if self._accepts and _all_accepted(occasion.unaccepted, incidents):
             verdict.anomalous, verdict.deviations, verdict.incident, occasion.unaccepted = False, [], None, []
         # One alert is enough for a wait, though it also makes the case time out and its next step late.
-        elif episode.quiet or (episode.incident and known and found[0][1].aspect == "wait"):
+        elif episode.quiet or (episode.incident and known and episode.waited):
             occasion.unaccepted = list(filter(is_declared, occasion.unaccepted))
 
     def _covering(self, place: Place, begin: int, end: int) -> Incident | None:
@@ -167,13 +182,12 @@ class PartitionIncidents:
         deviation: Deviation,
         place: Place,
         occasion: Occasion,
-        move: int,
+        transition: int,
         incident: str | None,
         accepted: bool,
-        stalled: bool,
     ) -> str | None:
         """Reports the case, and returns its incident: the given one, or one that this partition opens."""
-        run, claim = self._advance(place, move, occasion.time), None
+        run, claim = self._advance(place, transition, occasion.time), None
         if incident in self._ended and self._covering(place, occasion.time, occasion.time) is None:
             incident = None
         if incident is None and run.fired and not accepted:
@@ -185,34 +199,34 @@ class PartitionIncidents:
             run.incident = incident
             if incident not in self._alerting:  # the cases that led to it have alerted
                 self._alerted(incident, run.cases - 1)
-        if claim or place.aspect != "wait":  # the visits tell of waits
-            time = _span(deviation, occasion, stalled)[1]
-            before = int(self._moves.searchsorted(move, "right"))
-            self._report.hits.append(Hit(before, place, occasion.verdict.case_id, time, deviation.summary, claim))
+        before = int(self._transitions.searchsorted(transition, "right"))
+        time = min(occasion.time, int(self._times[transition]) - self._grace)
+        self._report.hits.append(Hit(before, place, time, deviation.summary, claim))
         return incident
 
-    def _advance(self, place: Place, move: int, time: int) -> _Run:
-        if place.step not in self._moves_by_step:
+    def _advance(self, place: Place, transition: int, time: int) -> _Run:
+        if place.step not in self._transitions_by_step:
             names = self._report.activities
             code = BEGUN if place.step == START else names.index(place.step) if place.step in names else len(names)
-            self._moves_by_step[place.step] = self._moves[self._report.visits["step"] == code]
-        visits = self._visits[place.step] + int(self._moves_by_step[place.step].searchsorted(move, "right"))
+            self._transitions_by_step[place.step] = self._transitions[self._report.visits["step"] == code]
+        visits = self._visits[place.step] + int(self._transitions_by_step[place.step].searchsorted(transition, "right"))
         run, usual = self._runs.get(place), self._board.usual.get(place.tag, 0.0)
         hit, miss = weights(usual, min(run.cases / max(run.visits - run.began, 1), 1) if run and run.fired else 0)
         if run:
             run.level += miss * max(visits - run.visits - 1, 0)
             if run.level <= 0 and run.fired and run.incident:
                 self._ended[run.incident] = run.time
-        if run is None or run.level <= 0 or run.incident in self._over:
+        faded = run is None or run.level <= 0 or (not run.fired and time - run.since > LONGEST_RUN)
+        if run is None or faded or run.incident in self._over:
             if len(self._runs) >= _MOST_RUNS:
                 self._runs.clear()
                 self._ended.clear()
                 self._visits.clear()
-            run = self._runs[place] = _Run(visits - 1, visits)
+            run = self._runs[place] = _Run(time, visits - 1, visits)
             hit = weights(usual, 0)[0]
         run.level, run.visits, run.time = min(run.level + hit, self._board.threshold), visits, time
         run.cases += 1
-        run.fired |= run.level >= self._board.threshold
+        run.fired |= run.level >= self._board.threshold and run.cases > min(self._quota, _ENOUGH_CASES)
         return run
 
 
@@ -231,10 +245,11 @@ def _span(deviation: Deviation, occasion: Occasion, stalled: bool) -> tuple[int,
 
 @lean_kernel
 def _visits(
-    moves: Records,
+    transitions: Records,
     links: Codes,
     times: Ints,
     activities: Codes,
+    grace: int,
     visits: Records,
     at: Codes,
     codes: Codes,
@@ -243,19 +258,19 @@ def _visits(
 ) -> tuple[int, int]:
     """Fills the last five, and returns the numbers of visits and of the activities that they use."""
     count = named = 0
-    for index in range(len(moves)):
-        move = moves[index]
-        kind, row = move["kind"], move["tail"]
+    for index in range(len(transitions)):
+        transition = transitions[index]
+        kind, row = transition["kind"], transition["tail"]
         if kind == state.STEP:
             step_row, next_code = links[row], 0
-        elif kind == state.STALL or (kind == state.CLOSE and move["closed_by"] == state.BY_TIMEOUT):
+        elif kind == state.STALL or (kind == state.CLOSE and transition["closed_by"] == state.BY_TIMEOUT):
             step_row, next_code = row, STOPPED
-        elif kind == state.CLOSE and move["closed_by"] <= state.BY_END_ACTIVITY:
+        elif kind == state.CLOSE and transition["closed_by"] <= state.BY_END_ACTIVITY:
             step_row, next_code = row, ENDED
         else:
             continue
-        # A visit ends once: not again after its stall or its closing, and not by a silence of the whole input.
-        if move["flags"] & (state.RESUMED | MISSING_END):
+        # A visit stops once, and not by a silence of the whole input.
+        if kind != state.STEP and transition["flags"] & (state.RESUMED | state.REISSUED | MISSING_END):
             continue
         for each in (step_row, row):
             if each != state.NOWHERE and codes[activities[each]] < 0:
@@ -264,9 +279,10 @@ def _visits(
         visit = visits[count]
         visit["step"] = BEGUN if step_row == state.NOWHERE else codes[activities[step_row]]
         visit["next"] = codes[activities[row]] if kind == state.STEP else next_code
-        visit["time"] = move["time"] if next_code == STOPPED else min(times[row], move["time"])
-        wait = move["silence"] if next_code == STOPPED else times[row] - times[max(step_row, 0)]
+        visit["time"] = transition["time"] - grace if next_code == STOPPED else min(times[row], transition["time"])
+        wait = transition["silence"] if next_code == STOPPED else times[row] - times[max(step_row, 0)]
         visit["wait"] = 0 if step_row == state.NOWHERE else wait / 1e6
+        visit["resumed"] = transition["flags"] & state.RESUMED != 0
         counts[visit["step"] + 1] += 1
         at[count] = index
         count += 1

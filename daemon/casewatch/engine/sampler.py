@@ -20,20 +20,12 @@ class OpenCaseSampler:
         self._seen_since = -state.NEVER
 
     def due(self, assembler: Assembler) -> Records | None:
-        """The open cases that have moved since the last sample, as moves, if it is time for another."""
-        arrivals = assembler.gauge("arrivals")
+        """The open cases that have moved since the last sample, as transitions, if it is time for another."""
+        arrivals = assembler.counter("arrivals")
         if arrivals - self._sampled_at < min(max(arrivals // 5, _SHORTEST_PERIOD), _LONGEST_PERIOD):
             return None
-        moves = assembler.open_cases(self._seen_since, _MOST_CASES)
-        moves["flags"] |= STILL_OPEN | MISSING_END
+        transitions = assembler.open_cases(self._seen_since, _MOST_CASES)
+        transitions["flags"] |= STILL_OPEN | MISSING_END
         self._sampled_at = arrivals
-        self._seen_since = assembler.gauge("clock") - int(assembler.rules["grace"][0])
-        return moves
-
-
-class Survey(OpenCaseSampler):
-    def expect(self, model: object) -> None:
-        pass
-
-    def due(self, assembler: Assembler, early_alerts: int = 0) -> Records | None:
-        return super().due(assembler)
+        self._seen_since = assembler.counter("clock") - int(assembler.limits["grace"][0])
+        return transitions

@@ -1,4 +1,4 @@
-"""The work that is done for every step, in constant time: it picks the few moves that deserve more."""
+"""The work that is done for every step, in constant time: it picks the few transitions that deserve more."""
 
 from dataclasses import dataclass
 
@@ -13,17 +13,17 @@ from casewatch.verdicts.judge import Judge
 
 @dataclass(frozen=True, slots=True)
 class Screening:
-    """One entry a move."""
+    """One entry a transition."""
 
     certain: Bools  # its case must be examined whatever the step looks like
     suspect: Bools
     unscreened: Bools  # suspect, in a way that only the whole case can explain
     resumed: Bools  # a step after a stall or a closing
     turning: Bools  # anything but a plain step
-    running: Floats  # [2, move]: the case's BCD and ACD so far, or NaN where they were not read
+    running: Floats  # [2, transition]: the case's BCD and ACD so far, or NaN where they were not read
 
     def consistency(self, judge: Judge, at: Ints, traces: Traces) -> tuple[Floats, Floats]:
-        """BCD and ACD at some moves, given their cases."""
+        """BCD and ACD at some transitions, given their cases."""
         scores = self.running.take(at, axis=1)
         if (unread := np.isnan(scores[0])).all():
             return judge.measure(traces)
@@ -32,28 +32,28 @@ class Screening:
         return scores[0], scores[1]
 
 
-def screen(moves: Records, reader: CaseReader, judge: Judge | None) -> Screening:
-    kinds = moves["kind"].copy()
-    certain = (kinds == state.REVISE) | (kinds == state.STALL)
-    resumed = (kinds == state.STEP) & (moves["flags"] & state.RESUMED != 0)
+def screen(transitions: Records, reader: CaseReader, judge: Judge | None) -> Screening:
+    kinds = transitions["kind"].copy()
+    certain = (kinds == state.REVISE) | (kinds == state.STALL) | (kinds == state.RULING)
+    resumed = (kinds == state.STEP) & (transitions["flags"] & state.RESUMED != 0)
     screening = Screening(
         certain,
         certain.copy(),
         certain.copy(),
         resumed,
         resumed | (kinds != state.STEP),
-        np.full((2, len(moves)), np.nan),
+        np.full((2, len(transitions)), np.nan),
     )
     stepping = np.flatnonzero(kinds <= state.REVISE)
     if judge is None or not len(stepping):
         return screening
 
-    steps, own = reader.steps(moves.take(stepping), judge.depth)
+    steps, own = reader.steps(transitions.take(stepping), judge.depth)
     for picked, found in zip((screening.suspect, screening.unscreened), judge.screen(steps), strict=True):
         picked[stepping[found[own]]] = True
     # A closing takes the scores of the step that caused it. Those of a lone step depend on what closing finds out.
     last = np.flatnonzero((kinds[:-1] <= state.REVISE) & (kinds[1:] == state.CLOSE))
-    last = last[(moves["slot"][last] == moves["slot"][last + 1]) & (moves["length"][last] > 1)]
+    last = last[(transitions["slot"][last] == transitions["slot"][last + 1]) & (transitions["length"][last] > 1)]
     wanted = screening.suspect | resumed
     wanted[last] = True
     read = np.flatnonzero(wanted[stepping])

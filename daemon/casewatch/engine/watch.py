@@ -1,9 +1,10 @@
-"""Turns assembly's moves into verdicts and alerts under one model."""
+"""Turns assembly's transitions into verdicts and alerts under one model."""
 
 from dataclasses import dataclass, replace
 from itertools import repeat
 
 import numpy as np
+from msgspec import structs
 
 from casewatch.arrays import Bools, Ints, Records, among
 from casewatch.cases import state
@@ -11,14 +12,16 @@ from casewatch.cases.assembler import Assembler
 from casewatch.cases.reading import CaseReader
 from casewatch.cases.traces import FORGOTTEN, MISSING_END, MISSING_START, Traces
 from casewatch.cases.vocabulary import Vocabulary
+from casewatch.engine.controls.control import Controls
 from casewatch.engine.incidents import PartitionIncidents
 from casewatch.engine.output import Output
 from casewatch.engine.screening import Screening, screen
 from casewatch.incidents.membership import flagged
 from casewatch.settings import Settings
+from casewatch.verdicts.assessment import attributes_at
 from casewatch.verdicts.completion import complete
-from casewatch.verdicts.episodes import Episodes, Occasion
-from casewatch.verdicts.judge import Judge, Judgement
+from casewatch.verdicts.episodes import DEVIATING, DUE, Episodes, Occasion
+from casewatch.verdicts.judge import Given, Judge, Judgement
 from casewatch.verdicts.triage import Triage
 from casewatch.verdicts.verdicts import Verdicts
 
@@ -28,7 +31,7 @@ _LOOK_BACK = 64  # steps of an open case that are screened after a suspect one, 
 
 @dataclass(frozen=True, slots=True)
 class _Judged:
-    """Some of the moves in hand, each with its case as it then stood."""
+    """Some of the transitions in hand, each with its case as it then stood."""
 
     at: Ints
     traces: Traces
@@ -43,110 +46,144 @@ class Watch:
         episodes: Episodes,
         judge: Judge | None,
         settings: Settings,
-        incidents: PartitionIncidents | None = None,
+        incidents: PartitionIncidents,
+        controls: Controls | None = None,
     ) -> None:
         self.reader = CaseReader(assembler, judge.model.vocabulary if judge else Vocabulary())
         self._episodes, self._judge, self._settings = episodes, judge, settings
-        self._incidents, self.triage = incidents, Triage()
+        self._incidents, self._controls, self.triage = incidents, controls, Triage()
 
-    def follow(self, moves: Records, output: Output) -> None:
-        """Scores everything in arrays first. Then the few moves that may alert are taken one by one, in order."""
-        if self._incidents:
-            output.reports += self._incidents.report(moves)
-        screening = screen(moves, self.reader, self._judge)
-        closed = self._close(moves, screening, output)
+    def follow(self, transitions: Records, output: Output) -> None:
+        """Scores everything in arrays first. Then the few transitions that may alert are taken one by one, in order."""
+        output.reports += self._incidents.report(transitions)
+        screening = screen(transitions, self.reader, self._judge)
+        closed = self._close(transitions, screening, output)
         if self._judge is None:
             return
-        watched = set(moves["slot"][closed.at[closed.judgement.anomalous]].tolist()) if closed else set()
+        watched = set(transitions["slot"][closed.at[closed.judgement.anomalous]].tolist()) if closed else set()
         turns: list[tuple[int, int, _Judged | None]] = []
-        if still_open := self._examine_open(self._judge, moves, screening, watched):
+        if still_open := self._examine_open(self._judge, transitions, screening, watched):
             turns += zip(still_open.at.tolist(), range(len(still_open.at)), repeat(still_open))
         if closed:
-            cases = np.flatnonzero(self._concerned(moves["slot"][closed.at], watched))
+            cases = np.flatnonzero(self._concerned(transitions["slot"][closed.at], watched))
             closed.verdicts.keep(cases)
             turns += zip(closed.at[cases].tolist(), cases.tolist(), repeat(closed))
-        forgotten = np.flatnonzero(moves["kind"] == state.FORGET)
-        turns += zip(forgotten[self._concerned(moves["slot"][forgotten], watched)].tolist(), repeat(0), repeat(None))
+        forgotten = np.flatnonzero(transitions["kind"] == state.FORGET)
+        turns += zip(
+            forgotten[self._concerned(transitions["slot"][forgotten], watched)].tolist(), repeat(0), repeat(None)
+        )
         turns.sort()
-        taken = moves[["slot", "kind", "flags", "silence"]][[at for at, _, _ in turns]].tolist() if turns else []
+        taken = transitions[["slot", "kind", "flags", "silence"]][[at for at, _, _ in turns]].tolist() if turns else []
         for (_, case, judged), (slot, kind, flags, silence) in zip(turns, taken, strict=True):
             if judged is None:
                 self._episodes.forget(slot)
             elif kind == state.CLOSE:
-                self._after_closing(judged, case, slot, silence, news=not flags & state.RESUMED)
+                self._after_closing(judged, case, slot, silence, news=not flags & state.REISSUED)
+            elif kind == state.RULING and self._controls:
+                self._after_ruling(self._controls, judged, case, slot, silence)
             elif kind == state.STALL:
                 self._after_stall(self._judge, judged, case, slot, silence)
             else:
                 self._after_step(judged, case, slot, kind == state.REVISE or bool(flags & state.RESUMED))
 
     def _concerned(self, slots: Records, watched: set[int]) -> Bools:
-        """Which cases have an alert standing, or may get one from the moves in hand."""
+        """Which cases have an alert standing, or may get one from the transitions in hand."""
         return self._episodes.among(slots) | among(slots, watched)
 
-    def _close(self, moves: Records, screening: Screening, output: Output) -> _Judged | None:
-        at = np.flatnonzero(moves["kind"] == state.CLOSE)
+    def _close(self, transitions: Records, screening: Screening, output: Output) -> _Judged | None:
+        at = np.flatnonzero(transitions["kind"] == state.CLOSE)
         if not len(at):
             return None
-        closings = moves.take(at)
+        closings = transitions.take(at)
         traces = self.reader.traces(closings)
-        output.closed.append(traces)
-        named = self._incidents.names_for(traces) if self._incidents else {}
+        as_read, named = traces, self._incidents.names_for(traces)
         judgement = None
         if judge := self._judge:
             traces = judge.model.boundaries.settle(traces)
-            judgement = judge.closed(traces, consistency=screening.consistency(judge, at, traces))
+            judgement = judge.closed(
+                traces,
+                consistency=screening.consistency(judge, at, traces),
+                given=self._given(at, traces),
+                learn=self._incidents.learning,
+            )
         else:
             traces = replace(traces, flags=(traces.flags & FORGOTTEN != 0) * np.uint8(MISSING_START))
         verdicts = Verdicts(traces, closings["revision"], _CLOSED_BY[closings["closed_by"]], judgement)
         verdicts.incidents = named
         output.closings.append(verdicts)
-        if judgement:
-            output.closed[-1] = flagged(output.closed[-1], judgement.anomalous)
+        as_read, fresh = (
+            flagged(as_read, judgement.anomalous) if judgement else as_read,
+            closings["flags"] & state.REISSUED == 0,
+        )
+        if fresh.any():  # discovery has had the others
+            output.closed.append(as_read if fresh.all() else as_read.take(fresh))
         return _Judged(at, traces, verdicts, judgement) if judgement else None
 
-    def _examine_open(self, judge: Judge, moves: Records, screening: Screening, watched: set[int]) -> _Judged | None:
+    def _examine_open(
+        self, judge: Judge, transitions: Records, screening: Screening, watched: set[int]
+    ) -> _Judged | None:
         """Adds the slots of the cases that it returns to `watched`."""
         suspect, running, unscreened = screening.suspect.copy(), screening.running, screening.unscreened
-        suspect[self._needless(moves, screening)] = False
-        watched.update(moves["slot"][suspect].tolist())
+        suspect[self._needless(transitions, screening)] = False
+        watched.update(transitions["slot"][suspect].tolist())
         # A case that moves again may have an alert to take back.
         resumed = np.flatnonzero(screening.resumed)
         certain = screening.certain.copy()
-        certain[resumed[self._concerned(moves["slot"][resumed], watched)]] = True
+        certain[resumed[self._concerned(transitions["slot"][resumed], watched)]] = True
 
-        long = np.flatnonzero(suspect & ~unscreened & (moves["length"] > _LOOK_BACK))
+        long = np.flatnonzero(suspect & ~unscreened & (transitions["length"] > _LOOK_BACK))
         if len(long):
             suspect[long] = judge.open(
-                self._open_traces(judge, moves.take(long), _LOOK_BACK), *running[:, long]
+                self._open_traces(judge, transitions.take(long), _LOOK_BACK), *running[:, long]
             ).anomalous
         at = np.flatnonzero(suspect | certain)
         if not len(at):
             return None
-        chosen = moves.take(at)
+        chosen = transitions.take(at)
         traces = self._open_traces(judge, chosen)
-        judgement = judge.open(traces, *screening.consistency(judge, at, traces), suspect[at])
+        judgement = judge.open(traces, *screening.consistency(judge, at, traces), suspect[at], self._given(at, traces))
         verdicts = Verdicts(traces, chosen["revision"], None, judgement)
         verdicts.keep(np.arange(len(at)))
         return _Judged(at, traces, verdicts, judgement)
 
-    def _needless(self, moves: Records, screening: Screening) -> Ints:
+    def _needless(self, transitions: Records, screening: Screening) -> Ints:
         """Further steps of a case that has raised its early alert, when nothing in hand could change that."""
-        slots, suspects = moves["slot"], np.flatnonzero(screening.suspect)
+        slots, suspects = transitions["slot"], np.flatnonzero(screening.suspect)
         alerted = {slot for slot in slots[suspects].tolist() if not self._episodes.may_deviate(slot)}
         turning = slots[screening.turning]
         alerted.difference_update(turning[among(turning, alerted)].tolist())
         return suspects[among(slots[suspects], alerted)]
 
-    def _open_traces(self, judge: Judge, moves: Records, longest: int | None = None) -> Traces:
-        traces = judge.model.boundaries.settle(self.reader.traces(moves, longest))
+    def _given(self, at: Ints, traces: Traces) -> Given:
+        return self._controls.given(at, traces) if self._controls else None
+
+    def _open_traces(self, judge: Judge, transitions: Records, longest: int | None = None) -> Traces:
+        traces = judge.model.boundaries.settle(self.reader.traces(transitions, longest))
         return replace(traces, flags=traces.flags | np.uint8(MISSING_END))
 
     def _after_closing(self, judged: _Judged, case: int, slot: int, silence: int, news: bool) -> None:
         verdict = judged.verdicts[case]
         if verdict.anomalous or slot in self._episodes.by_slot:
-            occasion = self._occasion(judged, case, slot, silence if verdict.closed_by == "timeout" else 0)
+            occasion = self._occasion(judged, case, slot, silence if verdict.closed_by == "timeout" or not news else 0)
             self._admit(occasion, judged, case, news)
             (self._episodes.anomalous if verdict.anomalous else self._episodes.normal)(occasion)
+
+    def _after_ruling(self, controls: Controls, judged: _Judged, case: int, slot: int, silence: int) -> None:
+        ruling, verdict = controls.ruling(judged.at.item(case)), judged.verdicts[case]
+        if ruling.deviations:
+            own = [
+                structs.replace(each, check="declared", attributes=attributes_at(judged.traces, case, each.position))
+                for each in ruling.deviations
+            ]
+            rest = judged.judgement.explain(case) if verdict.anomalous and not ruling.warning else []
+            verdict.deviations = own + [each for each in rest if each.rule != ruling.rule]
+            verdict.anomalous |= not ruling.warning
+        occasion = self._occasion(judged, case, slot, silence)
+        occasion.unaccepted = [each for each in occasion.unaccepted if each.rule == ruling.rule]
+        if not ruling.warning:
+            self._admit(occasion, judged, case)
+        kind = (DUE if ruling.warning else DEVIATING) if ruling.deviations else None
+        self._episodes.ruled(occasion, ruling.rule, ruling.severity, kind)
 
     def _after_stall(self, judge: Judge, judged: _Judged, case: int, slot: int, silence: int) -> None:
         if stall := judge.stall(judged.traces, case, silence):
@@ -180,8 +217,7 @@ class Watch:
             self._episodes.deviating(occasion)
 
     def _admit(self, occasion: Occasion, judged: _Judged, case: int, news: bool = True, stalled: bool = False) -> None:
-        if self._incidents:
-            self._incidents.admit(occasion, judged.traces, case, judged.at.item(case) if news else None, stalled)
+        self._incidents.admit(occasion, judged.traces, case, judged.at.item(case) if news else None, stalled)
 
     def _occasion(self, judged: _Judged, case: int, slot: int, silence: int = 0) -> Occasion:
         verdict, traces = judged.verdicts[case], judged.traces

@@ -38,9 +38,11 @@ def incident_data(incident: Incident) -> IncidentData:
         examples=incident.examples[:_EXAMPLES],
         causes=incident.causes,
         accepted_by=incident.accepted_by,
+        accepted_at=incident.accepted_at and incident.accepted_at // 1000,
+        note=incident.note,
     )
 
 
-def incident_alert(name: str, kind: AlertType, incident: Incident, time: int) -> Alert:
-    occasion = [incident.cases] if kind == "casewatch.incident.updated" else []
-    return envelope(name, kind, time, incident_data(incident), incident.id, incident.since, *occasion)
+def incident_alert(name: str, kind: AlertType, incident: Incident, time: int, number: int = 0) -> Alert:
+    """`number` counts the incident's records."""
+    return envelope(name, kind, time, incident_data(incident), incident.id, incident.since, number)

@@ -45,8 +45,11 @@ class Incident(msgspec.Struct, kw_only=True):
     latest: int  # its newest case
     until: int | None = None  # when it stopped. An accepted one goes on until the model in use finds it normal
     accepted_by: str | None = None
+    accepted_at: int | None = None  # by a person: on the wall clock
+    note: str = ""
     cases: int = 0
-    share: float = 0.0  # of the cases that reached its step
+    share: float = 0.0  # of the cases that reached its step; for arrivals, of the usual number
+    usual: float = 0.0
     summary: str = ""
     examples: list[str] = []  # its first cases
     causes: list[Cause] = []

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from casewatch.arrays import Ints
 from casewatch.cases.traces import MISSING_END, MISSING_START, Traces
+from casewatch.events.hashing import mixed
 from casewatch.incidents.behaviours import ORDER, Behaviours
 from casewatch.incidents.history import BLOCK, Block, History, Piece
 from casewatch.incidents.shifts import Change, Shift, find_change
@@ -32,6 +32,7 @@ class Drift:
     case_id: str  # the case that settled it, and the time of its last event
     time: int
     since_cases: int  # the latest closed cases, up to the end of the call, that belong to the new process
+    since: int = 0  # the time of the first of those
 
 
 class DriftMonitor:
@@ -55,7 +56,8 @@ class DriftMonitor:
         while len(whole):
             wanted = BLOCK - sum(len(piece.ordinals) for piece in self._pieces)
             ahead = whole[: 2 * BLOCK * self._stride]
-            places = np.flatnonzero(_lots(first + ahead) % self._stride == 0)[:wanted]
+            # By lot, so that the sample cannot fall in step with a pattern in the stream.
+            places = np.flatnonzero(mixed(first + ahead) % self._stride == 0)[:wanted]
             whole = whole[places[-1] + 1 if len(places) == wanted else len(ahead) :]
             if len(places):
                 traces = closed.take(ahead[places])
@@ -104,7 +106,15 @@ class DriftMonitor:
         last = blocks[-1].pieces[-1].traces
         begins = self._history.ordinal(change.first_case)
         summary = f"The process has changed. {'. '.join(parts)}."
-        return Drift(new, gone, summary, last.case_ids[-1], int(last.times[-1]), self._seen - begins)
+        return Drift(
+            new,
+            gone,
+            summary,
+            last.case_ids[-1],
+            int(last.times[-1]),
+            self._seen - begins,
+            int(self._history.times()[0][change.first_case]),
+        )
 
     def _named(self, shifts: list[Shift], newest_first: bool) -> list[str]:
         shifts = sorted(shifts, key=lambda shift: -shift.evidence)[:_MOST_NAMED]
@@ -123,9 +133,3 @@ class DriftMonitor:
             if found.total() >= BLOCK:
                 break
         return found.most_common(1)[0][0]
-
-
-def _lots(ordinals: Ints) -> Ints:
-    """Scattered numbers, so that the sample cannot fall in step with a pattern in the stream."""
-    scattered = ordinals * 0x2545F4914F6CDD1D
-    return ((scattered ^ (scattered >> 29)) * 0x2545F4914F6CDD1D >> 32) & 0x7FFFFFFF

@@ -17,7 +17,7 @@ class Visits(NamedTuple):
 
     cases: Ints
     events: Ints  # the visit. At the start, the case's first event
-    times: Ints  # when the outcome was known
+    times: Ints  # of the outcome, or of the visit where there is none
     shows: Bools
 
 
@@ -42,16 +42,21 @@ def visits_to(symptom: Symptom, traces: Traces, now: int) -> Visits:
     waits, limit = traces.times[following] - began, round(symptom.limit * 1e6)
     times, known = began + waits, followed | (flags & STILL_OPEN == 0)
     if place.aspect == "field":
-        shows, times, known = flags & DEVIATING != 0, began, np.ones(len(events), np.bool_)
+        shows, times, known = np.ones(len(events), np.bool_), began, np.ones(len(events), np.bool_)
     elif place.aspect == "next":
         ended = ~followed & (flags & ENDED != 0)
         shows = ended if place.name == END else followed & (traces.activities[following] == code(place.name))
+    elif symptom.kind == "deviation":
+        shows = np.ones(len(events), np.bool_)
+        known |= flags & DEVIATING != 0
     elif symptom.kind == "waiting":
         shows = np.where(followed, waits >= limit, flags & ENDED == 0)
-        times, known = np.where(shows, began + limit, times), followed | (began + limit <= now)
+        times, known = began, followed | (began + limit <= now)
     else:
         shows = waits > limit if symptom.kind == "slower" else waits < limit
         known = followed & (traces.activities[following] == code(symptom.next))
+    if symptom.kind == "deviation":
+        shows &= flags & DEVIATING != 0
     return Visits(cases[known], events[known], times[known], shows[known])
 
 

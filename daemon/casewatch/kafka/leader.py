@@ -1,4 +1,4 @@
-"""What only one replica does: rediscover from everyone's cases, and report drift and silence.
+"""What only one replica does: rediscover from everyone's cases, and report incidents, drift and silence.
 
 The leader is whoever owns shard 0. All that it publishes goes with that shard's transaction, and is fenced with it.
 """
@@ -10,16 +10,19 @@ from collections import deque
 from confluent_kafka.admin import AdminClient
 
 from casewatch.incidents.alerts import silent_alert
+from casewatch.incidents.board import Board
+from casewatch.kafka.incidents.desk import IncidentDesk
 from casewatch.kafka.input.silence import Silence
+from casewatch.kafka.offsets import trim
 from casewatch.kafka.outbox import Outbox
 from casewatch.kafka.reader import PartitionReader
 from casewatch.kafka.registry.registry import ModelRegistry
-from casewatch.kafka.samples import read_sample
+from casewatch.kafka.samples import Sample, read_sample
 from casewatch.kafka.shard import Shard
-from casewatch.kafka.topics import trim
 from casewatch.model.reference import Model
 from casewatch.settings import Settings
 from casewatch.telemetry.metrics import Metrics
+from casewatch.telemetry.tally import Key
 from casewatch.training.background import BackgroundDiscovery, Rediscovery
 from casewatch.verdicts.triage import Triage
 
@@ -28,6 +31,7 @@ log = logging.getLogger(__name__)
 _SECONDS_A_TURN = 0.03
 _GATHERING_SECONDS = 1.5
 _TRIM_SECONDS = 60.0
+_MOST_HELD = 2_000  # samples
 
 
 class Leader:
@@ -43,7 +47,12 @@ class Leader:
     ) -> None:
         self._settings, self._admin, self._registry = settings, admin, registry
         self._shard, self._outbox, self._metrics = shard, outbox, metrics
-        self._triage = triage
+        self._triage = triage or Triage()
+        self._desk = IncidentDesk(settings, registry, outbox, self._triage) if settings.incidents.enabled else None
+        self._heeded: Board | None = None
+        # Samples wait until the reports up to some offset have had their say, lest an incident's cases be learned.
+        self._held: deque[tuple[int, Sample]] = deque()
+        self._held_until: tuple[int, int] | None = None  # so many of them, and that offset
         self._model: Model | None = None
         self._discovery: BackgroundDiscovery | None = None
         self._silence = Silence(shard.progress.silence, settings.kafka.silence_alert_after)
@@ -62,7 +71,12 @@ class Leader:
         if model is not None and model is not self._model:
             self._model = model
             discovery.use(model)
-        self._read_samples(discovery)
+        if self._desk:
+            self._heed(self._desk, discovery)
+            self._shard.changed |= self._desk.turn(discovery.owes_a_model)
+            self._heed(self._desk, discovery)
+        self._release_samples(discovery)
+        self._read_samples()
         if self._has_gathered():
             for news in discovery.poll():
                 if isinstance(news, Rediscovery):
@@ -75,7 +89,12 @@ class Leader:
             self._outbox.alert(silent_alert(self._settings.name, round(since * 1e6), now - since))
             self._shard.changed = True
 
+    def gauges(self) -> dict[Key, float]:
+        return self._desk.gauges() if self._desk else {}
+
     def committed(self) -> None:
+        if self._desk:
+            self._desk.committed(self._admin)
         if self._kept and self._kept[0][0] > self._trimmed and time.monotonic() - self._trimmed_at > _TRIM_SECONDS:
             self._trimmed, self._trimmed_at = self._kept[0][0], time.monotonic()
             trim(self._admin, self._reader.topic, {0: self._trimmed})
@@ -83,6 +102,8 @@ class Leader:
     def close(self) -> None:
         if self._discovery:
             self._discovery.close()
+        if self._desk:
+            self._desk.close()
         self._reader.close()
 
     def _has_gathered(self) -> bool:
@@ -93,21 +114,36 @@ class Leader:
         if self._kept_cases < limits.warmup_cases:
             self._gathering_until = now + _GATHERING_SECONDS
         gathering = self._model is None and self._kept_cases < limits.window_cases and now < self._gathering_until
-        return self._reader.positions[0] >= progress.samples and not gathering
+        return (self._held[0][0] if self._held else self._reader.positions[0]) >= progress.samples and not gathering
 
-    def _read_samples(self, discovery: BackgroundDiscovery) -> None:
-        progress, deadline = self._shard.progress, time.monotonic() + _SECONDS_A_TURN
-        while time.monotonic() < deadline and (records := self._reader.read(10, 0)):
-            for record in records:
-                sample = read_sample(record.value() or b"")
-                # What the last leader saw only refills the window: it has already reported any drift in it.
-                take = discovery.observe if record.offset() >= progress.samples else discovery.remember
-                take(sample.closed, sample.woken)
-                progress.samples = max(progress.samples, record.offset() + 1)
-                self._kept.append((record.offset(), max(len(sample.closed), 1)))
-                self._kept_cases += self._kept[-1][1]
-                while self._kept_cases - self._kept[0][1] >= self._settings.model.window_cases:
-                    self._kept_cases -= self._kept.popleft()[1]
+    def _heed(self, desk: IncidentDesk, discovery: BackgroundDiscovery) -> None:
+        if desk.board is not self._heeded:
+            self._heeded = desk.board
+            discovery.heed(desk.board.incidents)
+
+    def _read_samples(self) -> None:
+        deadline = time.monotonic() + _SECONDS_A_TURN
+        while time.monotonic() < deadline and len(self._held) < _MOST_HELD and (records := self._reader.read(10, 0)):
+            self._held += ((record.offset(), read_sample(record.value() or b"")) for record in records)
+
+    def _release_samples(self, discovery: BackgroundDiscovery) -> None:
+        """A backlog's reading may pause for the first model, so that waits for no shard's reports."""
+        progress, count = self._shard.progress, len(self._held)
+        if self._desk and count and self._model is not None and self._model.cases:
+            self._held_until = self._held_until or (count, self._desk.read)
+            count, offset = self._held_until
+            if self._desk.taken < min(offset, self._desk.read):
+                return
+        self._held_until = None
+        for offset, sample in [self._held.popleft() for _ in range(count)]:
+            # What the last leader saw only refills the window: it has already reported any drift in it.
+            take = discovery.observe if offset >= progress.samples else discovery.remember
+            take(sample.closed, sample.woken)
+            progress.samples = max(progress.samples, offset + 1)
+            self._kept.append((offset, max(len(sample.closed), 1)))
+            self._kept_cases += self._kept[-1][1]
+            while self._kept_cases - self._kept[0][1] >= self._settings.model.window_cases:
+                self._kept_cases -= self._kept.popleft()[1]
 
     def _conclude(self, news: Rediscovery, discovery: BackgroundDiscovery) -> None:
         model, outcome, detail = news.model, news.outcome, news.detail

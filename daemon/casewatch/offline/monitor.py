@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 
 from casewatch.cases.traces import no_traces
 from casewatch.engine.output import Output
@@ -9,6 +10,7 @@ from casewatch.engine.partition import Engine
 from casewatch.errors import CasewatchError
 from casewatch.events.batch import EventBatch
 from casewatch.executor import IN_PROCESS, Executor
+from casewatch.incidents.tracker import Tracker
 from casewatch.model.reference import Model
 from casewatch.settings import Settings
 from casewatch.training.challenge import Challenge, decide
@@ -21,6 +23,7 @@ _log = logging.getLogger(__name__)
 _SMALLEST_BATCH, _LARGEST_BATCH, _BATCH_SHARE = 64, 1024, 200
 # Years of event time must not mean a rediscovery for each of their hours.
 _TIMED_REFRESH_SHARE = 4
+_POSTING_EVENTS = 20_000  # the engine hears what is usual at least this often
 
 
 class Monitor:
@@ -28,7 +31,9 @@ class Monitor:
         self._settings, self._helper = settings, helper
         self._engine = Engine(settings, durable=False)
         model = model or starting_model(settings)
-        self._refresher = Refresher(settings, model)
+        self.triage = self._engine.triage
+        self._refresher = Refresher(settings, model, self.triage)
+        self._tracker, self._posted_at = Tracker(settings, self.triage), 0
         self._refreshed_at: int | None = None
         self._events = 0
         if model:
@@ -55,14 +60,36 @@ class Monitor:
 
     def finish(self) -> Output:
         """Closes every case. If there is still no model, one is learned from whatever there is."""
-        output = self._engine.finish()
+        self._track(output := self._engine.finish())
         for closed in output.closed:
             self._refresher.remember(closed, [])
         if not (self.model and self.model.knows_the_process) and len(window := self._refresher.everything()):
             self._rediscover(Challenge(window, len(window), self.model, self._settings), output)
         return output
 
+    def accept(self, incident_id: str, by: str) -> Output:
+        self._tracker.accept(incident_id, by, self._engine.clock)
+        return self._learn_from(Output())
+
+    def _track(self, output: Output) -> None:
+        tracker = self._tracker
+        for report in output.reports:
+            asking = tracker.take([report])
+            with suppress(StopIteration):
+                question = next(asking)
+                while True:
+                    question = asking.send([self._engine.incidents.answer(question)])
+        if tracker.changed or self._events - self._posted_at >= min(self._events // 8, _POSTING_EVENTS):
+            self._engine.heed(board := tracker.board())
+            self._refresher.heed(board.incidents)
+            tracker.changed, self._posted_at = False, self._events
+        if not self._refresher.owes_a_model:
+            tracker.learned()
+        output.alerts += tracker.alerts
+        output.reports, tracker.alerts = [], []
+
     def _learn_from(self, output: Output) -> Output:
+        self._track(output)
         refresher, clock = self._refresher, self._engine.clock
         for closed in output.closed:
             output.alerts += refresher.observe(closed, [])
@@ -96,6 +123,7 @@ class Monitor:
             "; ".join((decision.detail, *decision.model.graph.notes)),
         )
         adopted = self._engine.adopt(decision.model)
+        self._track(adopted)
         output.closings += adopted.closings
         output.alerts += adopted.alerts
         output.suppressed += adopted.suppressed

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from casewatch.cases.traces import Traces
+from casewatch.incidents.board import Incident
 from casewatch.model.reference import Model
 from casewatch.settings import Settings
 from casewatch.training.challenge import Decision, decide
@@ -50,6 +51,13 @@ class BackgroundDiscovery:
     def remember(self, closed: Traces, woken: list[str]) -> None:
         """Cases that an earlier leader has observed."""
         self._refresher.remember(closed, woken)
+
+    def heed(self, incidents: list[Incident]) -> None:
+        self._refresher.heed(incidents)
+
+    @property
+    def owes_a_model(self) -> bool:
+        return self._refresher.owes_a_model
 
     def use(self, model: Model) -> None:
         self._refresher.model = model

@@ -4,11 +4,13 @@ import numpy as np
 
 from casewatch.cases.traces import STILL_OPEN, Traces
 from casewatch.incidents.alerts import drift_alert
+from casewatch.incidents.board import Incident
 from casewatch.incidents.drift import DriftMonitor
 from casewatch.model.reference import Model
 from casewatch.settings import Settings
 from casewatch.training.challenge import Challenge, Decision
 from casewatch.training.confirmed import teachable
+from casewatch.training.quarantine import Quarantine
 from casewatch.training.window import Window
 from casewatch.verdicts.records import Alert
 from casewatch.verdicts.triage import Triage
@@ -22,10 +24,12 @@ class Refresher:
         self.model, self._triage = model, triage or Triage()
         self._settings, self._limits = settings, settings.model
         self._window = Window(settings.model)
+        self._quarantine = Quarantine(settings.model)
         self._drift = DriftMonitor(settings)
         self._size = (model.cases, model.events) if model else (0, 0)  # of the window at the last challenge
         self._changed = False  # and no challenge has answered that yet
         self._answering = False
+        self._accepted = self._learning_accepted = False  # an incident was; and the challenge under way has its cases
         # The rest are case numbers of the window.
         self._challenged_at = self._challenged_before = 0
         self._learned_at = 0  # the model in use has seen no case from here on
@@ -49,20 +53,35 @@ class Refresher:
         cases, events = self._size
         return cases < _FULL_SHARE * self._limits.window_cases and events < _FULL_SHARE * self._limits.window_events
 
+    @property
+    def owes_a_model(self) -> bool:
+        """An incident has been accepted, and rediscovery has yet to answer that."""
+        return self._limits.refresh and (self._accepted or self._learning_accepted)
+
+    def heed(self, incidents: list[Incident]) -> None:
+        if (accepted := self._quarantine.heed(incidents)) is not None:
+            self._window.add(accepted, [])
+            self._window.keep_only(int(np.count_nonzero(accepted.flags & STILL_OPEN == 0)))
+            self._changed = self._accepted = True
+
     def observe(self, cases: Traces, woken: list[str]) -> list[Alert]:
-        self._window.add(cases, woken)
+        self._window.add(self._quarantine.admit(cases, woken), woken)
         still_open = cases.flags & STILL_OPEN != 0
-        closed = cases.take(~still_open) if still_open.any() else cases
+        closed = self._quarantine.flowing(cases.take(~still_open) if still_open.any() else cases)
         drifts = self._drift.observe(closed) if len(closed) else []
         if not drifts or not self._has_learned:
             return []
-        self._changed = True
-        self._window.keep_only(drifts[-1].since_cases)
-        return [drift_alert(self._settings.name, drift, self.model.id if self.model else None) for drift in drifts]
+        causes, model = list(map(self._quarantine.behind, drifts)), self.model.id if self.model else None
+        if causes[-1] is None and not self._quarantine.is_open:  # else a person or time decides
+            self._changed = True
+            self._window.keep_only(drifts[-1].since_cases)
+        return [
+            drift_alert(self._settings.name, drift, model, cause) for drift, cause in zip(drifts, causes, strict=True)
+        ]
 
     def remember(self, cases: Traces, woken: list[str]) -> None:
         """Cases that have had their say on drift and on the schedule already."""
-        self._window.add(cases, woken)
+        self._window.add(cases := self._quarantine.admit(cases, woken), woken)
         self._challenged_at += len(cases)
         self._learned_at += len(cases)
 
@@ -71,7 +90,8 @@ class Refresher:
         if not self._is_due(overdue):
             return None
         window, numbers = self._window.cases()
-        if not (kept := teachable(window, self.model, self._triage, self._settings)).all():
+        kept = teachable(window, self.model, self._triage, self._settings) & ~self._quarantine.withheld(window)
+        if not kept.all():
             window, numbers = window.take(kept), numbers[kept]
         needed = min(self._limits.warmup_cases, self._limits.window_cases)
         lacking = needed - np.count_nonzero(window.flags & STILL_OPEN == 0)
@@ -80,10 +100,12 @@ class Refresher:
             return None
         self._challenged_before, self._challenged_at = self._challenged_at, self.reported
         self._answering, self._changed = self._changed, False
+        self._learning_accepted, self._accepted = self._accepted, False
         self._size = (len(window), len(window.activities))
         return Challenge(window, int(np.count_nonzero(numbers >= self._learned_at)), self.model, self._settings)
 
     def conclude(self, decision: Decision) -> None:
+        self._learning_accepted = False
         if decision.model is not None:
             self.model, self._learned_at = decision.model, self._challenged_at
 
@@ -91,10 +113,11 @@ class Refresher:
         """The last challenge came to nothing, so it is still due."""
         self._challenged_at = self._challenged_before
         self._changed |= self._answering
+        self._accepted, self._learning_accepted = self._accepted or self._learning_accepted, False
         self._size = (self.model.cases, self.model.events) if self.model else (0, 0)
 
     def everything(self) -> Traces:
-        return self._window.cases()[0]
+        return self._quarantine.without(self._window.cases()[0])
 
     @property
     def _has_learned(self) -> bool:

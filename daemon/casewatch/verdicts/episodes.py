@@ -28,6 +28,7 @@ class Episode(msgspec.Struct, gc=False):
     rules: dict[str, tuple[str, str]] = {}  # by declared rule: the type and the id of its alert not yet cleared
     places: list[str] = []  # the tags of the places where it has counted towards an incident
     incident: str | None = None
+    waited: bool = False  # that is what it did wrong
     quiet: bool = False  # it came after that incident's first cases
 
 
@@ -172,7 +173,7 @@ class Episodes:
         data = _data(occasion, deviations[0].summary, rule or broken)
         # The last event's time tells a forgotten case that came back from its earlier life.
         moment = (verdict.case_id, verdict.revision, len(occasion.times), verdict.ended)
-        return envelope(self._name, kind, occasion.time, data, *moment, *(rule or ())[:1])
+        return envelope(self._name, kind, occasion.time, data, *moment, *((rule[0], occasion.time) if rule else ()))
 
     def _clear(self, alert_id: str, occasion: Occasion, summary: str, rule: tuple[str, str] | None = None) -> None:
         data = _data(occasion, summary, rule)

@@ -89,6 +89,8 @@ class IncidentData(msgspec.Struct, kw_only=True):
     examples: list[str]  # case ids
     causes: list[Cause]  # the likeliest first
     accepted_by: str | None = None  # a person, or "time"
+    accepted_at: int | None = None  # by a person: in milliseconds since 1970
+    note: str = ""
 
 
 class Alert(msgspec.Struct, kw_only=True):

@@ -24,7 +24,7 @@ def unaccepted(
     return [
         deviation
         for rank, deviation in enumerate(deviations)
-        if (rank == 0 or deviation.score >= _TELLING_SCORE)
+        if (rank == 0 or deviation.rule is not None or deviation.score >= _TELLING_SCORE)
         and not any(_accepts(rule, deviation, traces, case) for rule in rules)
     ]
 

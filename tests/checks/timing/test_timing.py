@@ -125,14 +125,15 @@ def test_a_long_silence_is_a_stall_unless_the_case_may_be_over():
     assert timing.stall(case, 0, 100 * DAY) is None
 
 
-def test_without_end_markers_only_steps_that_always_go_on_can_stall():
+def test_without_end_markers_a_stall_is_news_only_where_cases_are_rarely_abandoned():
     traces = chains(np.random.default_rng(0).uniform(60, 120, (400, 2)), ends=False)
     assert (learn_timing(traces, Settings()).stall_after > 0).tolist() == [True, True, False]
     stopping = traces_of(batch_of([(f"s{n}", "a", 1_200 * n) for n in range(10)]), Settings())
     both = concatenate([traces, stopping])
-    assert not learn_timing(both, Settings()).stall_after.any()
+    tables = learn_timing(both, Settings())
+    assert ((tables.stall_after > 0).tolist(), tables.given_up) == ([True, True, False], (0,))
     cut_off = replace(both, flags=np.append(traces.flags, np.full(10, MISSING_END, np.uint8)))
-    assert learn_timing(cut_off, Settings()).stall_after[0] > 0
+    assert learn_timing(cut_off, Settings()).given_up == ()
 
 
 def test_open_cases_in_the_window_change_nothing():

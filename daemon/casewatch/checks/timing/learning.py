@@ -29,8 +29,7 @@ _LONG_WEEKEND = 5 * DAY
 _SEASON_SHARE = 0.05  # of the events, which is enough for a change of clocks to blur the edges of the day
 _MIDNIGHTS = 3  # the times of day, in UTC, that bare dates of one zone come to
 _ROOM = 0.4  # of the time that a slowish case takes
-_ABANDONED = 0.08  # of the cases that reach an activity may stop there, if finished ones say that they have ended
-_STRAY_ENDS = 0.002  # of all cases may stop at an unusual activity, if they do not
+_ABANDONED = 0.01  # of the cases that reach an activity. If more stop there, that is part of the process
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,11 +69,12 @@ def learn_timing(traces: Traces, settings: Settings, previous: TimingTables | No
         pairs, bounds, regular = _limits(traces, room)
         if room < _LONG_WEEKEND:  # a wait of hours may yet run into one
             bounds[(bounds[:, LATEST] > DAY // 24) & (bounds[:, LATEST] < _LONG_WEEKEND), LATEST] = _LONG_WEEKEND
-    going_on, final = _endings(traces, regular)
+    going_on, sure, final = _endings(traces, regular)
     stall_after = np.where(going_on & settings.timing.stalls, bounds[:size, LATEST], NO_LIMIT)
 
+    given_up = tuple(np.flatnonzero(going_on & ~sure).tolist())
     calendar = learn_calendar(recent, size, len(traces.times) / max(len(traces), 1), settings.timezone)
-    return TimingTables(pairs, bounds, stall_after, final, calendar, _leeway(recent.times, settings), history)
+    return TimingTables(pairs, bounds, stall_after, final, calendar, _leeway(recent.times, settings), history, given_up)
 
 
 def _leeway(times: Ints, settings: Settings) -> Ints:
@@ -164,14 +164,15 @@ def _row(sample: Ints, soonest: int, latest: int) -> tuple[int, int, int, int]:
     return soonest, percentile(kept, 1), percentile(kept, 99), latest
 
 
-def _endings(traces: Traces, regular: bool) -> tuple[Bools, Bools]:
-    """For each activity: whether a case that has got there must go on, and whether it usually ends there."""
+def _endings(traces: Traces, regular: bool) -> tuple[Bools, Bools, Bools]:
+    """For each activity: whether cases usually go on from it, whether enough do for one that stops to be news, and
+    whether they usually end there.
+    """
     size, lasts = len(traces.vocabulary.activities), traces.activities[traces.offsets[1:] - 1]
     events = np.bincount(traces.activities, minlength=size)
     silent = np.bincount(lasts[traces.flags & (ENDED | MISSING_END) == 0], minlength=size)
-    rare = silent <= _ABANDONED * events
+    going_on, sure = 2 * silent <= events, silent <= _ABANDONED * events
     if 2 * np.count_nonzero(traces.flags & ENDED) > len(traces):
-        return rare, np.zeros(size, np.bool_)
+        return going_on if regular else sure, sure, np.zeros(size, np.bool_)
     # Cases that stop at an unusual activity are the last to time out, so an irregular process's window may lack them.
-    tidy = regular and silent[rare].sum() <= _STRAY_ENDS * len(traces)
-    return rare & (events >= _FEWEST_IRREGULAR) & tidy, 2 * silent > events
+    return going_on & regular, sure & (events >= _FEWEST_IRREGULAR), ~going_on

@@ -10,6 +10,7 @@ from casewatch.arrays import Bools, Codes, Floats, Ints
 from casewatch.cases.traces import NO_ACTIVITY, Steps, Traces
 from casewatch.checks.contract import Check, Context, Deviation, Findings, Learned, TrainingSet
 from casewatch.checks.declared.overrides import timing_under_rules
+from casewatch.checks.durations import spoken
 from casewatch.checks.timing.calendar import WEEK_MINUTES, always_open, off_day, off_hours, seasons, week_minutes
 from casewatch.checks.timing.learning import learn_timing
 from casewatch.checks.timing.tables import LATEST, NO_LIMIT, SOONEST, USUAL_HIGH, USUAL_LOW, TimingTables
@@ -21,7 +22,6 @@ from casewatch.settings.rules import DAY_MINUTES, DAYS
 QUIET = -20.0
 _BREACH, _MOST = 2.0, 6.0  # log odds just past a limit, and far past it
 _DURATION, _WEEKDAY, _HOUR = range(3)
-_UNITS = ((86_400, "days"), (3_600, "hours"), (60, "minutes"), (0, "seconds"))
 
 
 class TimingCheck(Check[TimingTables]):
@@ -66,7 +66,7 @@ class TimingCheck(Check[TimingTables]):
         last, size = activities[-1], len(tables.stall_after)
         if not self._settings.timing.stalls or last >= size or not NO_LIMIT < tables.stall_after[last] <= silence_us:
             return None
-        if tables.final[activities[activities < size]].any():
+        if last in tables.given_up or tables.final[activities[activities < size]].any():
             return None
         name, usual = traces.vocabulary.activities[last], tables.bounds[last, USUAL_LOW : USUAL_HIGH + 1] / 1e6
         return Deviation(
@@ -77,8 +77,8 @@ class TimingCheck(Check[TimingTables]):
             observed=silence_us / 1e6,
             expected=usual.tolist(),
             score=_probability(min(_BREACH + math.log(silence_us / tables.stall_after[last]), _MOST)),
-            summary=f"nothing has happened for {_spoken(silence_us / 1e6)} since '{name}'; "
-            f"the next step usually comes within {_spoken(usual[1])}",
+            summary=f"nothing has happened for {spoken(silence_us / 1e6)} since '{name}'; "
+            f"the next step usually comes within {spoken(usual[1])}",
         )
 
     def _judge(self, before: Codes, activities: Codes, gaps: Ints, times: Ints) -> tuple[Floats, Codes]:
@@ -125,8 +125,8 @@ class TimingCheck(Check[TimingTables]):
         seconds = int(traces.times[event] - traces.times[event - 1]) / 1e6
         low, high = (self._tables.bounds[row, USUAL_LOW : USUAL_HIGH + 1] / 1e6).tolist()
         before = traces.vocabulary.activities[traces.activities[event - 1]]
-        words = f"came {'only ' if seconds < low else ''}{_spoken(seconds)} after '{before}'"
-        return "duration", seconds, [low, high], f"{words}; it usually takes {_spoken(low)} to {_spoken(high)}"
+        words = f"came {'only ' if seconds < low else ''}{spoken(seconds)} after '{before}'"
+        return "duration", seconds, [low, high], f"{words}; it usually takes {spoken(low)} to {spoken(high)}"
 
     def _moment(self, traces: Traces, event: int, reason: int) -> tuple[str, Any, list[Any], str]:
         calendar, activity = self._tables.calendar, traces.activities[event]
@@ -178,8 +178,4 @@ def _listed(days: list[str]) -> str:
     return series(days, "or")
 
 
-def _spoken(seconds: float) -> str:
-    """In the largest unit of which it has two."""
-    length, unit = next((length or 1, unit) for length, unit in _UNITS if seconds >= 2 * length)
-    amount = seconds / length
-    return f"{amount:.0f} {unit}" if amount >= 10 else f"{amount:.2g} {unit.removesuffix('s') if amount == 1 else unit}"
+_spoken = spoken

@@ -31,3 +31,4 @@ class TimingTables:
     calendar: Calendar
     leeway: Ints  # [season]: the minutes by which a change of clocks may have moved the hours by then; 0 for none
     history: History
+    given_up: tuple[int, ...] = ()  # the activities after which so many cases are abandoned that one stall is no news

@@ -1,0 +1,235 @@
+"""Tests how the visits to each step end: in a deviation, a stall, each next activity, and how soon.
+
+Each share is of the visits to its own step, so a small process on a busy topic is heard as well as a large one.
+"""
+
+import math
+
+import numpy as np
+
+from casewatch.arrays import Record, Records
+from casewatch.incidents.arrivals import count_arrival, tick
+from casewatch.incidents.likelihood import LONGEST_RUN, compiled_weights
+from casewatch.incidents.signals import (
+    ALARM,
+    ALARMED,
+    CALM,
+    DEVIATION,
+    FASTER,
+    NONE,
+    NOTHING,
+    OUTCOME,
+    SECOND,
+    SLOWER,
+    WAITING,
+    Tables,
+    clear_run,
+    end_run,
+    new_signal,
+    news_of_alarmed,
+    threshold_of,
+    weigh,
+)
+from casewatch.kernels import lean_kernel, small, wide
+
+# Kinds of row. A past deviation was found when a model judged cases that had closed before it.
+VISITED, DEVIATED, DEVIATED_PAST, CLAIMED = range(4)
+# `name` is the next activity, NONE for a stall or a timeout, or a deviation's place. Step 0 is the start.
+ROW = np.dtype([("time", "i8"), ("wait", "f4"), ("step", "i4"), ("name", "i4"), ("kind", "i2"), ("resumed", "i2")])
+
+JITTER = 0.01  # seconds that are added to a wait, so that milliseconds make no ratio
+BASELINE_TRIALS, PROBATION_TRIALS = 100, 300  # before the first a signal only counts; before the second it only learns
+_BASELINE_WAITS = 10  # a young stream has shown only its short waits
+_FEWEST_CASES = 10
+_SHORTEST = 5 * SECOND
+_UNUSUAL_WAIT, _LEAST_FACTOR = 1.28, 1.5  # standard deviations of the logarithm: one wait in ten
+_MOST_OF_A_KIND = 16  # signals at one step
+_MEMORY = 20_000
+
+
+@lean_kernel
+def scan(tables: Tables, rows: Records, start: int) -> tuple[int, int, int]:
+    """Takes rows until one brings news. Returns the next row to take, the news and its signal."""
+    counters = tables.counters[0]
+    for at in range(start, len(rows)):
+        row = rows[at]
+        if row["kind"] != DEVIATED_PAST:
+            counters["now"] = row["time"]
+        if row["kind"] != VISITED:
+            news, source = _deviation(tables, row)
+        elif row["name"] == NONE and counters["moved_at"] < row["time"] - row["wait"] * (SECOND / 2):
+            continue  # nothing else has moved either
+        else:
+            if row["name"] != NONE:
+                counters["moved_at"] = row["time"]
+                if not counters["tick"] - 3600 * SECOND < row["time"] < counters["tick"] + SECOND:
+                    before, counters["tick"] = counters["tick"], row["time"]
+                    news, source = tick(tables, before if before < row["time"] else row["time"] - 1, row["time"])
+                    if news != NOTHING:
+                        return at, news, source
+            news, source = _visit(tables, row)
+        if news != NOTHING:
+            return at + 1, news, source
+    return len(rows), NOTHING, NONE
+
+
+@small
+def _visit(tables: Tables, row: Record) -> tuple[int, int]:
+    """Returns the first news. Any other comes again with a later row."""
+    step, name = tables.names[row["step"]], wide(row["name"])
+    if step["visits"] == 0:
+        step["born"] = row["time"]
+    step["latest"] = row["time"]
+    if row["step"] == 0:
+        count_arrival(tables, name, row["time"])
+    else:
+        _prepare(tables, wide(row["step"]), name)
+    news, source, logarithm, at = NOTHING, NONE, math.log(row["wait"] + JITTER), step["first"]
+    while at != NONE:
+        signal = tables.signals[at]
+        kind = signal["kind"]
+        hit = kind != DEVIATION and signal["name"] == name
+        # A visit that stopped and resumed counts for waiting the first time, and for its outcome the second.
+        concerned = hit if kind >= SLOWER else name != NONE if kind == OUTCOME else row["resumed"] == 0
+        if concerned:
+            if kind >= SLOWER:
+                if signal["run_hits"] == 0:
+                    _set_limit(signal)
+                hit = logarithm > signal["limit"] if kind == SLOWER else logarithm < signal["limit"]
+                signal["run_sum"] += logarithm
+                signal["run_squares"] += logarithm * logarithm
+            elif kind == WAITING and hit:
+                signal["limit"] = min(signal["limit"], logarithm) if signal["run_hits"] else logarithm
+            signal["run_trials"] += 1
+            found = _trial(tables, signal, step, hit, row["time"])
+            if news == NOTHING and found != NOTHING:
+                news, source = found, wide(at)
+        at = signal["link"]
+    if not step["troubled"] and not row["resumed"]:
+        kept = 0.5 if step["visits"] > _MEMORY else 1.0
+        step["visits"], step["squares"] = kept * step["visits"] + 1, kept * step["squares"] + row["wait"] ** 2
+    return news, source
+
+
+@small
+def _prepare(tables: Tables, step: int, name: int) -> None:
+    """Gives a step the signals that a visit with this outcome needs, and notes whether it is troubled."""
+    known, troubled, at = 0, False, tables.names[step]["first"]
+    while at != NONE:
+        signal = tables.signals[at]
+        if signal["kind"] != DEVIATION:
+            troubled |= signal["state"] == ALARMED
+            known |= (signal["name"] == name or signal["kind"] == WAITING) << signal["kind"]
+        at = signal["link"]
+    tables.names[step]["troubled"] = troubled
+    for kind in range(WAITING, 1 + (WAITING if name == NONE else OUTCOME if name == 0 else FASTER)):
+        if not known >> kind & 1:
+            _add(tables, kind, step, wide(NONE) if kind == WAITING else name)
+
+
+@small
+def _deviation(tables: Tables, row: Record) -> tuple[int, int]:
+    """Its visit comes apart, and counts against it."""
+    at = wide(tables.names[row["step"]]["first"])
+    while at != NONE and (tables.signals[at]["kind"] != DEVIATION or tables.signals[at]["name"] != row["name"]):
+        at = wide(tables.signals[at]["link"])
+    if at == NONE:
+        at = _add(tables, wide(DEVIATION), wide(row["step"]), wide(row["name"]))
+    if at == NONE:
+        return NOTHING, NONE
+    signal = tables.signals[at]
+    if row["kind"] == DEVIATED_PAST:
+        signal["hits"] += signal["state"] == CALM
+        return NOTHING, NONE
+    if signal["run_hits"]:
+        signal["level"] -= signal["miss"]
+    news = _trial(tables, signal, tables.names[row["step"]], row["kind"] != VISITED, row["time"])
+    if row["kind"] == CLAIMED and signal["state"] == CALM:
+        if signal["run_hits"] == 0:
+            signal["began"], signal["run_hits"] = row["time"], 1
+        signal["level"], signal["latest"] = threshold_of(tables, signal), row["time"]
+        news = ALARM
+    return news, at
+
+
+@small
+def _trial(tables: Tables, signal: Record, step: Record, hit: bool, time: int) -> int:
+    reached = False
+    if hit or signal["run_hits"] > 0:
+        if hit and (signal["run_hits"] == 0 or signal["state"] == ALARMED):
+            _set_weights(signal, time)
+        signal["run_hits"] += hit
+        reached = weigh(tables, signal, signal["hit"] if hit else signal["miss"], time)
+        if reached:
+            signal["cases"] = signal["run_hits"]
+    if signal["state"] == ALARMED:
+        return news_of_alarmed(signal, time)
+    trusted = signal["kind"] == DEVIATION and tables.counters[0]["trusts_model"] != 0
+    if signal["trials"] < BASELINE_TRIALS and not trusted:
+        signal["level"] = signal["peak"] = 0
+    if signal["level"] > 0 and time - signal["began"] < LONGEST_RUN:
+        if not reached:
+            return NOTHING
+        patience = 3 * math.sqrt(step["squares"] / max(step["visits"], 1.0)) * SECOND
+        if trusted or _is_ready(signal, step, patience):
+            # For as long as the step takes, the quick outcomes of a change are over-counted.
+            lasted = time - signal["began"] >= max(_SHORTEST, patience if signal["kind"] >= OUTCOME else 0.0)
+            return ALARM if lasted and signal["run_hits"] >= _FEWEST_CASES else NOTHING
+    if step["troubled"]:
+        clear_run(signal)
+    else:
+        end_run(tables, signal)
+    return NOTHING
+
+
+@small
+def _is_ready(signal: Record, step: Record, patience: float) -> bool:
+    if signal["kind"] == WAITING and 2 * signal["hits"] > signal["trials"]:
+        return False  # where most cases end, more of them ending there is no wait
+    aged = signal["kind"] == DEVIATION or signal["began"] - step["born"] >= _BASELINE_WAITS * patience
+    return bool(aged and signal["trials"] >= PROBATION_TRIALS)
+
+
+@small
+def _set_limit(signal: Record) -> None:
+    """The wait past which about one in ten of the baseline's lie, on the signal's side."""
+    trials = max(signal["trials"], 1.0)
+    mean = signal["sum"] / trials
+    reach = _UNUSUAL_WAIT * math.sqrt(max(signal["squares"] / trials - mean * mean, 0.0))
+    signal["limit"] = mean + max(reach, math.log(_LEAST_FACTOR)) * (1 if signal["kind"] == SLOWER else -1)
+
+
+@small
+def _set_weights(signal: Record, time: int) -> None:
+    trials, observed = max(signal["trials"], 1.0), 0.0
+    if signal["state"] == ALARMED:
+        observed = signal["run_hits"] / max(signal["run_trials"], signal["run_hits"])
+    else:
+        signal["began"] = time
+    # The usual share is known only so well, and the doubt goes against an alarm.
+    usual = min(signal["hits"] / trials, 1.0)
+    usual += math.sqrt(usual * (1 - usual) / trials) + (1 / trials if signal["trials"] else 0.0)
+    signal["hit"], signal["miss"] = compiled_weights(usual, observed)
+
+
+@small
+def _add(tables: Tables, kind: int, step: int, name: int) -> int:
+    """At a crowded step it takes the place of the least telling signal of its kind. Returns NONE without room."""
+    counters, weakest, count, at = tables.counters[0], wide(NONE), 0, wide(tables.names[step]["first"])
+    least = math.inf
+    while at != NONE:
+        signal = tables.signals[at]
+        count += signal["kind"] == kind
+        weight = (signal["trials"] if kind >= SLOWER else signal["hits"]) + 100 * signal["level"]
+        if signal["kind"] == kind and signal["state"] == CALM and weight < least:
+            weakest, least = at, weight
+        at = wide(signal["link"])
+    if count < _MOST_OF_A_KIND and counters["signals"] < len(tables.signals):
+        weakest = counters["signals"]
+        counters["signals"] += 1
+        tables.signals[weakest]["link"], tables.names[step]["first"] = tables.names[step]["first"], weakest
+    if weakest != NONE:
+        new_signal(tables, weakest, kind, step, name)
+        if kind < SLOWER:
+            tables.signals[weakest]["trials"] = tables.names[step]["visits"]
+    return weakest
