@@ -84,6 +84,12 @@ function drawCase(record, { live, clock, unfolded, unfold, open, answerTo }) {
       state && (state !== "cleared" || record.fromAlert) ? state : judged,
     ),
     html("p", { class: "note" }, sentence(facts.filter(Boolean).join(" · "))),
+    record.deviations.length > 0 &&
+      html(
+        "p",
+        { class: "summary" },
+        sentence((state === "cleared" ? null : shown?.data.summary) ?? record.deviations[0].summary),
+      ),
     record.incident &&
       html(
         "button",

@@ -179,7 +179,7 @@ function draw() {
     [...STATES].filter(([state]) => LISTED_STATES.has(state)),
     filters.type,
   );
-  drawOptions("kind", "Any deviation", KINDS, filters.kind);
+  drawOptions("kind", "Any kind", KINDS, filters.kind);
   drawOptions(
     "activity",
     "Any step",

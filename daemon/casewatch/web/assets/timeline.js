@@ -42,10 +42,10 @@ function callout(deviation, stalled) {
   );
 }
 
-function valuesOf(attributes) {
+function valuesOf(pairs) {
   const pair = ([name, value]) =>
     html("bdi", {}, `${name} `, html("b", {}, typeof value === "number" ? String(value) : value));
-  return Object.keys(attributes).length > 0 && html("p", { class: "values" }, Object.entries(attributes).map(pair));
+  return pairs.length > 0 && html("p", { class: "values" }, pairs.map(pair));
 }
 
 // `stall` is the deviation that says that the case is waiting, if it is.
@@ -73,7 +73,12 @@ function stepsOf({ events, deviations, omitted_events: omitted, closed_by: close
     position === events.length - 1 ||
     deviations.some((each) => Math.abs(each.position - position) <= CONTEXT);
   const rows = [];
-  let day;
+  const days = new Set(events.filter(({ time }) => time !== null).map(({ time }) => clock.day(time)));
+  if (days.size === 1) rows.push(html("li", { class: "folded day note" }, [...days]));
+  // A value that every step has belongs to the case, and is shown once.
+  const isShared = ([name, value]) => events.length > 1 && events.every(({ attributes }) => attributes[name] === value);
+  const shared = Object.fromEntries(Object.entries(events[0]?.attributes ?? {}).filter(isShared));
+  const own = (attributes) => Object.entries(attributes).filter(([name]) => !Object.hasOwn(shared, name));
   for (let position = 0; position < events.length; position++) {
     let next = position;
     while (!matters(next)) next++;
@@ -91,26 +96,24 @@ function stepsOf({ events, deviations, omitted_events: omitted, closed_by: close
       before = events[position - 1]?.time ?? time,
       wrong = at(position, false);
     rows.push(at(position, true).map(gap));
-    if (time !== null && clock.day(time) !== day)
-      rows.push(html("li", { class: "folded day note" }, (day = clock.day(time))));
     const step = html(
       "div",
       { class: "step" },
       html("bdi", {}, activity),
       time !== null && time > before && html("span", { class: "note" }, `+${duration((time - before) / 1000)}`),
-      time !== null && html("time", { class: "note" }, clock.second(time)),
+      time !== null && html("time", { class: "note" }, (days.size === 1 ? clock.second : clock.full)(time)),
     );
     rows.push(
       html(
         "li",
         { class: wrong.length ? "wrong" : "" },
         step,
-        valuesOf(attributes),
+        valuesOf(own(attributes)),
         wrong.map((each) => callout(each)),
       ),
     );
   }
-  return html(
+  const timeline = html(
     "ol",
     { class: "timeline" },
     rows,
@@ -120,4 +123,5 @@ function stepsOf({ events, deviations, omitted_events: omitted, closed_by: close
     stall && html("li", { class: "missing" }, callout(stall, true)),
     closedBy && html("li", { class: "last note" }, CLOSED_BY.get(closedBy) ?? "Closed"),
   );
+  return [valuesOf(Object.entries(shared)), timeline];
 }
