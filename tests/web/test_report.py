@@ -82,6 +82,9 @@ def test_one_too_large_says_so_lists_every_kind_and_still_counts_all(page, shown
     assert "rare" in page.locator(".row .id").all_text_contents()
     assert page.locator(".row").count() < 10
     assert numbers(page.locator("#kinds .bar > span")) == [200, 1]
+    page.locator(".incident", has_text="200 cases").click()
+    page.locator(".examples button").first.click()
+    expect(page.locator("#case h2")).to_have_text("Case s0")
 
 
 def test_suppressed_cases_are_not_called_anomalous(page, shown):

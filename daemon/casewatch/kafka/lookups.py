@@ -8,9 +8,11 @@ from confluent_kafka import KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from casewatch.engine.lookup import look_up
+from casewatch.incidents.alerts import incident_data
 from casewatch.kafka.clients import RECORD_BYTES
+from casewatch.kafka.incidents.ledger import incidents_of
 from casewatch.kafka.offsets import end_offsets
-from casewatch.kafka.questions import QUESTION, Question, Reply, lookup_producer
+from casewatch.kafka.questions import QUESTION, KnownIncident, Question, Reply, lookup_producer
 from casewatch.kafka.reader import PartitionReader
 from casewatch.kafka.registry.registry import ModelRegistry
 from casewatch.kafka.shard import Shard
@@ -18,6 +20,7 @@ from casewatch.kafka.topics import Topics
 from casewatch.settings import Settings
 from casewatch.telemetry.metrics import Metrics
 
+_MOST_INCIDENTS = 50
 _A_TURN = 20  # questions. Of more, the older ones have waited out a stop and nobody listens any longer
 
 
@@ -56,10 +59,15 @@ class Lookups:
             self._producer.purge()
         self._reader.close()
 
+    def _incidents(self) -> list[KnownIncident]:
+        newest = sorted(incidents_of(self._registry), key=lambda each: each.status == "open")[-_MOST_INCIDENTS:]
+        return [KnownIncident(each.status, incident_data(each), each.aliases) for each in newest]
+
     def _reply(self, question: Question, shards: Mapping[int, Shard]) -> bytes:
         reply = Reply(self._name, list(shards), self._shard_count)
         if question.case_id is None:
             reply.metrics = [(key, float(value)) for key, value in self._metrics.values().items()]
+            reply.incidents = self._incidents() if 0 in shards else []
         else:
             found = (look_up(shard.engine, question.case_id, self._settings) for shard in shards.values())
             reply.case = next(filter(None, found), None)

@@ -28,13 +28,19 @@ class Question(msgspec.Struct):
     case_id: str | None = None  # None asks for the replica's metrics
 
 
+class KnownIncident(msgspec.Struct):
+    state: str
+    data: IncidentData
+    aliases: list[str]  # other ids by which verdicts name it
+
+
 class Reply(msgspec.Struct):
     replica: str
     shards: list[int]  # those that it is scoring
     shard_count: int
     case: CaseRecord | None = None
     metrics: list[tuple[tuple[str, ...], float]] = []
-    incidents: list[tuple[str, IncidentData]] = []  # each with its state, from the leader
+    incidents: list[KnownIncident] = []  # from the leader
 
 
 def unheard(replies: list[Reply]) -> int | None:

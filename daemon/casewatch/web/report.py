@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from casewatch.checks.contract import Deviation
+from casewatch.incidents.common import common_deviations
 from casewatch.offline.scoring import ScoredLog
 from casewatch.settings import Settings
 from casewatch.verdicts.envelope import envelope
@@ -28,7 +29,12 @@ def write_report(path: Path, scored: ScoredLog, title: str, settings: Settings) 
         groups[(reason.kind, _step_of(reason)) if reason else ("", "")].append(case)
     # The worst of each kind and step in turn, so that a common anomaly cannot crowd out a rare one.
     alerts, size = dict[int, Alert](), 0
-    for _, case in sorted(turn for cases in groups.values() for turn in enumerate(cases)):
+    patterns = common_deviations(scored.traces, verdicts)
+    examples = {case_id for pattern in patterns for case_id in pattern.examples}
+    turns = (turn for cases in groups.values() for turn in enumerate(cases))
+    for _, case in sorted(
+        turns, key=lambda turn: min(turn[0], 1) if verdicts[turn[1]].case_id in examples else turn[0]
+    ):
         if size > _MOST_BYTES:
             break
         alerts[case] = _alert(scored, case, reasons[case])
@@ -53,7 +59,7 @@ def write_report(path: Path, scored: ScoredLog, title: str, settings: Settings) 
         maps=maps_of(verdicts),
         alerts=[alerts[case] for case in reversed(anomalous) if case in alerts],
         kept=len(alerts),
-        findings=Findings(scored.model.id, tallies, [], scored.compliance, scored.unmatched, caveats),
+        findings=Findings(scored.model.id, tallies, patterns, scored.compliance, scored.unmatched, caveats),
     )
     path.write_text(page(title, msgspec.json.encode(view)), "utf-8")
 

@@ -27,7 +27,7 @@ from casewatch.web.page import content_policy, page
 log = logging.getLogger(__name__)
 
 _TEXT, _JSON = "text/plain; charset=utf-8", "application/json"
-_ACTIONS = {"/answer": actions.answer}
+_ACTIONS = {"/answer": actions.answer, "/accept": actions.accept}
 
 
 @contextmanager

@@ -8,7 +8,9 @@ from typing import Literal
 import msgspec
 
 from casewatch.checks.declared.tables import Compliance
-from casewatch.verdicts.records import Alert, Cause, IncidentData, Verdict
+from casewatch.incidents.common import CommonDeviation
+from casewatch.kafka.questions import KnownIncident
+from casewatch.verdicts.records import Alert, Verdict
 from casewatch.verdicts.triage import Answer
 from casewatch.web.traffic import TrafficMap, traffic_maps
 
@@ -51,16 +53,7 @@ class Status(msgspec.Struct, kw_only=True):
     silent: bool
     controls: list[Compliance]
     unmatched: list[str]
-    incidents: list[tuple[str, IncidentData]]  # each with its state
-
-
-class Pattern(msgspec.Struct):
-    """A deviation that many of a log's cases share."""
-
-    summary: str
-    cases: int
-    examples: list[str]
-    causes: list[Cause]
+    incidents: list[KnownIncident]
 
 
 class Findings(msgspec.Struct):
@@ -68,7 +61,7 @@ class Findings(msgspec.Struct):
 
     model: str
     tallies: list[tuple[str, str, int]]  # kind, step and anomalous cases, since `alerts` may hold only some
-    patterns: list[Pattern]
+    patterns: list[CommonDeviation]
     controls: list[Compliance]
     unmatched: list[str]
     caveats: list[str]

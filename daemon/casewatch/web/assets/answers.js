@@ -18,6 +18,7 @@ function choicesFor(alert, answer) {
 }
 
 function choicesOn({ state, data: { incident } }) {
+  if (state === "resolved") return [];
   return state === "accepted"
     ? [["Undo acceptance", "Treat it as wrong again", "accept", { incident, undo: true }]]
     : [["Accept as normal", "Models may learn from its cases", "accept", { incident }]];

@@ -6,7 +6,7 @@ const PAST_INCIDENTS = 3;
 function incidentsOf({ findings, status }) {
   if (findings) return findings.patterns.map((data, at) => ({ key: `pattern=${at + 1}`, state: "common", data }));
   return (status?.incidents ?? [])
-    .map(([state, data]) => ({ key: `incident=${data.incident}`, state, data }))
+    .map((known) => ({ key: `incident=${known.data.incident}`, ...known }))
     .sort((a, b) => (b.state === "open") - (a.state === "open") || b.data.since - a.data.since);
 }
 
@@ -79,9 +79,9 @@ function causeOf({ summary, share, others }) {
   );
 }
 
-function drawIncident({ state, data }, { clock, entries, open, search }) {
+function drawIncident({ state, data, aliases = [] }, { clock, entries, open, search }) {
   const alerting = entries.filter(
-    ({ shown }) => data.incident && shown.data.incident === data.incident && shown.subject,
+    ({ shown }) => data.incident && shown.subject && [data.incident, ...aliases].includes(shown.data.incident),
   );
   const cases = [...new Set([...data.examples, ...alerting.map(({ shown }) => shown.subject)])].slice(0, 12);
   show(
@@ -92,7 +92,13 @@ function drawIncident({ state, data }, { clock, entries, open, search }) {
     html("p", { class: "note" }, counted(data.cases, "case"), data.since && ` since ${clock.full(data.since)}`),
     html("p", { class: "summary" }, sentence(data.summary)),
     data.accepted_by &&
-      html("p", { class: "relief" }, `Accepted by ${data.accepted_by}`, data.note && `: ${data.note}`),
+      html(
+        "p",
+        { class: "relief" },
+        `Accepted by ${data.accepted_by}`,
+        data.accepted_at && `, ${clock.full(data.accepted_at)}`,
+        data.note && `: ${data.note}`,
+      ),
     html("h3", {}, "Likely cause"),
     data.causes.length ? data.causes.map(causeOf) : html("p", { class: "note" }, "No attribute sets its cases apart."),
     cases.length > 0 && html("h3", {}, "Some of its cases"),
@@ -102,11 +108,7 @@ function drawIncident({ state, data }, { clock, entries, open, search }) {
       cases.map((id) => html("button", { "data-key": id, onclick: () => open(`case=${id}`) }, html("bdi", {}, id))),
     ),
     alerting.length > 0 &&
-      html(
-        "button",
-        { class: "link", onclick: () => search(data.incident) },
-        `List the ${number(alerting.length)} that alerted`,
-      ),
+      html("button", { class: "link", onclick: () => search(data.incident) }, "List those that alerted"),
     data.incident &&
       html("p", { class: "note" }, "For all: ", html("code", {}, `casewatch incidents show ${data.incident} --cases`)),
   );

@@ -109,7 +109,7 @@ function whenEmpty() {
 function drawPane(key) {
   const [what, name] = split(key ?? "="),
     entry = latest.find((each) => each.key === key),
-    incident = incidents.find((each) => each.key === key);
+    incident = incidents.find((each) => each.key === key || (what === "incident" && each.aliases.includes(name)));
   const found = lookup?.key === key ? lookup : null,
     record = what === "case" ? (found?.record ?? (entry && recordOf(entry))) : null;
   const unfold = () => ((unfolded = true), draw());
