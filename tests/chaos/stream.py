@@ -41,7 +41,7 @@ class Sender(threading.Thread):
     def __init__(self, bootstrap, stream):
         super().__init__(daemon=True)
         self.released, self.failures, self.latest = 0.0, [], stream.messages[0]
-        self._stream, self._bootstrap = stream, bootstrap
+        self._stream, self._brokers = stream, bootstrap
         self._producer = self._new_producer()
 
     def run(self):
@@ -60,7 +60,7 @@ class Sender(threading.Thread):
     # Each of these is a fault. That it happened is checked at the end: its cases must have verdicts.
 
     def wide_event(self):
-        self._send_case([{f"{self._name()}-{number}": "junk" for number in range(120)}])
+        self._send_case([{f"{self._case_id()}-{number}": "junk" for number in range(120)}])
 
     def reused_id(self):
         self._send_case([{"end": number % 5 == 4} for number in range(1000)], steps=1)
@@ -88,7 +88,7 @@ class Sender(threading.Thread):
         producer.abort_transaction()
 
     def _send_case(self, changes, steps=0, keyed=True, **properties):
-        (topic, _, event), case, producer = self.latest, self._name(), self._new_producer(**properties)
+        (topic, _, event), case, producer = self.latest, self._case_id(), self._new_producer(**properties)
         self._stream.odd_cases.add(case)
         for number, change in enumerate(changes):
             usual = {"case_id": case, "activity": event["activity"], "timestamp": event["timestamp"] + steps * number}
@@ -97,7 +97,7 @@ class Sender(threading.Thread):
             self._produce(producer, topic, case if keyed else None, value)
         producer.flush()
 
-    def _name(self):
+    def _case_id(self):
         return f"{ODD}{len(self._stream.odd_cases)}"
 
     def _produce(self, producer, topic, key, value):
@@ -107,7 +107,7 @@ class Sender(threading.Thread):
 
     def _new_producer(self, **properties):
         return Producer(
-            {"bootstrap.servers": self._bootstrap, "enable.idempotence": True, "log_level": 0, "message.timeout.ms": 0}
+            {"bootstrap.servers": self._brokers, "enable.idempotence": True, "log_level": 0, "message.timeout.ms": 0}
             | {"queue.buffering.max.messages": 0, "partitioner": "murmur2_random", "retry.backoff.ms": 20}
             | {"on_delivery": lambda error, _: error and self.failures.append(error), **properties}
         )

@@ -3,6 +3,7 @@
 import threading
 from contextlib import contextmanager
 from itertools import count
+from pathlib import Path
 
 import pytest
 from confluent_kafka import KafkaError, KafkaException, murmur2
@@ -11,9 +12,10 @@ from casewatch.events.wire.decoding import Decoder, RegistryUnavailable
 from casewatch.kafka import transactions
 from casewatch.kafka.clients import Interrupted
 from casewatch.kafka.membership import Membership
+from tests.support.java import jars, java_command, run
 from tests.support.replica import Turned
 from tests.support.streams import claims, keyed, last_traces, traces_in
-from tests.support.topics import create_topic, send
+from tests.support.topics import Follower, create_topic, send
 
 EVENTS = claims(200)
 
@@ -113,3 +115,14 @@ def test_extreme_values_survive_forwarding_and_the_state_log(bootstrap, name, mo
     with turning(bootstrap, name, model_file) as (_, counts):
         pass
     assert counts["events",] == counts["forwarded_events",] == len(EVENTS) + len(odd)
+
+
+@pytest.mark.usefixtures("filled", "java")
+def test_the_cloudevents_java_sdk_reads_alerts(bootstrap, name, model_file):
+    with turning(bootstrap, name, model_file):
+        pass
+    with Follower(bootstrap, f"{name}.alerts") as alerts:
+        expected = [f"{alert['id']} {alert['type']}" for alert in alerts.drain().records()]
+    sdk = jars("cloudevents-4.0.1", *(f"io.cloudevents:cloudevents-{part}:4.0.1" for part in ("kafka", "json-jackson")))
+    read = run([*java_command(sdk), Path(__file__).with_name("ReadAlerts.java"), bootstrap, f"{name}.alerts"])
+    assert read.splitlines() == expected != []

@@ -16,9 +16,9 @@ from pathlib import Path
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
-from tests.support.java import KAFKA_VERSION, fetch_jars, java, missing_tool, run
+from tests.support.java import KAFKA_VERSION, fetch_jars, java_command, missing_tool, run
 
-JAVA = java()
+JAVA = java_command()
 USER, PASSWORD = "watcher", "correct-horse-battery"  # of a secured broker
 
 

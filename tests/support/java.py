@@ -11,7 +11,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "casewa
 KAFKA_JARS = CACHE / f"kafka-{KAFKA_VERSION}"
 
 
-def java(*folders):
+def java_command(*folders):
     """The first-tier compiler and the serial collector start in half the time, and leave the cores to the tests."""
     path = os.pathsep.join(f"{folder}/*" for folder in (KAFKA_JARS, *folders))
     return ["java", "-Xmx768m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", path]
