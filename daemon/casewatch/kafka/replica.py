@@ -6,7 +6,6 @@ import re
 import socket
 import time
 import uuid
-from collections import Counter
 from contextlib import ExitStack, closing
 from functools import cache, partial
 from threading import Event
@@ -17,6 +16,8 @@ from confluent_kafka.admin import AdminClient
 from casewatch.events.wire.decoding import Decoder
 from casewatch.kafka.answers import LiveTriage
 from casewatch.kafka.clients import Interrupted, require_topic
+from casewatch.kafka.gauges import engine_gauges
+from casewatch.kafka.incidents.link import IncidentLink
 from casewatch.kafka.input.intake import Intake
 from casewatch.kafka.leader import Leader
 from casewatch.kafka.lookups import Lookups
@@ -84,6 +85,7 @@ class Replica:
         self._shards: dict[int, Shard] = {}
         self._epochs: dict[int, int] = {}
         self._outbox = Outbox(Topics.of(settings.name), lambda topic: decoder_for(topic).withholds_payloads)
+        self._incidents = IncidentLink(settings, self._registry, self._outbox)
         self._sampler = Sampler(settings, self._outbox)
         self._models = Models(settings, given, self._registry, metrics)
         self._intake = Intake(settings, admin, self._registry, decoder_for, self._shards, self._outbox, metrics)
@@ -114,6 +116,8 @@ class Replica:
         self._models.refresh()
         if self._restorer.pending:
             self._restore()
+        for shard in self._shards.values():
+            self._incidents.heed(shard)
         self._models.spread(self._shards.values())
         self._sampler.wanted = self._settings.model.refresh or self._settings.drift.enabled or not self._models.warm
         self._await_first_model()
@@ -232,6 +236,7 @@ class Replica:
         self._shards[number] = shard
         engine.triage = self._answers.triage
         self._share_memory()
+        self._incidents.heed(shard)
         self._models.equip(shard)
         if restored.progress:
             self._metrics.count("restores")
@@ -266,6 +271,7 @@ class Replica:
 
     def _commit(self) -> None:
         outbox, began = self._outbox, time.monotonic()
+        self._incidents.send(self._shards, self._intake.caught_up)
         self._snapshots.contribute()
         saved = [shard for shard in self._shards.values() if shard.changed]
         if not saved and not outbox:
@@ -297,23 +303,16 @@ class Replica:
     def _gauge(self) -> None:
         self._gauged_at = time.monotonic()
         engines = [shard.engine for shard in self._shards.values()]
-        open_cases = [engine.open_cases for engine in engines]
-        detectors = Counter({"half-space-trees": 0, "isolation-forest": 0, "none": 0})
-        detectors.update(engine.detector or "none" for engine in engines)
         gauges: dict[Key, float] = {
-            ("open_cases",): sum(open_cases),
-            ("fullest_partition_open_cases",): max(open_cases, default=0),
-            ("dormant_cases",): sum(engine.dormant_cases for engine in engines),
-            ("state_bytes",): sum(engine.state_bytes for engine in engines),
-            ("overflowed_fields",): max((engine.overflowed_fields for engine in engines), default=0),
+            **engine_gauges(engines),
             ("memory_budget_bytes",): self._budget,
             ("held_events",): self._intake.held_events(),
             ("partitions_owned",): len(self._epochs),
             ("partitions_restoring",): len(self._restorer.pending),
             ("leader",): self._leader is not None,
             ("input_silent",): self._leader is not None and self._leader.input_is_silent,
-            **{("detector_partitions", name): count for name, count in detectors.items()},
             **self._models.gauges(),
+            **(self._leader.gauges() if self._leader else {}),
             **self._answers.triage.gauges(),
         }
         if (unread := self._intake.sources.unread()) is not None:

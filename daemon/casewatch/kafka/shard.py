@@ -6,6 +6,7 @@ from collections.abc import Callable
 from casewatch.engine.output import Output
 from casewatch.engine.partition import Engine
 from casewatch.events.batch import EventBatch
+from casewatch.incidents.reports import Report
 from casewatch.kafka.outbox import Origin, Outbox
 from casewatch.kafka.repartition.merge import Merge
 from casewatch.kafka.repartition.records import IDLE, RepartitionRecord
@@ -32,6 +33,7 @@ class Shard:
         self.number, self.engine, self.progress, self.writer = number, engine, progress, writer
         self.model_id: str | None = None  # adopted in this process; a restored engine only remembers the name
         self.changed = False  # the next transaction must carry a block
+        self.reports: list[Report] = []  # for the leader; they go with the next transaction
         self.merge = Merge(progress.merge, settings.kafka.max_wait)
         self.ceiling = IDLE  # the event time that ticks may not carry the clock past
         self._outbox, self._sampler = outbox, sampler
@@ -81,6 +83,7 @@ class Shard:
 
     def publish(self, output: Output) -> None:
         self._outbox.publish(output)
+        self.reports += output.reports
         for shard, message in output.messages:
             self._outbox.add(self._outbox.topics.repartition, shard, None, RepartitionRecord(message=message).sealed())
         self._sampler.offer(output.closed, output.woken)
