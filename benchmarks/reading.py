@@ -15,10 +15,10 @@ from casewatch.events.writing import write_log
 from casewatch.settings import Settings
 from casewatch.settings.fields import FieldSettings
 from tests.support.data import DATA
-from tests.support.registry import StubRegistry
+from tests.support.registry import StubRegistry, avro_encoder
 
 MESSAGES, BATCHES, RUNS = 32_000, (200, 16_000), 5
-LOGS = ("Sepsis", "BPIC12", "Road_Traffic_Fine_Management_Process")
+LOGS = ("BPIC12", "Road_Traffic_Fine_Management_Process")
 chance = random.Random(0)
 
 
@@ -53,6 +53,24 @@ def change(number):
     return {"before": None, "after": claim(number), "source": source, "op": "u", "ts_ms": source["ts_ms"]}
 
 
+def with_schema(number):
+    def described(value):
+        if not isinstance(value, dict):
+            return {"type": "string" if isinstance(value, str) else "int64", "optional": True}
+        return {"type": "struct", "fields": [described(inner) | {"field": name} for name, inner in value.items()]}
+
+    payload = change(number)
+    return {"schema": described(payload | {"before": payload["after"]}), "payload": payload}
+
+
+def avro_with_map(registry):
+    fields = [{"name": name, "type": "string"} for name in ("case_id", "activity", "timestamp")]
+    fields.append({"name": "more", "type": {"type": "map", "values": ["string", "double"]}})
+    schema = {"type": "record", "name": "Event", "fields": fields}
+    frame, encode = registry.register(schema), avro_encoder(schema)
+    return lambda number: frame + encode((event := claim(number)) | {"more": dict(list(event.items())[3:])})
+
+
 def cloud_event(number):
     event = claim(number)
     head = {"subject": event.pop("case_id"), "type": event.pop("activity"), "time": event.pop("timestamp")}
@@ -74,7 +92,6 @@ def framed(kind):
 # For each: a function from the registry to one that makes a message, and its preset.
 SHAPES = {
     "Flat JSON, five attributes": (json_of(claim), None),
-    "With `end` on every eighth": (json_of(lambda n: claim(n) | ({"end": True} if n % 8 == 7 else {})), None),
     "Five of 26 attributes each": (json_of(varied), None),
     "One in 200 is bad": (json_of(lambda n: claim(n) if n % 200 else chance.choice([[], {"a": 1}])), None),
     "Amounts as text": (json_of(lambda n: claim(n) | {"amount": str(chance.randrange(10**7) / 100)}), None),
@@ -82,7 +99,9 @@ SHAPES = {
     "Nested, with a list": (json_of(lambda n: nested(n) | {"parts": [{"kind": "door", "count": 2}] * 2}), None),
     "CloudEvents": (json_of(cloud_event), "cloudevents"),
     "Debezium": (json_of(change), "debezium"),
+    "Debezium, with its schema": (json_of(with_schema), "debezium"),
     "Avro": (framed("avro"), None),
+    "Avro, attributes in a map": (avro_with_map, None),
     "Protobuf": (framed("protobuf"), None),
 }
 

@@ -3,6 +3,7 @@ import re
 import sys
 
 import pytest
+from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.admin import ResourceType as Resource
 
@@ -10,6 +11,7 @@ from casewatch.cli.main import main
 from tests.kafka.test_security import allow, create_topics_by_hand, environment
 from tests.support.broker import PASSWORD, Broker
 from tests.support.logs import NOON, event
+from tests.support.registry import StubRegistry
 from tests.support.topics import create_topic, send
 
 
@@ -64,6 +66,41 @@ def test_unknown_fields_and_an_expiring_state_topic_are_problems(bootstrap, name
     status, found = check(capfd, "--bootstrap", bootstrap, "--topic", name, "--name", name)
     assert status == 2 and "retention.ms=-1" in found["topics", "configuration"]
     assert "fields.case_id" in found["fields", "mapping"] and "'order'" in found["fields", "mapping"]
+
+
+SOURCES = """
+[fields]
+schema_registry = "{registry}"
+drop = {{ activity = "ping" }}
+[fields.topics."*-protobuf"]
+case_id = "$key"
+activity = "$topic"
+[fields.topics."*-cloud"]
+preset = "cloudevents"
+[fields.topics."*-changes"]
+preset = "debezium"
+case_id = "id"
+"""
+
+
+def test_each_kind_of_source_shows_its_own_events(bootstrap, name, capfd, tmp_path):
+    topics = [create_topic(bootstrap, f"{name}-{kind}") for kind in ("protobuf", "changes", "cloud")]
+    change = {"op": "c", "after": {"id": 2, "status": "new", "total": "LxI="}, "source": {"ts_ms": 1773489600000}}
+    attributes = {"specversion": "1.0", "id": "1", "source": "/", "type": "sent", "subject": "3", "time": NOON}
+    producer = Producer({"bootstrap.servers": bootstrap})
+    producer.produce(topics[2], b'{"kg": 2}', headers={f"ce_{key}": value for key, value in attributes.items()})
+    producer.flush()
+    with StubRegistry() as registry:
+        encode = registry.protobuf(event())
+        send(bootstrap, topics[0], [((20_000_000).to_bytes(8), encode(event(activity=a))) for a in ("pay", "ping")])
+        send(bootstrap, topics[1], [(None, change)])
+        (tmp_path / "sources.toml").write_text(SOURCES.format(registry=registry.url))
+        options = ["--input", ",".join(topics), "--name", name, "--config", tmp_path / "sources.toml"]
+        status, found = check(capfd, "--bootstrap", bootstrap, *options)
+    assert status == 0 and "1 are filtered out" in found["messages", topics[0]]
+    for case, activity in (("20000000", topics[0]), ("2", "new"), ("3", "sent")):
+        assert f"{activity!r} at {NOON}" in found["first events", f"case {case}"]
+    assert "fields.decimals.total" in found["cases", "note"]
 
 
 def test_each_missing_permission_is_named(java, name, capfd, monkeypatch):

@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from casewatch.cases.whole_log import traces_of
+from casewatch.settings import Settings
 from tests.support.logs import NOON, decode, listed, microseconds
 from tests.support.registry import StubRegistry, avro_encoder
 
@@ -22,6 +24,13 @@ def test_an_update_that_keeps_the_status_is_no_step(times):
     decoded = decode(changes * times, **DEBEZIUM)
     assert decoded.filtered == times and decoded.indexes[:5].tolist() == [0, 2, 3, 4, 5]
     assert decoded.events.restates[:5].tolist() == [False, False, True, True, True]
+
+
+def test_without_the_row_before_assembly_drops_a_repeated_status_and_a_redelivery():
+    statuses = ["new", "new", "paid", "paid", "new"]
+    changes = [change(status, place={"lsn": at, "ts_ms": MS + at}) for at, status in enumerate(statuses)]
+    traces = traces_of(decode([*changes, changes[2]], **DEBEZIUM).events, Settings())
+    assert [traces.vocabulary.activities[code] for code in traces.activities] == ["new", "paid", "new"]
 
 
 def test_an_update_is_a_step_when_the_activity_is_not_the_rows():

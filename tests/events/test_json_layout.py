@@ -95,12 +95,15 @@ HEAD, _, TAIL = WHOLE.partition(b',"user"')
         [WHOLE + b",null," + WHOLE],
         [HEAD, b'"user"' + TAIL, WHOLE + b",null," + WHOLE],
         [HEAD + b',"user":"a', b'b"}', WHOLE + b",null," + WHOLE],
+        [WHOLE[:-1] + b',"lines":[1', b"2]}", WHOLE + b",null," + WHOLE],
         [b"null"],
         [None, b"", b" "],
         [WHOLE[:-1] + b" " * 2000 + b"}"],
     ],
 )
 def test_broken_messages_cannot_make_up_for_each_other(broken):
-    decoded = taught(settings=settings_with(limits__message_bytes=1500)).decode([WHOLE, *broken, WHOLE])
+    decoded = taught(USUAL | {"lines": [1, None]}, settings_with(limits__message_bytes=1500)).decode(
+        [WHOLE, *broken, WHOLE]
+    )
     assert [refusal.index for refusal in decoded.refusals] == list(range(1, len(broken) + 1))
     assert decoded.indexes.tolist() == [0, len(broken) + 1]

@@ -50,7 +50,10 @@ def _text_of(value: object) -> str:
 
 def joined(columns: Sequence[Sequence[Any]], separator: str, needs_all: bool = False) -> list[str]:
     """Several fields as one text. An empty part is left out or, with `needs_all`, makes the whole text empty."""
-    rows = zip(*map(texts_of, columns), strict=True)
+    parts = [list(texts_of(column)) for column in columns]
+    rows = zip(*parts, strict=True)
+    if all(map(all, parts)):
+        return list(map(separator.join, rows))
     return [separator.join(row) if all(row) else "" if needs_all else separator.join(filter(None, row)) for row in rows]
 
 

@@ -40,10 +40,10 @@ def _flatten(record: Record, prefix: str, flat: Record, levels: int) -> None:
         elif type(value) is dict and len(prefix) + len(name) < LONGEST_PATH:
             _flatten(value, f"{prefix}{name}.", flat, levels - 1)
         else:
-            check_depth([value], levels - 1)
+            _check_depth([value], levels - 1)
 
 
-def check_depth(containers: list[Any], levels: int) -> None:
+def _check_depth(containers: list[Any], levels: int) -> None:
     for _ in range(levels):
         inner = chain.from_iterable(item.values() if type(item) is dict else item for item in containers)
         if not (containers := [item for item in inner if type(item) in CONTAINERS]):

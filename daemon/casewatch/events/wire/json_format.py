@@ -60,6 +60,6 @@ class JsonFormat:
         if fields == (self._layout.fields if self._layout else {}):
             self._patience = min(4 * self._patience, _MOST_PATIENCE)
         else:
-            self._layout = Layout(fields, self._levels, self._limits.message_bytes) if fields else None
+            self._layout = Layout(fields, self._limits.message_bytes) if fields else None
             self._patience = max(self._patience // 2, 4 * _SAMPLE)
         self._misses = 0

@@ -5,15 +5,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import reduce
-from operator import iadd, or_
-from types import NoneType
+from itertools import repeat
+from operator import iadd
+from types import GenericAlias, NoneType
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 
 from casewatch.arrays import Ints
-from casewatch.events.nesting import CONTAINERS, LONGEST_PATH, Record, TooDeepError, check_depth
+from casewatch.events.nesting import CONTAINERS, LONGEST_PATH, Record
 from casewatch.events.packed import SEPARATOR, Texts
 from casewatch.events.reader import Block
 from casewatch.events.rows import chained, numbers_of
@@ -22,7 +23,8 @@ from casewatch.events.wire.payloads import Payloads
 Path = tuple[str, ...]
 Fields = dict[Path, frozenset[type]]  # the types that each has been seen to hold; a parent comes before its children
 
-_Scalar: Any = str | Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] | float | bool | None
+_Scalar: Any = str | Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] | float | bool
+_ITEM = "\ud800"  # in a path, for a list's items. No name can be half a surrogate pair
 _ESCAPED = re.compile(r'["\\\x00-\x1f]')
 _FEWEST_USES = 3
 _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
@@ -31,15 +33,15 @@ _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
 def usual_fields(sample: list[Record], most: int, levels: int) -> Fields:
     uses, kinds = Counter[Path](), defaultdict[Path, set[type]](set)
 
-    def note(record: Record, parent: Path) -> None:
-        for name, value in record.items():
-            uses[path := (*parent, name)] += 1
-            kinds[path].add(type(value))
-            if type(value) is dict and len(path) < levels:
-                note(value, path)
+    def paths(container: Any, parent: Path) -> Iterator[Path]:
+        for name, value in container.items() if type(container) is dict else zip(repeat(_ITEM), container):
+            kinds[path := (*parent, name)].add(type(value))
+            yield path
+            if type(value) in CONTAINERS and len(path) < levels:
+                yield from paths(value, path)
 
     for record in sample:
-        note(record, ())
+        uses.update(dict.fromkeys(paths(record, ()), 1))
     fields: Fields = {}
     names = set[str]()
     for path, count in uses.most_common(most):
@@ -55,16 +57,13 @@ def usual_fields(sample: list[Record], most: int, levels: int) -> Fields:
 class _Object:
     """The objects at one path, as a struct."""
 
-    def __init__(self, fields: Fields, path: Path, levels: int) -> None:
-        self._own = {inner: kinds for inner, kinds in fields.items() if inner[:-1] == path}
-        self._objects = {
-            inner: _Object(fields, inner, levels - 1) for inner, kinds in self._own.items() if dict in kinds
-        }
-        self._levels = levels
+    def __init__(self, fields: Fields, path: Path) -> None:
+        self._own = {inner: kinds for inner, kinds in fields.items() if inner[:-1] == path and inner[-1] != _ITEM}
+        self._objects = {inner: _Object(fields, inner) for inner, kinds in self._own.items() if dict in kinds}
         slots = {f"field_{at}": inner for at, inner in enumerate(self._own)}
         self.struct: Any = msgspec.defstruct(
             "Row",
-            [(slot, *self._type_and_default(inner)) for slot, inner in slots.items()],
+            [(slot, *self._type_and_default(fields, inner)) for slot, inner in slots.items()],
             rename={slot: inner[-1] for slot, inner in slots.items()},
             forbid_unknown_fields=True,
             frozen=True,
@@ -72,13 +71,13 @@ class _Object:
         )
         self.empty = self.struct()
 
-    def _type_and_default(self, path: Path) -> tuple[Any, Any]:
+    def _type_and_default(self, fields: Fields, path: Path) -> tuple[Any, Any]:
         kinds = self._own[path]
         if CONTAINERS.isdisjoint(kinds):
-            return _Scalar, "" if str in kinds else None  # empty text means the same as null, and can be packed
+            return _Scalar | None, "" if str in kinds else None  # empty text means the same as null, and can be packed
         inner = self._objects.get(path)
-        types = [inner.struct if inner else list[Any], *(kinds & {NoneType})]
-        return reduce(or_, types), inner and inner.empty
+        kind = inner.struct if inner else _list_type(fields, path)
+        return kind | None if NoneType in kinds else kind, inner and inner.empty
 
     def pieces(self, rows: Sequence[Any]) -> Iterator[tuple[str, Any]]:
         """For each column: its texts with separators between them, or a sequence of its values."""
@@ -86,33 +85,36 @@ class _Object:
         for at, (path, kinds) in enumerate(self._own.items()):
             values = cells[at :: len(self._own)]
             if CONTAINERS.isdisjoint(kinds):
-                yield ".".join(path), _packed(values, str in kinds)
+                yield ".".join(path), _packed(values, kinds)
                 continue
             if NoneType in kinds:  # a null is a field, and its name may bear on the mapping
                 yield ".".join(path), SEPARATOR * (len(rows) - 1)
             if inner := self._objects.get(path):
                 yield from inner.pieces([value or inner.empty for value in values] if NoneType in kinds else values)
-            else:
-                check_depth(list(filter(None, values)), self._levels - 1)
+
+
+def _list_type(fields: Fields, path: Path) -> Any:
+    """A list is left out, but is held to the limit on nesting. It takes no null, which stands between messages."""
+    item, kinds = _Scalar, fields.get((*path, _ITEM), frozenset())
+    if dict in kinds:
+        item |= _Object(fields, (*path, _ITEM)).struct
+    return GenericAlias(list, item | _list_type(fields, (*path, _ITEM)) if list in kinds else item)
 
 
 class Layout:
-    def __init__(self, fields: Fields, levels: int, largest: int) -> None:
+    def __init__(self, fields: Fields, largest: int) -> None:
         self.fields, self._largest = fields, largest
-        self._root = _Object(fields, (), levels)
+        self._root = _Object(fields, ())
         self._decode_one = msgspec.json.Decoder(self._root.struct).decode
-        self._decode_all = msgspec.json.Decoder(list[self._root.struct | None]).decode  # type: ignore[name-defined]
-        # What stands between two messages could stand inside a list, and hide that one of them is broken.
-        self._has_lists = any(list in kinds for kinds in fields.values())
+        self._decode_all = msgspec.json.Decoder(GenericAlias(list, self._root.struct | None)).decode
 
     def columns(self, messages: Sequence[Payloads]) -> Block | None:
         pieces, rows, start = [], [], 0
         for some in messages:
             structs, read = self._structs(some)
-            with suppress(TooDeepError):
-                if structs:
-                    pieces.append(dict(self._root.pieces(structs)))
-                    rows.append(read + start)
+            if structs:
+                pieces.append(dict(self._root.pieces(structs)))
+                rows.append(read + start)
             start += len(some)
         if not pieces:
             return None
@@ -121,7 +123,7 @@ class Layout:
         return block if all(len(column) == len(block.rows) for column in block.columns.values()) else None
 
     def _structs(self, messages: Payloads) -> tuple[list[Any], Ints]:
-        if not self._has_lists and (len(messages.listed) <= self._largest or max(messages.sizes) <= self._largest):
+        if len(messages.listed) <= self._largest or max(messages.sizes) <= self._largest:
             with suppress(*_UNREADABLE):
                 structs = self._decode_all(messages.listed)
                 if len(structs) == 2 * len(messages) - 1 and all(structs := structs[::2]):
@@ -136,9 +138,11 @@ class Layout:
         return structs, np.array(rows, np.int64)
 
 
-def _packed(values: list[Any], are_texts: bool) -> Any:
+def _packed(values: list[Any], kinds: frozenset[type]) -> Any:
+    if kinds == {NoneType} and values.count(None) == len(values):
+        return SEPARATOR * (len(values) - 1)
     try:
-        return SEPARATOR.join(values) if are_texts else numbers_of(values)
+        return SEPARATOR.join(values) if str in kinds else numbers_of(values)
     except TypeError:
         return values
 

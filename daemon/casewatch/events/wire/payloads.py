@@ -10,7 +10,7 @@ import numpy as np
 from casewatch.arrays import Ints
 
 PIECE = 400  # messages; few enough to be made, read and freed within the processor's cache
-# No JSON string or flat object can hold this, so a broken message cannot join its neighbour and go unnoticed.
+# Only a list that takes nulls can hold this, so a broken message cannot join its neighbour and go unnoticed.
 _BETWEEN = b"\n,null,"
 
 

@@ -3,8 +3,9 @@
 import binascii
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from functools import partial
-from operator import eq
+from functools import partial, reduce
+from itertools import repeat
+from operator import eq, mul, ne, or_
 from typing import Any
 
 import numpy as np
@@ -78,12 +79,15 @@ class Debezium(Envelope):
         columns["$id"] = _identities(columns, steps + own["timestamp"], count)
         if not own["activity"]:
             return never, None
-        known, same = never.copy(), np.array(list(map("c".__ne__, texts_of(columns[self.marker]))), np.bool_)
-        may_repeat = same.copy()
+        may_repeat = np.frombuffer(bytes(map(ne, columns[self.marker], repeat("c"))), np.bool_)
+        known, same = never, may_repeat
         for name in steps:
-            before = columns.get(f"$before.{name}", [None] * count)
-            known |= filled(before)
-            same &= np.array(list(map(eq, texts_of(before), texts_of(columns[name]))), np.bool_)
+            before = columns.get(f"$before.{name}", Numbers(np.full(count, np.nan)))
+            known = known | (had := filled(before))
+            if had.any():
+                same = same & np.frombuffer(bytes(map(eq, texts_of(before), texts_of(columns[name]))), np.bool_)
+            else:
+                same = same & ~filled(columns[name])
         ends = end_flags(columns[mapping.roles["end"][0]])[0] if "end" in mapping.roles else never
         return known & same & ~ends, may_repeat & (same | ~known)
 
@@ -95,8 +99,9 @@ def _identities(columns: OpenColumns, step_fields: list[str], count: int) -> Seq
         places.append(joined([columns["$source.ts_ms"], columns["$source.ord"]], " ", needs_all=True))
     if not places:
         return [""] * count
-    step = joined([columns[name] for name in ("$op", "$table", *step_fields) if name in columns], " ")
-    return joined([joined(places, " "), step], " ", needs_all=True)
+    ids = joined([*places, *(columns[name] for name in ("$table", *step_fields) if name in columns)], " ")
+    has_place = reduce(or_, map(filled, places))
+    return ids if has_place.all() else list(map(mul, ids, has_place.tolist()))
 
 
 def _with_dates(times: Sequence[Any]) -> Sequence[Any]:
