@@ -19,6 +19,7 @@ _WINDOW = 2.0  # nats below a breach in which exceptions count as variety
 _NEAREST = 1.5  # the weight of a form at the window's top, which falls to 0 at its bottom
 _MOST_RELIEF = THRESHOLD + np.log(COMMON) + 0.1  # just enough for any rule with fewer than common exceptions
 _CAUTION = 0.5  # the part of the threshold's rate that may be spent on rules that no case has broken
+_MATURE = 500  # cases
 _STEP = 0.1
 _BELOW = 5  # levels under the threshold
 _LEVELS = THRESHOLD + _STEP * np.arange(-_BELOW, 100)
@@ -77,7 +78,8 @@ def weigh(outcome: Outcome, families: Ints, cases: int) -> Weights:
     alerting = breaches.strongest(scores[1], cases) > THRESHOLD
     unexplained = broken - np.bincount(breaches.rules[alerting[breaches.cases]], minlength=len(broken))
     scores += np.minimum(np.log((broken + 1) / (unexplained + 1)), _MOST_RELIEF) * (scores[1] <= THRESHOLD)
-    scores = np.maximum(scores, _unheard_of(outcome, cases))
+    scores = np.maximum(scores, np.minimum(surprises, _unheard_of(outcome, cases)))
+    scores -= 2 * max(np.log(_MATURE / cases), 0)  # a young stream has closed only its quick cases
     return Weights(*(scores.clip(0) * ((broken < COMMON * applied) & (applied >= FEWEST_CASES))))
 
 
@@ -94,7 +96,7 @@ def held(applied: int, broken: int) -> str:
 def _unheard_of(outcome: Outcome, cases: int) -> Floats:
     """For a rule that no other case broke: how seldom cases are the first to break one that is as well tried.
 
-    That is Good and Turing's estimate. It lets a strict process trust the rules of a branch that few cases take.
+    That is Good and Turing's estimate. It lets a process trust such rules, however loose it is in other ways.
     """
     applied, broken, breaches = outcome
     tried = np.sort(breaches.strongest(np.where(broken == 1, applied, 0.0), cases))

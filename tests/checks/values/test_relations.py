@@ -130,3 +130,14 @@ def test_what_was_learned_is_listed_by_name_without_what_follows_from_the_rest()
         ("assess", "after", "police report", Condition("cause", ("theft",))),
     } <= plain
     assert not {("pay", "after", "register", None), ("pay", "at_most", None, 2)} & plain
+
+
+def test_a_number_that_the_stream_has_rounded_is_still_the_same_but_a_cent_is_not():
+    traces = having(None)
+    paid = traces.numbers[:, traces.vocabulary.fields.index("paid")]
+    paying, exact = np.add.reduceat(~np.isnan(paid), traces.offsets[:-1]) > 0, paid.copy()
+    paid[:] = (paid.astype(np.float32).view(np.uint32) & ~np.uint32(1)).view(np.float32)
+    assert (paid < exact).any()
+    assert not check().judge(traces).scores.any()
+    paid[:] = exact + 0.01
+    assert (check().judge(traces).scores[paying] > ValuesCheck.threshold).mean() > 0.99

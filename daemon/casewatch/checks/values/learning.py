@@ -30,8 +30,7 @@ def learn_relations(traces: Traces, profile: FieldProfile) -> tuple[Relations, F
     outcome = Walker(relations).evaluate(traces)
     rules["applied"], rules["broken"] = outcome.applied, outcome.broken
     trials = np.maximum(outcome.applied, np.array([one.trials for one in proposals], np.int64))
-    families = np.unique(rules["kind"] * (len(survey.columns) + 1) + rules["column"], return_inverse=True)[1]
-    rules["score"], held_out = weigh(outcome._replace(applied=trials), families, len(traces))
+    rules["score"], held_out = weigh(outcome._replace(applied=trials), rules["kind"].astype(np.int64), len(traces))
     kept = held_out > 0
     return _only(relations, rules[kept]), held_out[kept], outcome.breaches.of_rules(kept)
 

@@ -20,6 +20,8 @@ from casewatch.checks.values.tables import (
 from casewatch.events.hashing import KeyTable, find, table_of
 from casewatch.kernels import AHEAD, kernel, prefetch, small, wide
 
+# Once a field has too many values, the stream keeps its numbers in single precision, and this far from exact.
+ROUNDING = 2.0**-21
 _IDLE, _HELD, _BROKEN = range(3)
 
 
@@ -147,13 +149,21 @@ def _state(index: Index, rule: Record, earlier: float, cells: Floats, feed: _Fee
         key = feed.readings[step, rule["source"]]
         key = earlier if np.isnan(key) else key
         entry = -1 if np.isnan(key) else _entry(index, rule, key)
-        applies, holds = entry >= 0, entry >= 0 and index.values[entry] == value
+        applies, holds = entry >= 0, entry >= 0 and _equal(index.values[entry], value)
     else:
         applies = not np.isnan(earlier)
-        holds = value - earlier <= rule["high"] if kind == WITHIN else (value == earlier) == (kind == SAME)
+        holds = value - earlier <= rule["high"] if kind == WITHIN else _equal(value, earlier) == (kind == SAME)
     return (_HELD if holds else _BROKEN) if applies else _IDLE
 
 
 @small
 def _entry(index: Index, rule: Record, key: float) -> int:
     return find(index.keys, wide(rule["table"]) << 32 | wide(key))
+
+
+@small
+def _equal(first: float, second: float) -> bool:
+    if first == second:
+        return True
+    rounded = float(np.float32(first)) == first or float(np.float32(second)) == second
+    return rounded and abs(first - second) <= ROUNDING * abs(first)

@@ -7,9 +7,9 @@ from casewatch.cases.traces import Traces
 from casewatch.cases.vocabulary import Label
 from casewatch.checks.confidence import THRESHOLD, Breaches, deviation_score, held
 from casewatch.checks.contract import Deviation
-from casewatch.checks.timing.scoring import _spoken as spoken
+from casewatch.checks.durations import spoken
 from casewatch.checks.values import tables as kinds
-from casewatch.checks.values.relations import readings_of
+from casewatch.checks.values.relations import ROUNDING, readings_of
 from casewatch.checks.values.tables import ANY, END, NO_TABLE, Relations
 from casewatch.checks.words import MOST_EXPECTED, series
 from casewatch.settings.alerts import Kind
@@ -29,14 +29,16 @@ def explain(relations: Relations, scores: Floats, traces: Traces, breaches: Brea
     return deviations
 
 
-def label_of(relations: Relations, traces: Traces, column: int, reading: float) -> Label:
+def _label_of(relations: Relations, traces: Traces, column: int, reading: float) -> Label:
     field, numeric = relations.columns[column - 1].tolist()
     return _plain(reading) if numeric else traces.vocabulary.values[field][int(reading)]
 
 
 def _plain(number: float) -> float:
-    """Without the digits that come from an open case's holding it in single precision."""
-    return float(str(np.float32(number))) if abs(number) < 2**24 and np.float32(number) == number else float(number)
+    """Without the digits that rounding may have added."""
+    short = float(f"{number:.7g}" if abs(number) >= 1e4 else f"{number:.6g}")
+    is_noise = float(np.float32(number)) == number and number % 1 and abs(short - number) <= ROUNDING * abs(number)
+    return short if is_noise else float(number)
 
 
 def _written(label: Label) -> str:
@@ -85,7 +87,7 @@ class _Account:
             keyed = self._latest(source, ANY, position + 1)
             table = self._relations.table(rule["table"])
             (entry,) = table[table["key"] == self._readings[keyed, source]]
-            fixed = label_of(self._relations, self._case, column, entry["value"])
+            fixed = _label_of(self._relations, self._case, column, entry["value"])
             cases = f"{entry['agreeing']:,} of {entry['cases']:,} cases"
             key = f"{self._name(source)} {_written(self._label(source, keyed))}"
             return [fixed], f"'{step}' has {value}; {cases} with {key} have {_written(fixed)} there"
@@ -133,10 +135,10 @@ class _Account:
         """The commonest first."""
         table: Records = self._relations.table(rule["table"])
         keys = table["key"][np.argsort(-table["cases"], kind="stable")].tolist()
-        return [label_of(self._relations, self._case, rule["column"], key) for key in keys]
+        return [_label_of(self._relations, self._case, rule["column"], key) for key in keys]
 
     def _name(self, column: int) -> str:
         return self._case.vocabulary.fields[self._relations.field_of(column)]
 
     def _label(self, column: int, position: int) -> Label:
-        return label_of(self._relations, self._case, column, self._readings[position, column])
+        return _label_of(self._relations, self._case, column, self._readings[position, column])
