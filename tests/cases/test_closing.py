@@ -87,7 +87,7 @@ def test_a_case_at_the_event_limit_closes_and_takes_no_more():
 
 def test_past_the_open_case_limit_the_quietest_case_closes():
     assembly = Assembly(limits__open_cases=20, cases__reorder_grace=0).send(*[(f"c{n}", "a", n) for n in range(22)])
-    closed = [(move.case, move.closed_by) for move in assembly.moves if move.kind == state.CLOSE]
+    closed = [(each.case, each.closed_by) for each in assembly.transitions if each.kind == state.CLOSE]
     assert [cause for _, cause in closed] == ["case-limit"] * 2
     assert assembly.assembler.counter("open") == 20
     assert [case for case, _ in closed] == ["c0", "c1"]
@@ -135,8 +135,10 @@ def test_event_ids_are_remembered_as_long_as_their_case_and_no_longer(length):
 def test_an_open_case_is_doubted_for_its_beginning_just_as_it_will_be_when_it_closes():
     assembly = Assembly(cases__idle_timeout=60).send(("x", "a", 0)).pass_time(100, start=0, step=1)
     assembly.send(("x", "b", 100), ("y", "a", 100)).tick(3)
-    moves = assembly.assembler.open_cases(0, 1000)
-    shown = dict(zip(assembly.assembler.slots.names(moves["slot"]), moves["flags"] & MISSING_START, strict=True))
+    transitions = assembly.assembler.open_cases(0, 1000)
+    shown = dict(
+        zip(assembly.assembler.slots.names(transitions["slot"]), transitions["flags"] & MISSING_START, strict=True)
+    )
     assembly.tick(100)
     assert [shown[name] for name in "xy"] == [MISSING_START, 0]
     assert [assembly.of(name, state.CLOSE)[-1].flags & MISSING_START for name in "xy"] == [MISSING_START, 0]

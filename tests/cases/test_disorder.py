@@ -4,7 +4,11 @@ from collections import defaultdict
 import pytest
 
 from casewatch.cases import state
+from casewatch.cases.traces import MISSING_END
+from casewatch.cases.whole_log import cases_of
+from casewatch.settings import Settings
 from tests.support.assembly import Assembly
+from tests.support.cases import batch_of
 
 END = {"end": True}
 CENTURY = 100 * 365 * 86_400
@@ -12,7 +16,7 @@ CENTURY = 100 * 365 * 86_400
 
 def test_events_out_of_order_within_the_grace_are_scored_in_order():
     assembly = Assembly().pass_time(0).send(("x", "c", 1, END), ("x", "b", 0.5), ("x", "a", 0)).pass_time(3)
-    assert [(move.kind, move.trace) for move in assembly.moves if move.case == "x"] == [
+    assert [(each.kind, each.trace) for each in assembly.transitions if each.case == "x"] == [
         (state.STEP, "a"),
         (state.STEP, "ab"),
         (state.STEP, "abc"),
@@ -45,7 +49,7 @@ def test_wild_timestamps_close_nobody_else(wild, before):
     events = [(f"c{n}", "a", n) for n in range(100)]
     events[before:before] = [("wild", "a", wild + n) for n in range(300 if before == 50 else 1)]
     assembly = Assembly(cases__idle_timeout=1000).send(*events)
-    assert [move for move in assembly.moves if move.kind == state.CLOSE and move.case != "wild"] == []
+    assert [each for each in assembly.transitions if each.kind == state.CLOSE and each.case != "wild"] == []
     assembly.pass_time(1200, start=100, step=10)
     assert all(assembly.closings(case) for case, _, _ in events)
 
@@ -91,7 +95,7 @@ def test_every_event_ends_in_its_case_in_order_or_is_counted(seed):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_moves_do_not_depend_on_batch_size(seed):
+def test_transitions_do_not_depend_on_batch_size(seed):
     events, chance = hostile_stream(seed), random.Random(seed)
     limits = {"limits__dormant_bytes": 3000, "limits__open_cases": 12}
     whole, pieces = Assembly(**limits).send(*events).finish(), Assembly(**limits)
@@ -99,4 +103,32 @@ def test_moves_do_not_depend_on_batch_size(seed):
         size = chance.choice([1, 2, 7, 50])
         pieces.send(*events[:size])
         events = events[size:]
-    assert pieces.finish().moves == whole.moves
+    assert pieces.finish().transitions == whole.transitions
+
+
+@pytest.mark.parametrize("pause", [0.1, 10])
+def test_a_restated_state_is_no_step_in_a_stream_or_a_whole_log(pause):
+    steps = [("a", {}), ("a", {}), ("b", {}), ("b", {}), ("a", {}), ("a", END)]
+    events = [("x", activity, pause * at, extra | {"restates": True}) for at, (activity, extra) in enumerate(steps)]
+    assembly = Assembly()
+    for event in events:
+        assembly.send(event).tick(pause)
+    assert assembly.tick(3).send(events[-1]).tick(3).closings("x") == [("aba", 0, "end")]
+    traces, closed_by = cases_of(batch_of(events[::-1]), Settings())
+    assert (traces.names(0), closed_by.tolist()) == (list("aba"), ["end"])
+
+
+def test_the_end_of_a_log_excuses_only_a_case_that_could_still_have_gone_on():
+    steps = (("ask", 0), ("quick", 1), ("slow", 2), ("done", 500))
+    events = [(f"c{n}", activity, 10 * n + after) for n in range(300) for activity, after in steps]
+    events += [
+        (last, activity, 3_200 + after)
+        for last in ("quick", "slow")
+        for activity, after in steps[: 2 + (last == "slow")]
+    ]
+    events.sort(key=lambda event: event[2])
+    traces, _ = cases_of(batch_of(events), Settings())
+    assembly = Assembly().send(*events).finish()
+    for case, excused in (("quick", False), ("slow", True)):
+        assert bool(traces.flags[traces.case_ids.index(case)] & MISSING_END) == excused
+        assert bool(assembly.of(case, state.CLOSE)[-1].flags & MISSING_END) == excused

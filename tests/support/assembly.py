@@ -1,22 +1,47 @@
-"""Drives an assembler, and tells its moves in plain values."""
+"""Drives an assembler, and tells its transitions in plain values."""
 
 from collections import namedtuple
+
+import numpy as np
 
 from casewatch.cases import inputs, state
 from casewatch.cases.assembler import Assembler
 from casewatch.cases.reading import CaseReader
-from casewatch.cases.vocabulary import Vocabulary
-from tests.support.cases import batch_of, settings_with
+from casewatch.cases.stored import Journal, apply_changes
+from casewatch.cases.vocabulary import MISSING, Vocabulary
+from casewatch.engine.block import Block, seal_block, unseal_block
+from casewatch.engine.snapshot import Snapshot, joined, load_snapshot
+from tests.support.cases import MONDAY, batch_of, settings_with
 
-Move = namedtuple("Move", "kind case trace revision closed_by flags")
+# `time` is in seconds after MONDAY, and `attributes` are those of the last step.
+Transition = namedtuple("Transition", "kind case trace revision closed_by flags time attributes")
 
 
 class Assembly:
     def __init__(self, **keys):
-        self.assembler = Assembler(settings_with(**keys))
-        self.moves = []
-        self.fates = []
-        self._reader = CaseReader(self.assembler, Vocabulary())
+        self.transitions, self.fates = [], []
+        self._snapshot, self._blocks = None, []
+        self._start(keys)
+
+    def _start(self, keys):
+        self._keys, self.assembler = keys, Assembler(settings_with(**keys))
+        if self._snapshot:
+            load_snapshot(self.assembler, joined(self._snapshot))
+        for changes in (changes for block in self._blocks for changes in unseal_block(block).cases):
+            apply_changes(self.assembler, changes)
+        self.assembler.resume()
+        self.assembler.journal = Journal(self.assembler)
+        self.reader = CaseReader(self.assembler, Vocabulary())
+
+    def save(self, snapshot=False):
+        self._blocks.append(seal_block(Block(self.assembler.journal.changes())))
+        if snapshot:
+            self._snapshot, self._blocks = list(Snapshot(self.assembler, {}, True)), []
+        return self
+
+    def restart(self, **keys):
+        self.save()._start(self._keys | keys)
+        return self
 
     def send(self, *events):
         self.apply(self.assembler.prepare(batch_of(events)))
@@ -37,16 +62,33 @@ class Assembly:
         return self.apply(inputs.Finish())
 
     def apply(self, given):
-        for moves in self.assembler.apply(given):
-            traces = self._reader.traces(moves)
-            for at, move in enumerate(moves):
-                closed_by = state.CLOSED_BY[move["closed_by"]] if move["kind"] == state.CLOSE else None
-                told = (move["kind"], traces.case_ids[at], "".join(traces.names(at)), int(move["revision"]), closed_by)
-                self.moves.append(Move(*told, move["flags"]))
+        for transitions in self.assembler.apply(given):
+            traces = self.reader.traces(transitions)
+            listed = transitions[["kind", "revision", "closed_by", "flags", "time"]].tolist()
+            for at, (kind, revision, cause, flags, time) in enumerate(listed):
+                trace, closed_by = "".join(traces.names(at)), state.CLOSED_BY[cause] if kind == state.CLOSE else None
+                told = (
+                    revision,
+                    closed_by,
+                    flags,
+                    time / 1e6 - MONDAY,
+                    attributes_of(traces, traces.offsets[at + 1] - 1),
+                )
+                self.transitions.append(Transition(kind, traces.case_ids[at], trace, *told))
         return self
 
     def of(self, case, kind):
-        return [move for move in self.moves if move.case == case and move.kind == kind]
+        return [each for each in self.transitions if each.case == case and each.kind == kind]
 
     def closings(self, case):
-        return [(move.trace, move.revision, move.closed_by) for move in self.of(case, state.CLOSE)]
+        return [(each.trace, each.revision, each.closed_by) for each in self.of(case, state.CLOSE)]
+
+
+def attributes_of(traces, event):
+    """None stands for text that has no code."""
+    found, vocabulary = {}, traces.vocabulary
+    for column in np.flatnonzero(traces.values[event] != MISSING).tolist():
+        code, number = traces.values[event, column], float(traces.numbers[event, column])
+        uncoded = None if np.isnan(number) else number
+        found[vocabulary.fields[column]] = vocabulary.values[column][code] if code >= 0 else uncoded
+    return found

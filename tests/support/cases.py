@@ -17,10 +17,11 @@ def settings_with(**keys):
 
 
 def batch_of(events):
-    """From (case id, activity, seconds after MONDAY) and optionally a dict of attributes, `end` and `event_id`."""
+    """From (case id, activity, seconds after MONDAY) and perhaps a dict: attributes, `end`, `event_id`, `restates`."""
     extras = [event[3] if len(event) > 3 else {} for event in events]
-    names = dict.fromkeys(name for extra in extras for name in extra if name not in ("end", "event_id"))
+    names = dict.fromkeys(name for extra in extras for name in extra if name not in ("end", "event_id", "restates"))
     event_ids = [extra.get("event_id") for extra in extras]
+    restates = np.array([extra.get("restates", False) for extra in extras], np.bool_)
     return EventBatch(
         [event[0] for event in events],
         [event[1] for event in events],
@@ -28,6 +29,7 @@ def batch_of(events):
         np.array([extra.get("end", False) for extra in extras], np.bool_),
         {name: [extra.get(name) for extra in extras] for name in names},
         event_ids if any(event_ids) else None,
+        restates if restates.any() else None,
     )
 
 

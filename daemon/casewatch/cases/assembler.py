@@ -37,7 +37,7 @@ class Assembler:
 
     def __init__(self, settings: Settings, partitions: int = 1) -> None:
         self.arrays = allocation.empty_arrays(allocation.limits_of(settings, partitions))
-        self.limits = self.rules = self.arrays.limits
+        self.limits = self.arrays.limits
         self.coder = Coder(settings)
         self.slots = Slots()
         self.stall_after: dict[str, int] = {}
@@ -47,12 +47,10 @@ class Assembler:
         self.coming = self.arrays.transitions[:0]  # those that have happened, but that `apply` has yet to give
         self.spared: Ints = _NO_INTS  # by slot, as far as it goes: cases to forget only after the others
         self.keeps_numbers = False  # of rows and names, while a snapshot is being read
-        self._may_have_unused_names = False
+        self._may_have_unused_names = True
 
     def counter(self, name: str) -> int:
         return int(self.arrays.counters[name][0])
-
-    gauge = counter
 
     @property
     def now(self) -> int | None:

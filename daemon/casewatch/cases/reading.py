@@ -33,7 +33,7 @@ class CaseReader:
         self._cells = CellReader(assembler.coder, vocabulary)
         self._fed: Codes = np.zeros(0, np.int32)
 
-    def traces(self, transitions: Records, longest: int | None = None, without_strays: bool = False) -> Traces:
+    def traces(self, transitions: Records, longest: int | Codes | None = None, without_strays: bool = False) -> Traces:
         """Each transition's case as it then stood, with its flags. `longest` keeps only the latest steps."""
         lengths = transitions["length"] if longest is None else np.minimum(transitions["length"], longest)
         offsets = offsets_of(lengths)

@@ -1,12 +1,12 @@
 """The engine of one partition. It takes a batch, a tick or a model, and returns what to publish."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import msgspec
 import numpy as np
 
-from casewatch.arrays import Ints
+from casewatch.arrays import Ints, Records
 from casewatch.cases import inputs, state
 from casewatch.cases.assembler import Assembler
 from casewatch.cases.reading import CaseReader, HeldCase
@@ -14,6 +14,7 @@ from casewatch.cases.stored import Journal, apply_changes
 from casewatch.detectors.forests import ForestChanges, Forests
 from casewatch.engine import migration
 from casewatch.engine.block import Block, seal_block, unseal_block
+from casewatch.engine.controls.control import Controls, StoredControls
 from casewatch.engine.incidents import PartitionIncidents
 from casewatch.engine.output import Output
 from casewatch.engine.sampler import OpenCaseSampler
@@ -50,11 +51,13 @@ class Engine:
         self._episodes = episodes = Episodes(settings.name)
         self._forests = forests = Forests(settings, online=True)
         self.incidents = incidents = PartitionIncidents(self._assembler, episodes, settings, partitions)
+        self.controls = controls = Controls(self._assembler, episodes, settings, partitions)
         self._sections = Sections(
             Section("standing", Standing, lambda: self._standing, self._new_standing, self._restore_standing),
             Section("episodes", dict[int, Episode | None], lambda: episodes.by_slot, episodes.changes, episodes.apply),
             Section("forests", ForestChanges, forests.state, forests.changes, forests.apply),
             Section("incidents", bytes, incidents.state, incidents.changes, incidents.apply),
+            Section("controls", StoredControls, controls.state, controls.changes, controls.apply),
         )
         self.model: Model | None = None
         self.triage = Triage()
@@ -86,6 +89,7 @@ class Engine:
         """Open cases carry over. Those that closed before there was a model get their next revision now."""
         judge = Judge(model, self._forests, self._settings)
         self._live().coder.reserved = model.declared_values
+        self.controls.adopt(judge)
         self.model, self._watch = model, self._watch_with(judge)
         if model.id == self._standing.model_id:
             return Output()
@@ -99,6 +103,11 @@ class Engine:
         """What the leader knows of incidents."""
         self.incidents.board = board
         return self._take(inputs.Hold(board.held)) if board.held != self._assembler.held else Output()
+
+    def receive(self, message: bytes) -> Output:
+        """One of the `Output.messages` that were addressed to this partition."""
+        output = Output()
+        return self._follow(self.controls.receive(message, output), output)
 
     def finish(self) -> Output:
         """The log is over: closes every open case, without blaming it for what may still have come."""
@@ -194,7 +203,13 @@ class Engine:
 
     @property
     def memory_bytes(self) -> int:
-        return self._assembler.nbytes + _EPISODE_BYTES * len(self._episodes.by_slot)
+        return self._assembler.nbytes + _EPISODE_BYTES * len(self._episodes.by_slot) + self.controls.memory_bytes
+
+    @property
+    def fullness(self) -> float:
+        """What open cases take, as a share of the size at which they are shed."""
+        count = self._assembler.counter
+        return (count("bytes") - count("dormant_bytes")) / max(int(self._assembler.limits["bytes"][0]), 1)
 
     @property
     def state_bytes(self) -> int:
@@ -202,7 +217,7 @@ class Engine:
         return snapshot_bytes(self._assembler)
 
     def _watch_with(self, judge: Judge | None) -> Watch:
-        return Watch(self._assembler, self._episodes, judge, self._settings, self.incidents)
+        return Watch(self._assembler, self._episodes, judge, self._settings, self.incidents, self.controls)
 
     def _new_standing(self) -> Standing | None:
         is_new, self._stored_standing = self._standing != self._stored_standing, self._standing
@@ -231,10 +246,15 @@ class Engine:
 
     def _take(self, given: inputs.Input, output: Output | None = None) -> Output:
         output, assembler = output or Output(), self._live()
-        assembler.fit(self._budget, _EPISODE_BYTES * len(self._episodes.by_slot))
-        self._has_changed, self._watch.triage = True, self.triage
+        assembler.fit(self._budget, _EPISODE_BYTES * len(self._episodes.by_slot) + self.controls.memory_bytes)
+        self._has_changed = True
+        chunks = self.controls.follow(assembler.apply(given), output, last=isinstance(given, inputs.Finish))
+        return self._follow(chunks, output)
+
+    def _follow(self, chunks: Iterator[Records], output: Output) -> Output:
+        assembler, self._watch.triage = self._live(), self.triage
         late, woken = assembler.counter("late"), []
-        for transitions in assembler.apply(given):
+        for transitions in chunks:
             self._watch.follow(transitions, output)
             woken += transitions["slot"][transitions["kind"] == state.WAKE].tolist()
         output.closed = [traces.without_strays(assembler.coder.reserved) for traces in output.closed]
