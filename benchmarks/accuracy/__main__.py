@@ -8,6 +8,7 @@ import subprocess
 import sys
 from functools import partial
 
+from benchmarks.accuracy.failures import failures
 from benchmarks.accuracy.labelled import replay, score, untouched
 from benchmarks.accuracy.other_faults import other_faults
 from benchmarks.accuracy.parts import parts
@@ -22,9 +23,9 @@ SECTIONS = {
     "score": score,
     "replay": replay,
     "untouched": untouched,
+    "failures": failures,
     "other-faults": other_faults,
     "parts": parts,
-    "forests": partial(_module, "forests", "score", "replay"),
     "simulated": partial(_module, "simulated"),
     "drift": partial(_module, "drift"),
     "paper": partial(_module, "paper"),

@@ -39,15 +39,21 @@ def labels_of(log):
     """By case, in the order in which cases start."""
     with gzip.open(log.with_name(log.name.replace(".csv", ".labels.csv")), "rt") as rows:
         return {
-            row["case_id"]: Label(row["kind"], [*map(int, row["positions"].split())]) for row in csv.DictReader(rows)
+            row["case_id"]: Label(row["kind"], [*map(int, row.get("positions", "").split())])
+            for row in csv.DictReader(rows)
         }
 
 
 def run(command, log, *options):
     """Each case's last verdict, and the alerts. The command runs in this process, which spares its start-up."""
-    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()) as said:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.redirect_stderr(io.StringIO()) as said,
+        contextlib.redirect_stdout(said),
+    ):
         cases, alerts = Path(folder, "cases.jsonl"), Path(folder, "alerts.jsonl")
-        outputs = ["-o", cases] if command == "score" else ["--cases", cases, "--alerts", alerts]
+        outputs = {"score": ["-o", cases], "replay": ["--cases", cases, "--alerts", alerts]}.get(command, [])
+        cases.touch()
         if casewatch([command, *map(str, [log, *outputs, *options])]):
             sys.exit(said.getvalue())
         verdicts = {verdict["case_id"]: verdict for verdict in map(orjson.loads, cases.read_bytes().splitlines())}

@@ -15,7 +15,7 @@ from casewatch.settings import Settings
 from casewatch.simulation.simulator import simulate
 from tests.support.data import DATA
 
-RATE = 0.1
+RATE = 0.01
 _CASES = 2_000
 
 

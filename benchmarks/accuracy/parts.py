@@ -1,71 +1,50 @@
-"""What each part of the evidence adds. No setting removes one, so this calls the learner itself."""
-
-from dataclasses import replace
-from unittest import mock
+"""What each check and the forests add. No setting removes one, so this reads what the judge was told."""
 
 import numpy as np
 
-from benchmarks.accuracy.measures import FAMILIES, best_f1, labels_of, logs_of
+from benchmarks.accuracy.measures import FAMILIES, best_f1, f1, labels_of, logs_of
+from benchmarks.accuracy.platform import machines
 from benchmarks.tables import print_table
-from casewatch.cases.vocabulary import MISSING
 from casewatch.cases.whole_log import traces_of
-from casewatch.checks.sequence.learning import contexts as evidence_experts
-from casewatch.checks.sequence.learning import fitting as evidence
-from casewatch.checks.sequence.tables import ACTIVITY, CHANGES, LAST
+from casewatch.checks.calibration import Calibration
+from casewatch.detectors.forests import Forests
 from casewatch.events.files.reading import read_log
 from casewatch.settings import Settings
+from casewatch.training.learning import learn
+from casewatch.verdicts.judge import FOREST, Judge
+from tests.support.data import DATA
 
 _RATES = (10, 15)
-
-
-def _whole(traces):
-    return evidence.learn_evidence(traces)[1].log_odds
-
-
-def _no_repairs(traces):
-    features = evidence.learn_evidence(traces)[1].features
-    return features[:, 2] + features[:, 4]  # the worst step's surprise and the worst value's
-
-
-def _one_round(traces):
-    with mock.patch.object(evidence, "_ROUNDS", 1):
-        return _whole(traces)
-
-
-def _last_step_only(traces):
-    with mock.patch.object(evidence_experts, "_FOR_STEPS", (0, LAST)):
-        return _whole(traces)
-
-
-def _activity_only(traces):
-    alone = (CHANGES, ACTIVITY)
-    with mock.patch.multiple(evidence_experts, _FOR_VALUES=alone, _FOR_FLEETING_VALUES=alone, _WITH_A_SIBLING=()):
-        return _whole(traces)
-
-
-def _no_attributes(traces):
-    return _whole(replace(traces, values=np.full_like(traces.values, MISSING)))
-
-
-PARTS = {
-    "The evidence alone": _whole,
-    "Ranked by worst surprise instead of by repairs": _no_repairs,
-    "Suspects counted like other cases": _one_round,
-    "Steps predicted from the last step only": _last_step_only,
-    "Values predicted from the activity only": _activity_only,
-    "No attributes": _no_attributes,
-}
+_OTHERS = ("failures/hdfs", "labelled/scenario2-10", "failures/purchases")
 
 
 def parts():
-    families = [[_loaded(log) for log in logs_of(family, _RATES)] for family in FAMILIES]
-    rows = (
-        [name, *(f"{np.mean([best_f1(rank(traces), truth) for traces, truth in logs]):.3f}" for logs in families)]
-        for name, rank in PARTS.items()
-    )
-    print_table(["F1 at the best threshold", *FAMILIES], rows)
+    logs = {family: logs_of(family, _RATES) for family in FAMILIES}
+    logs |= {f"`{name.partition('/')[2]}`": [DATA / f"{name}.csv.gz"] for name in _OTHERS}
+    found = {
+        name: [_log_odds(read_log(log, Settings()).events, labels_of(log)) for log in own] for name, own in logs.items()
+    }
+    found["`platform`"] = [_log_odds(*machines())]
+    names = dict.fromkeys(name for own in found.values() for log_odds, _ in own for name in log_odds)
+    choices = {"All": names} | {f"Without `{name}`": names.keys() - {name} for name in names}
+    choices |= {f"`{name}` alone": {name} for name in names}
+    rows = ([title, *(_cell(own, kept) for own in found.values())] for title, kept in choices.items())
+    print_table(["F1 at the best threshold / at the default", *found], rows)
 
 
-def _loaded(log):
-    traces, labels = traces_of(read_log(log, Settings()).events, Settings()).compacted(), labels_of(log)
-    return traces, np.array([labels[case].kind != "normal" for case in traces.case_ids])
+def _log_odds(events, labels):
+    model, traces, held_out = learn(traces_of(events, Settings()), Settings())
+    found = Judge(model, Forests(Settings(), online=False), Settings()).closed(traces, held_out).assessment
+    truth = np.array([labels[case].kind != "normal" for case in traces.case_ids])
+    calibrations = model.calibrations | {FOREST: Calibration(model.detectors.threshold)}
+    return {name: calibrations[name].log_odds(own.scores) for name, own in found.by_name.items()}, truth
+
+
+def _cell(logs, kept):
+    figures = []
+    for log_odds, truth in logs:
+        strongest = np.max(
+            [np.full(len(truth), -20.0), *(own for name, own in log_odds.items() if name in kept)], axis=0
+        )
+        figures.append((best_f1(strongest, truth), f1(strongest > 0, truth)))
+    return "{:.2f} / {:.2f}".format(*np.mean(figures, axis=0))

@@ -17,7 +17,7 @@ from casewatch.errors import CasewatchError, InputError
 from casewatch.events.batch import EventBatch
 from casewatch.events.files.frames import events_from_frame
 from casewatch.events.wire.decoding import Decoder
-from casewatch.model.file import read_model, write_model
+from casewatch.model.file import write_model
 from casewatch.model.reference import Model
 from casewatch.offline import monitor
 from casewatch.offline.scoring import score_log
@@ -46,6 +46,13 @@ DataFrame = Any  # of pandas or Polars, neither of which is worth importing just
 def configure(values: Mapping[str, object] | None = None, file: str | os.PathLike[str] | None = None) -> Settings:
     """Settings from a TOML file and from dotted keys, such as `{"cases.idle_timeout": "2h"}`. The keys win."""
     return load_settings(Path(file) if file else None, None, (values or {}).items())
+
+
+def read_model(path: str | os.PathLike[str]) -> Model:
+    """Whatever `--model` takes: a stored model, a drawing or a file of rules."""
+    model = starting_model(configure({"model.path": os.fspath(path)}))
+    assert model
+    return model
 
 
 def discover(events: DataFrame, settings: Settings | None = None) -> Model:

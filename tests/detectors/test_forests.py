@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from casewatch.checks.calibration import score_of
 from casewatch.detectors.forests import ForestChanges, Forests
 from casewatch.detectors.half_space import WINDOW
 from casewatch.detectors.learning import learn_detectors
 from casewatch.detectors.tables import DetectorTables
-from casewatch.detectors.thresholds import MOST_TERM, score_of
 from casewatch.errors import InputError
 from casewatch.storage import seal, unseal
 from tests.support.cases import settings_with
@@ -40,7 +40,12 @@ def forests_with(online=True, **keys):
 
 
 def decide(forests, measures):
-    return forests.decide(measures, measures.log_odds)
+    return forests.decide(measures)
+
+
+def against(measures, log_odds):
+    log_odds = np.broadcast_to(log_odds, len(measures.traces))
+    return replace(measures, log_odds=log_odds, margins=log_odds)
 
 
 def usual(cases, seed=1):
@@ -119,38 +124,8 @@ def test_a_burst_that_the_evidence_misses_benches_the_trees_until_they_recover()
     forests = forests_with()
     decide(forests, usual(WINDOW))
     burst = usual(WINDOW, seed=2)
-    assert set(decide(forests, replace(burst, features=burst.features + 10)).detectors) == {TREES}
+    assert set(decide(forests, replace(burst, bcd=burst.bcd - 20, acd=burst.acd - 20)).detectors) == {TREES}
     assert decide(forests, usual(300, seed=3)).detectors == [ISOLATION] * WINDOW + [TREES] * 50
-
-
-@pytest.mark.parametrize("detector", [TREES, ISOLATION])
-def test_the_forest_decides_borderline_cases_and_no_others(detector):
-    measures = made_up_measures(200, seed=6, anomaly_rate=0.5)
-    strange = measures.log_odds > 0
-    measures = replace(measures, features=np.where(strange[:, None], measures.features + 4, measures.features / 2))
-
-    def flagged(log_odds):
-        return forests_with(detector=detector).decide(measures, np.full(200, log_odds)).anomalous
-
-    assert flagged(-0.1).tolist() == flagged(0.1).tolist() == strange.tolist()
-    assert flagged(MOST_TERM + 0.01).all()
-    assert not flagged(-MOST_TERM).any()
-
-
-def test_swapping_only_the_detector_changes_scores_and_borderline_verdicts():
-    measures = usual(200)
-    trees, forest = (forests_with(detector=name).decide(measures, np.full(200, 0.1)) for name in (TREES, ISOLATION))
-    assert (trees.score != forest.score).mean() > 0.5
-    assert (trees.anomalous != forest.anomalous).any()
-
-
-@pytest.mark.parametrize("detector", [TREES, ISOLATION])
-def test_a_worse_bcd_alone_raises_scores_and_flags_borderline_cases(detector):
-    measures, borderline = usual(200), np.full(200, -0.05)
-    before = forests_with(detector=detector).decide(measures, borderline)
-    after = forests_with(detector=detector).decide(replace(measures, bcd=measures.bcd / 4), borderline)
-    assert after.score.mean() > before.score.mean()
-    assert after.anomalous.sum() > before.anomalous.sum()
 
 
 def test_a_clean_stream_raises_nothing():
@@ -158,14 +133,12 @@ def test_a_clean_stream_raises_nothing():
 
 
 def test_sensitivity_moves_the_threshold_of_open_and_closed_cases_alike():
-    measures, log_odds = usual(200), np.linspace(-6, 6, 200)
-    flagged = []
-    for sensitivity, threshold in ((0.0, 4), (0.5, 0), (1.0, -4)):
+    measures, flagged = against(usual(200), np.linspace(-6, 6, 200)), []
+    for sensitivity, threshold in ((0.0, 4), (0.5, 0), (0.8, -2.4)):
         forests = forests_with(sensitivity=sensitivity)
-        assert forests.threshold == threshold
-        anomalous = forests.decide(measures, log_odds).anomalous
-        clear = abs(log_odds - threshold) > MOST_TERM
-        assert anomalous[clear].tolist() == (log_odds > threshold)[clear].tolist()
+        assert forests.threshold == pytest.approx(threshold)
+        anomalous = forests.decide(measures).anomalous
+        assert anomalous.tolist() == (measures.margins > threshold).tolist()
         flagged.append(anomalous.sum())
     assert flagged[0] < flagged[1] < flagged[2]
 
@@ -181,7 +154,7 @@ def test_the_papers_thresholds_flag_their_share(detector, vector, threshold, sha
 
 def test_with_the_papers_vector_the_score_is_the_forests_alone_but_certainty_still_flags():
     measures = usual(100)
-    quiet, certain = (forests_with(vector="paper").decide(measures, np.full(100, odds)) for odds in (-5.0, 20.0))
+    quiet, certain = (forests_with(vector="paper").decide(against(measures, odds)) for odds in (-5.0, 20.0))
     assert quiet.score.tolist() == certain.score.tolist()
     assert certain.anomalous.all()
     assert quiet.anomalous.mean() < 0.2
@@ -200,10 +173,10 @@ def test_a_model_of_next_to_no_cases_still_works(cases, vector, detector):
     forests = Forests(detection(vector=vector, detector=detector), online=True)
     forests.adopt(tables_for(vector, cases))
     measures = usual(300)
-    assert forests.decide(measures, np.full(300, 20.0)).anomalous.all()
+    assert forests.decide(against(measures, 20.0)).anomalous.all()
     decisions = decide(forests, measures)
     assert ((decisions.score >= 0) & (decisions.score <= 1)).all()
-    assert vector == "paper" or not decisions.anomalous.any()
+    assert vector == "paper" or cases or not decisions.anomalous.any()
     assert decide(forests, usual(0)).detectors == []
 
 

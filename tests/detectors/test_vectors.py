@@ -1,19 +1,16 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from casewatch.detectors.learning import learn_detectors
 from casewatch.detectors.tables import CompositeLayout
-from casewatch.detectors.vectors import Measures, composite, encode
+from casewatch.detectors.vectors import Measures, composite, encode, whole_case
 from casewatch.settings import Settings
 from tests.support.cases import settings_with, traces_from
-from tests.support.measures import made_up_measures
 
 
 def measures_of(traces):
     zeros = np.zeros(len(traces))
-    return Measures(traces, zeros, np.zeros((len(traces), 6), np.float32), zeros, zeros, zeros + 0.75)
+    return Measures(traces, zeros, zeros, zeros, zeros, zeros + 0.75)
 
 
 def test_the_composite_vector_is_counts_then_sequences_then_icd():
@@ -38,9 +35,11 @@ def test_unseen_values_encode_alike_whatever_codes_a_partition_gave_them():
     assert first == second
 
 
-def test_the_compact_vector_shows_only_what_is_worse_than_usual_and_keeps_extremes_apart():
-    encoding = learn_detectors(made_up_measures(500), Settings()).encoding
-    features = np.repeat(np.array([[0], [0.3], [5], [50], [5000]], np.float32), 6, axis=1)
-    vectors = encode(replace(made_up_measures(5), features=features, bcd=np.ones(5), acd=np.ones(5)), encoding)
-    assert not vectors[:2].any() and not vectors[:, -2:].any()
-    assert 0.5 < vectors[2, 0] < vectors[3, 0] < vectors[4, 0] < 1
+def test_the_default_vector_counts_steps_repeats_hand_overs_and_returns():
+    teams = [(step, {"team": team}) for step, team in zip("abbcb", "xyxxy", strict=True)]
+    traces = traces_from([teams, [("a", {"team": "x"})]] * 10)
+    shape = learn_detectors(measures_of(traces), Settings()).encoding.shape
+    assert whole_case(measures_of(traces), shape)[:2].tolist() == [
+        pytest.approx([5, 2, 3, 2, 1, 3, 1, np.log1p(240), 1, 1]),
+        [1, 0, 0, 0, 1, 0, 0, 0, 1, 1],
+    ]

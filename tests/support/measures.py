@@ -6,17 +6,13 @@ from casewatch.cases.traces import Traces, offsets_of
 from casewatch.cases.vocabulary import Vocabulary
 from casewatch.detectors.vectors import Measures
 
-FEATURES = 6
-
 
 def made_up_measures(cases, seed=0, anomaly_rate=0.05):
-    """Anomalies have one large feature and positive log-odds."""
+    """Anomalies have positive log-odds and a low BCD."""
     random = np.random.default_rng(seed)
     anomalous = random.random(cases) < anomaly_rate
-    features = random.exponential(1, (cases, FEATURES)).astype(np.float32)
-    features[anomalous, random.integers(FEATURES, size=anomalous.sum())] += 12
     log_odds = np.where(anomalous, 3.0, -6.0) + random.random(cases)
-    bcd, acd = random.uniform(0.7, 0.9, cases), random.uniform(0.9, 1, cases)
+    bcd, acd = random.uniform(0.7, 0.9, cases) - anomalous / 2, random.uniform(0.9, 1, cases)
     offsets = offsets_of(random.integers(2, 7, cases))
     events = offsets[-1]
     traces = Traces(
@@ -29,10 +25,10 @@ def made_up_measures(cases, seed=0, anomaly_rate=0.05):
         np.full((events, 1), np.nan),
         Vocabulary(list("abcd"), ["user"], [["ann", "bob", "eve"]]),
     )
-    return Measures(traces, log_odds, features, bcd, acd, (bcd + acd) / 2)
+    return Measures(traces, log_odds, log_odds, bcd, acd, (bcd + acd) / 2)
 
 
 def part_of(measures, start, stop):
     rows = np.arange(start, min(stop, len(measures.traces)))
-    arrays = measures.log_odds, measures.features, measures.bcd, measures.acd, measures.icd
+    arrays = measures.log_odds, measures.margins, measures.bcd, measures.acd, measures.icd
     return Measures(measures.traces.take(rows), *(array[rows] for array in arrays))

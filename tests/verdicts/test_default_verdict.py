@@ -1,66 +1,94 @@
-"""The mined graph and the forests each have a say in the default verdict."""
+"""The mined graph and the forests each decide by themselves, and a fault is told once."""
 
+import functools
+import random
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from casewatch.checks.consistency.neighbourhood_learning import learn_neighbourhoods
+from casewatch.cases.traces import MISSING_END
 from casewatch.detectors.forests import Forests
-from casewatch.detectors.thresholds import MOST_TERM
-from casewatch.process.net import PetriNet, Transition
 from casewatch.settings import Settings
 from casewatch.training.learning import train
-from casewatch.verdicts.judge import Judge
-from tests.support.cases import settings_with
-from tests.support.orders import closing_order, order_events
+from casewatch.verdicts.judge import Judge, assess
+from tests.support.cases import settings_with, steps_of, traces_from
+
+BRANCHES = (["pick", "pack", "label"], ["bill", "pay"], ["insure"], ["notify", "confirm"])
 
 
-def hurried(steps, draw):
-    """Slips of every frequency, so that some cases are on the line."""
-    steps = [step for place, step in enumerate(steps) if not place or draw.random() > 0.005 * place**2]
-    return [[name, {**values, "user": f"clerk {int(draw.expovariate(0.6))}"}] for name, values in steps]
+def order(draw):
+    """Some branches are much quicker than others, so that many correct orders are rare."""
+    branches, steps = [branch[:] for branch in BRANCHES], ["order"]
+    while branches := [branch for branch in branches if branch]:
+        steps.append(draw.choices(branches, [3.0**-at for at in range(len(branches))])[0].pop(0))
+    return [(step, {"desk": "east" if step == "bill" else "west"}) for step in (*steps, "ship", "close")]
 
 
-def orders(cases, seed, noise):
-    return closing_order(order_events(cases, hurried, range(cases), seed=seed, noise=noise))
+def ticket(draw, hand_overs):
+    teams = [f"team {draw.randrange(3)}"]
+    while len(teams) <= hand_overs:
+        teams.append(draw.choice([f"team {team}" for team in range(3) if f"team {team}" != teams[-1]]))
+    return [("open", {"team": teams[0]}), *(("work", {"team": team}) for team in teams), ("close", {"team": teams[-1]})]
 
 
-@pytest.fixture(scope="module")
-def model():
-    return train(orders(600, seed=0, noise=0.3), settings_with(discovery__effort=0.05))
+@functools.cache
+def orders():
+    draw = random.Random(0)
+    return train(traces_from([order(draw) for _ in range(600)]), Settings())
 
 
-@pytest.fixture(scope="module")
-def cases(model):
-    return orders(4000, seed=1, noise=0.8).recoded(model.vocabulary)
+@functools.cache
+def tickets():
+    draw = random.Random(0)
+    return train(traces_from([ticket(draw, min(int(draw.expovariate(0.7)), 8)) for _ in range(1500)]), Settings())
 
 
-def judged(model, cases, detector="auto"):
-    settings = settings_with(detection__detector=detector)
-    return Judge(model, Forests(settings, online=True), settings).closed(cases)
+def judge_of(model, only=None, **keys):
+    settings = settings_with(**keys)
+    model = replace(model, sections={only: model.sections[only]}) if only else model
+    return Judge(model, Forests(settings, online=False), settings)
 
 
-def assert_only_borderline_verdicts_differ(one, other):
-    assert one.log_odds.tolist() == other.log_odds.tolist()
-    assert (one.scores != other.scores).mean() > 0.1
-    differing = one.anomalous != other.anomalous
-    assert differing.any()
-    assert np.abs(one.log_odds[differing]).max() <= MOST_TERM
+def test_an_order_that_the_graph_allows_as_parallel_is_no_fault():
+    backwards = [step for branch in BRANCHES[::-1] for step in branch]
+    desks = dict(order(random.Random(1)))
+    case = [(step, desks[step]) for step in ("order", *backwards, "ship", "close")]
+    assert assess(orders(), traces_from([case]), Settings()).log_odds[0] < 0
 
 
-def test_verdicts_respond_to_swapping_only_the_detector(model, cases):
-    trees, forest = (judged(model, cases, detector) for detector in ("half-space-trees", "isolation-forest"))
-    assert_only_borderline_verdicts_differ(trees, forest)
+@pytest.mark.parametrize(
+    ("spoil", "position", "words"),
+    [
+        (lambda case: case[:-2] + case[-1:], 9, "'close' was done after"),
+        (lambda case: [("order", {"desk": "east"}), *case[1:]], 0, "none of 600 'order' steps have any but 'west'"),
+    ],
+)
+def test_leaving_the_graph_or_the_profile_alerts_by_itself_at_that_step(spoil, position, words):
+    judge = judge_of(orders(), only="consistency")
+    traces = traces_from([spoil(order(random.Random(1)))]).recoded(orders().vocabulary)
+    traces.flags[:] = MISSING_END
+    assert np.flatnonzero(judge.screen(steps_of(traces))[0]).tolist() == [position]
+    judgement = judge.open(traces, *judge.measure(traces))
+    (deviation,) = judgement.explain(0)
+    assert judgement.anomalous[0] and (deviation.check, deviation.position) == ("consistency", position)
+    assert words in deviation.summary
+
+
+def test_a_fault_that_several_checks_find_is_told_once():
+    case = [step for step in order(random.Random(1)) if step[0] != "ship"]
+    found = assess(orders(), traces_from([case]), Settings())
+    assert sum(margin[0] > 0 for margin in found.margins.values()) > 1
+    (deviation,) = found.explain(0, above=0)
+    assert deviation.summary == "'ship' was skipped before 'close'; all 600 cases with 'close' have 'ship' before it"
+    assert deviation.attributes == {"desk": "west"}
 
 
 @pytest.mark.parametrize("detector", ["half-space-trees", "isolation-forest"])
-def test_verdicts_respond_to_swapping_only_the_process_graph(model, cases, detector):
-    steps = ["pay", "invoice", "ship", "approve", "check credit", "check stock", "receive"]
-    transitions = tuple(Transition(step, (place,), (place + 1,)) for place, step in enumerate(steps))
-    backwards = PetriNet(len(steps) + 1, transitions, (0,), (len(steps),))
-    section = replace(model.sections["consistency"], neighbourhoods=learn_neighbourhoods(backwards, cases, Settings()))
-    swapped = replace(model, sections={**model.sections, "consistency": section})
-    mined, wrong = judged(model, cases, detector), judged(swapped, cases, detector)
-    assert wrong.measures.bcd.mean() < mined.measures.bcd.mean()
-    assert_only_borderline_verdicts_differ(mined, wrong)
+def test_the_forests_flag_a_ticket_that_keeps_returning_and_say_so(detector):
+    draw = random.Random(1)
+    traces = traces_from([ticket(draw, 22), ticket(draw, 5)]).recoded(tickets().vocabulary)
+    judgement = judge_of(tickets(), only="consistency", detection__detector=detector).closed(traces)
+    assert judgement.anomalous.tolist() == [True, False]
+    (deviation,) = judgement.explain(0)
+    assert deviation.check == "forest" and "returns to an earlier team 20 times" in deviation.summary

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
@@ -48,7 +48,6 @@ class Deviation(msgspec.Struct, frozen=True, kw_only=True):
 class Findings:
     scores: Floats  # one a case, finite and in nats: the higher, the more speaks against the case
     explain: Callable[[int], list[Deviation]]  # strongest first. Called for few cases, so words are made only here
-    features: dict[str, Floats] = field(default_factory=dict)  # further numbers for the detectors; larger is worse
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,16 +79,18 @@ class Check(ABC, Generic[Section]):
     section_type: ClassVar[type[Any]]  # a dataclass of arrays and plain values. A new field needs only a default
     version: ClassVar[int] = 1  # any other change needs the next version, and `migrate`
     threshold: ClassVar[float] = 0.0  # the score above which a case alerts, unless calibration asks for more
-    binding: ClassVar[bool] = False  # a user declared it, so a score above the threshold alerts under any settings
+    binding: ClassVar[bool] = (
+        False  # it is declared and not learned, so past its threshold it alerts under any settings
+    )
     depth = 6  # the columns of `Steps.activities` that it needs
 
     def __init__(self, section: Section, context: Context) -> None:
         self.section, self.context = section, context
 
     @classmethod
-    @abstractmethod
     def learn(cls, training: TrainingSet, previous: Section | None) -> Learned[Section]:
         """`previous` is in the codes of the previous model."""
+        return Learned(None)
 
     @classmethod
     def migrate(cls, version: int, stored: dict[str, Any]) -> dict[str, Any]:

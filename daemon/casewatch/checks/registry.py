@@ -1,4 +1,4 @@
-"""Every check, in the order of learning. Those that wait for the miner come last."""
+"""Every check. Where several find one fault, the first of them tells it."""
 
 from typing import Any
 
@@ -12,9 +12,9 @@ from casewatch.checks.values.scoring import ValuesCheck
 
 CHECKS: list[type[Check[Any]]] = [
     DeclaredCheck,
-    TimingCheck,
     ValuesCheck,
-    InvariantsCheck,
+    TimingCheck,
     SequenceCheck,
+    InvariantsCheck,
     ConsistencyCheck,
 ]

@@ -20,6 +20,7 @@ COMMANDS = {
     "produce": "send a log to Kafka, keyed by case",
     "simulate": "make a log of insurance claims, with labelled anomalies",
     "alerts": "follow the alerts, or forward them to Slack, Teams, PagerDuty, Alertmanager or a webhook",
+    "incidents": "list, show and accept incidents",
     "case": "show one case by its id, with its steps, alerts and deadlines",
     "answer": "acknowledge, confirm or reject an alert",
     "model": "list, compare, export, pin and roll back the models in Kafka",

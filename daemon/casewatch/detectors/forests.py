@@ -13,12 +13,14 @@ import numpy as np
 import xxhash
 
 from casewatch.arrays import Bools, Flags, Floats, Ints
+from casewatch.checks.contract import Deviation, Findings
 from casewatch.detectors.half_space import WINDOW, HalfSpaceTrees, count, leaves_of, no_cases
 from casewatch.detectors.health import healthy
 from casewatch.detectors.isolation import IsolationForest
+from casewatch.detectors.shape import excess, explain
 from casewatch.detectors.tables import DetectorTables
-from casewatch.detectors.thresholds import Calibration, alert_log_odds, usual_rows
-from casewatch.detectors.vectors import Measures, encode
+from casewatch.detectors.thresholds import Decider, alert_margin, surprise, usual_rows
+from casewatch.detectors.vectors import Measures, raw_vectors, squashed
 from casewatch.errors import InputError
 from casewatch.settings import Settings
 
@@ -28,6 +30,7 @@ class Decisions:
     score: Floats
     anomalous: Bools
     detectors: list[str]
+    findings: Findings  # the forests' own
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,8 +49,8 @@ class Forests:
         self._learns = self._forced or (online and self._settings.detector == "auto")
         self._tables: DetectorTables | None = None
         self._sample_leaves: Ints | None = None
-        self._in_use: tuple[HalfSpaceTrees | IsolationForest, Calibration] | None = None
-        self._fallback: tuple[IsolationForest, Calibration] | None = None
+        self._in_use: tuple[HalfSpaceTrees | IsolationForest, Decider] | None = None
+        self._fallback: tuple[IsolationForest, Decider] | None = None
         self._space = ""
         self._window: Flags | None = None
         self._filling, self._filled = no_cases(), 0
@@ -55,9 +58,9 @@ class Forests:
 
     @property
     def threshold(self) -> float:
-        """The log-odds above which an open case alerts. The paper's methods judge only whole cases."""
+        """The margin above which an open case alerts. The paper's methods judge only whole cases."""
         early = self._settings.vector == "evidence" and self._settings.threshold == "auto"
-        return alert_log_odds(self._settings) if early else math.inf
+        return alert_margin(self._settings) if early else math.inf
 
     @property
     def name(self) -> str | None:
@@ -78,12 +81,21 @@ class Forests:
             self.apply(ForestChanges(space, no_cases(), 0, None))
             self._filling_changed = True
 
-    def decide(self, measures: Measures, log_odds: Floats, learn: bool = True) -> Decisions:
-        """Judge closed cases in closing order, given the greatest log-odds that any perspective gave each."""
+    def decide(self, measures: Measures, learn: bool = True) -> Decisions:
+        """Judge closed cases in closing order."""
         tables = self._tables
         assert tables is not None, "adopt a model first"
-        vectors = encode(measures, tables.encoding)
-        decisions = Decisions(np.empty(len(vectors)), np.empty(len(vectors), np.bool_), [])
+        raw, shape, log_odds = raw_vectors(measures, tables.encoding), tables.encoding.shape, measures.log_odds
+        vectors, beyond = squashed(raw, tables.encoding), np.zeros(len(raw))
+        if shape and shape.cases:
+            beyond = excess(raw[:, : len(shape.highest)], shape).max(axis=1)
+        surprises = np.empty(len(vectors))
+
+        def explain_case(case: int) -> list[Deviation]:
+            return explain(measures.traces, case, shape, round(decisions.score.item(case), 6)) if shape else []
+
+        findings = Findings(surprises, explain_case)
+        decisions = Decisions(np.empty(len(vectors)), np.empty(len(vectors), np.bool_), [], findings)
         leaves = leaves_of(vectors if self._learns else vectors[:0], tables.half_spaces)
         # The trees never learn from a suspect, so a burst of anomalies does not become their norm.
         lessons = np.flatnonzero((log_odds <= 0) & (self._learns and learn))
@@ -91,12 +103,15 @@ class Forests:
         while start < len(vectors):
             lesson, lessons = lessons[: WINDOW - self._filled], lessons[WINDOW - self._filled :]
             stop = int(lesson[-1]) + 1 if self._filled + len(lesson) == WINDOW else len(vectors)
-            detector, calibration = self._choose(tables)
+            detector, decider = self._choose(tables)
+            part = np.s_[start:stop]
             if isinstance(detector, HalfSpaceTrees):
-                raw = detector.score_leaves(leaves[:, start:stop])
+                scores = detector.score_leaves(leaves[:, part])
             else:
-                raw = detector.score(vectors[start:stop])
-            decisions.score[start:stop], decisions.anomalous[start:stop] = calibration.judge(raw, log_odds[start:stop])
+                scores = detector.score(vectors[part])
+            surprises[part] = surprise(scores, decider.usual, beyond[part])
+            decided = decider.decide(scores, surprises[part], log_odds[part], measures.margins[part])
+            decisions.score[part], decisions.anomalous[part] = decided
             decisions.detectors.extend([detector.name] * (stop - start))
             if len(lesson):
                 self._learn(leaves.take(lesson, axis=1))
@@ -128,12 +143,12 @@ class Forests:
             self.apply(ForestChanges(self._space, no_cases(), 0, self._filling))
             self._window_changed = True
 
-    def _choose(self, tables: DetectorTables) -> tuple[HalfSpaceTrees | IsolationForest, Calibration]:
+    def _choose(self, tables: DetectorTables) -> tuple[HalfSpaceTrees | IsolationForest, Decider]:
         if self._in_use is None:
             self._in_use = self._trees(tables) or self._isolation_forest(tables)
         return self._in_use
 
-    def _trees(self, tables: DetectorTables) -> tuple[HalfSpaceTrees, Calibration] | None:
+    def _trees(self, tables: DetectorTables) -> tuple[HalfSpaceTrees, Decider] | None:
         """The half-space trees, if they are forced, or warm and healthy."""
         if not self._forced and (not self._learns or self._window is None):
             return None
@@ -148,19 +163,19 @@ class Forests:
         trees = HalfSpaceTrees(tables.half_spaces, window)
         scores = trees.score_leaves(self._sample_leaves)
         if self._forced or healthy(trees.own_score, scores[usual_rows(tables)]):
-            return trees, Calibration(self._settings, tables, scores)
+            return trees, Decider(self._settings, tables, scores)
         return None
 
-    def _isolation_forest(self, tables: DetectorTables) -> tuple[IsolationForest, Calibration]:
+    def _isolation_forest(self, tables: DetectorTables) -> tuple[IsolationForest, Decider]:
         if self._fallback is None:
             forest = IsolationForest(tables.isolation_trees)
-            self._fallback = forest, Calibration(self._settings, tables, forest.score(tables.sample))
+            self._fallback = forest, Decider(self._settings, tables, forest.score(tables.sample))
         return self._fallback
 
 
 def _space_of(tables: DetectorTables) -> str:
-    """Compact vectors are relative to the usual case, so they compare across models. Composite ones do not."""
-    parts = [tables.half_spaces.columns.tobytes(), tables.half_spaces.cuts.tobytes()]
+    """Default vectors compare across models that count the same things in the same units. Composite ones do not."""
+    parts = [tables.half_spaces.columns.tobytes(), tables.half_spaces.cuts.tobytes(), tables.encoding.unit.tobytes()]
     if tables.encoding.composite is not None:
         parts.append(tables.sample.tobytes())
     return xxhash.xxh3_64_hexdigest(b"".join(parts))

@@ -1,6 +1,7 @@
 """Fits the detectors of a model. The only user of scikit-learn's forest and River's trees."""
 
 import functools
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,13 @@ import numpy as np
 from casewatch.arrays import Floats, Ints, Singles
 from casewatch.cases.traces import Traces, offsets_of
 from casewatch.cases.vocabulary import MISSING
+from casewatch.checks.calibration import FALSE_ALARMS
 from casewatch.detectors.half_space import HEIGHT, TREES, WINDOW
 from casewatch.detectors.isolation import IsolationForest
+from casewatch.detectors.shape import excess, learn_shape
 from casewatch.detectors.tables import CompositeLayout, DetectorTables, Encoding, HalfSpaces, IsolationTrees
-from casewatch.detectors.vectors import Measures, compact, composite, encode
+from casewatch.detectors.thresholds import surprise, usual_rows
+from casewatch.detectors.vectors import Measures, composite, raw_vectors, squashed, whole_case
 from casewatch.executor import IN_PROCESS, Executor
 from casewatch.settings import Settings
 
@@ -19,30 +23,38 @@ SEED = 0
 
 _SAMPLE_CASES = 256
 _FITTED_CASES = 20_000  # each tree draws only 256 of them
-_COMPACT_TREES = 50  # ample for a dozen columns
-_COMPOSITE_TREES = 100
+_DEFAULT_TREES, _COMPOSITE_TREES = 50, 100
 _SEQUENCE_COLUMNS = 512
-_SMALLEST_UNIT = 0.01  # so that rounding noise in a column that never varies stays near 0
 
 
 def learn_detectors(
     measures: Measures, settings: Settings, previous: DetectorTables | None = None, executor: Executor = IN_PROCESS
 ) -> DetectorTables:
     paper = settings.detection.vector == "paper"
-    encoding = _composite_encoding(measures) if paper else _compact_encoding(measures)
+    encoding = _composite_encoding(measures) if paper else _default_encoding(measures)
     fitted = _evenly(len(measures.traces), _FITTED_CASES)
-    vectors = encode(measures, encoding)[fitted]
-    isolation_trees = executor.start(fit_isolation_trees, vectors, _COMPOSITE_TREES if paper else _COMPACT_TREES)()
-    order = np.lexsort((IsolationForest(isolation_trees).score(vectors), measures.log_odds[fitted] > 0))
+    raw = raw_vectors(measures, encoding)[fitted]
+    vectors = squashed(raw, encoding)
+    isolation_trees = executor.start(fit_isolation_trees, vectors, _COMPOSITE_TREES if paper else _DEFAULT_TREES)()
+    isolation = IsolationForest(isolation_trees).score(vectors)
+    order = np.lexsort((isolation, measures.log_odds[fitted] > 0))
     sample = order[_evenly(len(order), _SAMPLE_CASES)]
     same_width = previous and previous.sample.shape[1] == vectors.shape[1]  # then River need not be imported
-    return DetectorTables(
+    tables = DetectorTables(
         encoding,
         isolation_trees,
         previous.half_spaces if previous and same_width else executor.start(half_spaces_for, vectors.shape[1])(),
         vectors[sample],
         measures.log_odds[fitted[sample]].astype(np.float64),
         (float(measures.icd.min()), float(measures.icd.max())) if len(vectors) else (0.0, 1.0),
+    )
+    if not (encoding.shape and len(vectors)):
+        return tables
+    # What recurs is not isolated, so the forests are held to the stated rate even where faults are common.
+    beyond = excess(raw[:, : len(encoding.shape.highest)], encoding.shape).max(axis=1)
+    surprises = surprise(isolation, np.sort(isolation[sample][usual_rows(tables)]), beyond)
+    return replace(
+        tables, threshold=max(tables.threshold, float(np.quantile(surprises, 1 - FALSE_ALARMS, method="higher")))
     )
 
 
@@ -90,14 +102,13 @@ def half_spaces_for(width: int) -> HalfSpaces:
     )
 
 
-def _compact_encoding(measures: Measures) -> Encoding:
-    """The median of the usual cases goes to 0, and their 95th percentile to 0.5."""
-    vectors = compact(measures)
-    usual = vectors[measures.log_odds <= 0]
-    if not len(usual):
-        return Encoding(None, np.zeros(vectors.shape[1], np.float32), np.ones(vectors.shape[1], np.float32))
-    median, high = np.quantile(usual, [0.5, 0.95], axis=0).astype(np.float32)
-    return Encoding(None, median, np.maximum(np.maximum(high - median, vectors.std(axis=0) / 2), _SMALLEST_UNIT))
+def _default_encoding(measures: Measures) -> Encoding:
+    """Units are powers of 2, so that they seldom change from one model to the next and the trees stay warm."""
+    shape = learn_shape(measures.traces)
+    vectors = whole_case(measures, shape)
+    high = np.quantile(vectors, 0.9, axis=0) if len(vectors) else np.ones(vectors.shape[1])
+    unit = (2 ** np.ceil(np.log2(np.maximum(high, 1)))).astype(np.float32)
+    return Encoding(None, np.zeros_like(unit), unit, shape)
 
 
 def _composite_encoding(measures: Measures) -> Encoding:

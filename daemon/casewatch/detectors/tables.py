@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from casewatch.arrays import Codes, Floats, Singles
+from casewatch.arrays import Codes, Floats, Ints, Singles
 
 ISOLATION_DEPTH = 8  # scikit-learn stops at log2 of the 256 cases that a tree draws
+LEAST_THRESHOLD = 9.0  # nats. Being the most isolated case of the sample gives 5.5, so that alone never alerts
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,12 +19,25 @@ class CompositeLayout:
 
 
 @dataclass(frozen=True, slots=True)
+class Shape:
+    """What the default vector counts, and how far each count reached in the training cases."""
+
+    activities: Codes
+    fields: Codes
+    highest: Singles  # the 99th percentile
+    tenfold: Singles  # its distance from the 90th, plus the 1 by which counts are coarse
+    within: Ints  # the cases up to `highest`
+    cases: int
+
+
+@dataclass(frozen=True, slots=True)
 class Encoding:
     """How a case becomes a point of the unit cube."""
 
-    composite: CompositeLayout | None  # None for the compact vector
+    composite: CompositeLayout | None  # None for the default vector
     origin: Singles
     unit: Singles
+    shape: Shape | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,5 +64,6 @@ class DetectorTables:
     isolation_trees: IsolationTrees
     half_spaces: HalfSpaces
     sample: Singles  # training vectors: usual cases, then suspects, each evenly from least isolated to most
-    sample_log_odds: Floats  # the evidence against each of them
+    sample_log_odds: Floats  # what the checks found against each of them
     icd_range: tuple[float, float]  # over all training cases, for the paper's thresholds
+    threshold: float = LEAST_THRESHOLD  # for the forests' own score

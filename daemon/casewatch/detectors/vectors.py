@@ -1,4 +1,4 @@
-"""The two vectors that stand for a case: the compact default, and the paper's composite."""
+"""The two vectors that stand for a case: its shape, which is the default, and the paper's composite."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,8 @@ import numpy as np
 
 from casewatch.arrays import Floats, Singles
 from casewatch.cases.traces import Traces
-from casewatch.detectors.tables import CompositeLayout, Encoding
+from casewatch.detectors.shape import counts_of
+from casewatch.detectors.tables import CompositeLayout, Encoding, Shape
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,8 +15,8 @@ class Measures:
     """What scoring has found out about some closed cases."""
 
     traces: Traces
-    log_odds: Floats  # by the evidence alone
-    features: Singles  # [case, feature] of the evidence: 0 is usual, larger is worse
+    log_odds: Floats  # by the strongest check
+    margins: Floats  # above its threshold
     bcd: Floats
     acd: Floats
     icd: Floats
@@ -23,23 +24,29 @@ class Measures:
 
 def encode(measures: Measures, encoding: Encoding) -> Singles:
     """One point of the unit cube for each case."""
-    vectors = compact(measures) if encoding.composite is None else composite(measures, encoding.composite)
-    vectors -= encoding.origin
+    return squashed(raw_vectors(measures, encoding), encoding)
+
+
+def raw_vectors(measures: Measures, encoding: Encoding) -> Singles:
+    if encoding.composite:
+        return composite(measures, encoding.composite)
+    return whole_case(measures, encoding.shape) if encoding.shape else np.zeros((len(measures.traces), 1), np.float32)
+
+
+def squashed(vectors: Singles, encoding: Encoding) -> Singles:
+    """It keeps the order of extreme values, and no outlier can flatten the rest as it would under min-max."""
+    vectors = np.maximum(vectors - encoding.origin, 0)
     vectors /= encoding.unit
-    np.maximum(vectors, 0, out=vectors)  # the compact origin is the median: better than usual is not unusual
-    # Squashing keeps the order of extreme values, and no outlier can flatten the rest as it would under min-max.
-    vectors /= vectors + 1 if encoding.composite is None else np.maximum(vectors, 1)
+    vectors /= np.maximum(vectors, 1) if encoding.composite else vectors + 1
     return vectors
 
 
-def compact(measures: Measures) -> Singles:
-    """The evidence's features, then the shortfalls of BCD and ACD."""
-    cases, features = measures.features.shape
-    vectors = np.empty((cases, features + 2), np.float32)
-    vectors[:, :features] = measures.features
-    vectors[:, -2] = 1 - measures.bcd
-    vectors[:, -1] = 1 - measures.acd
-    return vectors
+def whole_case(measures: Measures, shape: Shape) -> Singles:
+    """Its counts, then its duration and the shortfalls of BCD and ACD."""
+    traces = measures.traces
+    seconds = (traces.times[traces.offsets[1:] - 1] - traces.times[traces.offsets[:-1]]) / 1e6
+    others = np.column_stack((np.log1p(np.maximum(seconds, 0)), 1 - measures.bcd, 1 - measures.acd))
+    return np.hstack((counts_of(traces, shape), others.astype(np.float32)))
 
 
 def composite(measures: Measures, layout: CompositeLayout) -> Singles:

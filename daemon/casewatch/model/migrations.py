@@ -3,9 +3,10 @@
 from typing import Any
 
 import msgspec
+import numpy as np
 import xxhash
 
-from casewatch.storage import FormatError
+from casewatch.storage import FormatError, encode_array
 
 
 def from_version_1(stored: dict[str, Any]) -> dict[str, Any]:
@@ -20,7 +21,30 @@ def from_version_1(stored: dict[str, Any]) -> dict[str, Any]:
         "sequence": stored["evidence"],
         "consistency": {"neighbourhoods": stored["neighbourhoods"], "profile": stored["profile"]},
     }
+    if stored["detectors"]["encoding"]["composite"] is None:
+        stored = stored | {"detectors": _unfitted(stored["detectors"])}
     return stored | {"sections": {name: {"version": 1, "content": own} for name, own in sections.items() if own}}
+
+
+def _unfitted(detectors: dict[str, Any]) -> dict[str, Any]:
+    """Version 1's default forests saw the sequence check's numbers, not the case. They abstain until the next model."""
+
+    def zeros(kind: str, *shape: int) -> Any:
+        return msgspec.to_builtins(np.zeros(shape, kind), enc_hook=encode_array)
+
+    trees = {
+        "roots": zeros("i4", 1),
+        "columns": zeros("i4", 1),
+        "children": zeros("i4", 1, 2),
+        "values": zeros("f8", 1),
+    }
+    one = msgspec.to_builtins(np.ones(1, np.float32), enc_hook=encode_array)
+    return detectors | {
+        "encoding": {"composite": None, "origin": zeros("f4", 1), "unit": one},
+        "isolation_trees": trees,
+        "half_spaces": detectors["half_spaces"] | {"columns": zeros("i4", *detectors["half_spaces"]["columns"][1])},
+        "sample": zeros("f4", detectors["sample"][1][0], 1),
+    }
 
 
 def _with_raw_arrays(value: Any) -> Any:

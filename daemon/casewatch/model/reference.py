@@ -1,12 +1,13 @@
 """The reference model: an immutable value, named by a hash of its content."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 import msgspec
 import xxhash
 
 from casewatch.cases.vocabulary import Label, Vocabulary
+from casewatch.checks.calibration import Calibration
 from casewatch.checks.contract import Check, Section
 from casewatch.checks.declared.scoring import DeclaredCheck
 from casewatch.checks.declared.tables import Declared
@@ -26,6 +27,7 @@ class Model:
     boundaries: Boundaries
     sections: dict[str, Any]  # by the name of their check. A check without one is not run
     detectors: DetectorTables
+    calibrations: dict[str, Calibration] = field(default_factory=dict)  # likewise. Without one, its own threshold holds
 
     def section(self, check: type[Check[Section]]) -> Section | None:
         return cast(Section | None, self.sections.get(check.name))
@@ -43,15 +45,12 @@ class Model:
     def declared_values(self) -> dict[str, tuple[Label, ...]]:
         return dict(zip(self.declared.fields, self.declared.values, strict=True)) if self.declared else {}
 
-    @property
-    def timing(self) -> Any:
-        return self.sections["timing"]
-
-    @property
-    def evidence(self) -> Any:
-        return self.sections["sequence"]
-
     def named(self) -> "Model":
-        unnamed = replace(self, id="", sections=dict(sorted(self.sections.items())))
+        unnamed = replace(
+            self,
+            id="",
+            sections=dict(sorted(self.sections.items())),
+            calibrations=dict(sorted(self.calibrations.items())),
+        )
         content = msgspec.msgpack.encode(unnamed, enc_hook=encode_array)
         return replace(self, id=xxhash.xxh3_64_hexdigest(content)[:12])

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 from functools import cache
-from typing import Any
 
 from msgspec import structs
 
 from casewatch.cases.traces import Traces, no_traces
 from casewatch.cases.vocabulary import Vocabulary
+from casewatch.checks.calibration import calibrate
 from casewatch.checks.contract import Context, TrainingSet
 from casewatch.checks.declared.reading import declare, is_drawn, load_declared
 from casewatch.checks.declared.scoring import DeclaredCheck
@@ -22,7 +22,7 @@ from casewatch.process.mining import graph_of_declared, mine
 from casewatch.process.net import PetriNet, ProcessGraph
 from casewatch.settings import Settings
 from casewatch.verdicts.assessment import Assessment
-from casewatch.verdicts.judge import measures_of
+from casewatch.verdicts.judge import checks_of, findings_of, measure, measures_of
 
 _NO_GRAPH = ProcessGraph(PetriNet(1, (), (0,), (0,)), "none", 0.0, 0.0, 0)
 
@@ -39,11 +39,10 @@ def learn(
     settings: Settings,
     previous: Model | None = None,
     graph: ProcessGraph | None = None,
-    helper: Executor = IN_PROCESS,
+    executor: Executor = IN_PROCESS,
 ) -> tuple[Model, Traces, Assessment]:
     """The model, the cases in its codes, and what speaks against each as if the model had not seen it."""
     declared = _declared(settings, previous)
-    settings = structs.replace(settings, rules=declared.rules if declared else ())
     traces = traces.compacted()
     if declared and declared.net:
         traces = traces.recoded(_widened(traces.vocabulary, Vocabulary(declared.net.activities())))
@@ -53,24 +52,31 @@ def learn(
         boundaries = replace(boundaries, starts=None)
     traces = boundaries.settle(traces)
     mined = previous.graph if previous and previous.cases else None
-    mining = cache(helper.start(_graph, _without_attributes(traces), settings, graph, mined, declared))
+    mining = cache(executor.start(_graph, _without_attributes(traces), settings, graph, mined, declared))
 
-    # The names in rules join the vocabulary only afterwards, so that no rule changes what is learned.
-    training = TrainingSet(traces, settings, mining)
-    before: dict[str, Any] = {**(previous.sections if previous else {}), DeclaredCheck.name: declared}
-    learned = {check: check.learn(training, before.get(check.name)) for check in CHECKS}
-    learned = {check: own for check, own in learned.items() if own.section is not None}
-    if declared:
-        traces = traces.recoded(_widened(traces.vocabulary, _names_in(declared)))
-    context = Context(traces.vocabulary, mining(), settings)
-    checks = [check(own.section, context) for check, own in learned.items()]
-    found = Assessment.of(traces, checks, [learned[type(check)].held_out or check.judge(traces) for check in checks])
-    detectors = learn_detectors(
-        measures_of(found, settings), settings, previous.detectors if previous else None, helper
-    )
-    sections = {check.name: check.section for check in checks}
-    model = Model("", len(traces), len(traces.activities), traces.vocabulary, mining(), boundaries, sections, detectors)
-    return model.named(), traces, found
+    # Rules join the model only afterwards, so that none of them changes what is learned.
+    training = TrainingSet(traces, structs.replace(settings, rules=()), mining)
+    learned = {
+        check: check.learn(training, previous.section(check) if previous else None)
+        for check in CHECKS
+        if not check.binding
+    }
+    sections = {check.name: own.section for check, own in learned.items() if own.section is not None}
+    held_out = {check.name: own.held_out for check, own in learned.items() if own.held_out}
+    context = Context(traces.vocabulary, mining(), training.settings)
+    checks = [check(sections[check.name], context) for check in learned if check.name in sections]
+    findings = findings_of(checks, traces, held_out)
+    calibrations = {check.name: calibrate(own.scores, check.threshold) for check, own in findings.items()}
+    found = Assessment.of(traces, findings, calibrations)
+    measures = measures_of(found, measure(checks, traces), settings)
+    detectors = learn_detectors(measures, settings, previous.detectors if previous else None, executor)
+    parts = mining(), boundaries, sections, detectors, calibrations
+    model = Model("", len(traces), len(traces.activities), traces.vocabulary, *parts)
+    if declared is None:
+        return model.named(), traces, found
+    model = _under(model, declared)
+    traces = traces.recoded(model.vocabulary)
+    return model, traces, Assessment.of(traces, findings_of(checks_of(model, settings), traces, held_out), calibrations)
 
 
 def starting_model(settings: Settings) -> Model | None:
@@ -88,8 +94,10 @@ def with_declared(model: Model, settings: Settings, given: Model | None = None) 
     What the model itself was learned under is dropped, or a rule could never be taken back.
     """
     declared = _declared(settings, given)
-    if declared == model.declared:
-        return model
+    return model if declared == model.declared else _under(model, declared)
+
+
+def _under(model: Model, declared: Declared | None) -> Model:
     sections = {name: section for name, section in model.sections.items() if name != DeclaredCheck.name}
     if declared is None:
         return replace(model, sections=sections).named()

@@ -1,6 +1,7 @@
 """What all the checks together find in some cases."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,59 +10,74 @@ from msgspec import structs
 from casewatch.arrays import Bools, Floats
 from casewatch.cases.traces import Traces
 from casewatch.cases.vocabulary import Label
+from casewatch.checks.calibration import Calibration
 from casewatch.checks.contract import Check, Deviation, Findings
 
-_NO_CHECKS = -20.0
 _ATTRIBUTE_CHARACTERS = 4_000  # of a deviation, so that an alert with ten of them fits a Kafka record
 
 
 @dataclass(frozen=True, slots=True)
 class Assessment:
+    """The strongest check decides."""
+
     traces: Traces
-    checks: list[Check[Any]]
-    findings: list[Findings]  # one for each of the checks
-    margins: Floats  # [check, case]: how far its score lies above its threshold
+    by_name: dict[str, Findings]
+    margins: dict[str, Floats]  # how far each score lies above its check's threshold
+    log_odds: Floats  # the greatest, which ranks the cases
+    binding: frozenset[str]
 
     @classmethod
-    def of(cls, traces: Traces, checks: list[Check[Any]], findings: list[Findings]) -> "Assessment":
-        margins = [found.scores - check.threshold for check, found in zip(checks, findings, strict=True)]
-        return cls(traces, checks, findings, np.array(margins).reshape(len(checks), len(traces)))
+    def of(
+        cls, traces: Traces, findings: dict[Check[Any], Findings], calibrations: Mapping[str, Calibration]
+    ) -> "Assessment":
+        binding = frozenset(check.name for check in findings if check.binding)
+        whole = cls(traces, {}, {}, np.full(len(traces), -np.inf), binding)
+        for check, found in findings.items():
+            whole = whole.plus(check.name, found, calibrations.get(check.name) or check.threshold)
+        return whole
+
+    def plus(self, name: str, findings: Findings, scale: Calibration | float) -> "Assessment":
+        """With one more check's findings. A bare threshold leaves its scores as they are."""
+        margins = findings.scores - (scale.threshold if isinstance(scale, Calibration) else scale)
+        log_odds = np.maximum(
+            self.log_odds, scale.log_odds(findings.scores) if isinstance(scale, Calibration) else margins
+        )
+        return replace(
+            self, by_name=self.by_name | {name: findings}, margins=self.margins | {name: margins}, log_odds=log_odds
+        )
 
     @property
-    def log_odds(self) -> Floats:
-        """The strongest check decides."""
-        return np.asarray(self.margins.max(axis=0, initial=_NO_CHECKS))
+    def margin(self) -> Floats:
+        return np.asarray(np.max(list(self.margins.values()), axis=0))
 
     @property
     def breaches(self) -> Bools:
         """The cases that go against what a user declared."""
-        return np.asarray((self.margins[[check.binding for check in self.checks]] > 0).any(axis=0))
-
-    @property
-    def by_name(self) -> dict[str, Findings]:
-        return {check.name: found for check, found in zip(self.checks, self.findings, strict=True)}
-
-    @property
-    def features(self) -> dict[str, Floats]:
-        return {name: values for found in self.findings for name, values in found.features.items()}
+        return np.asarray(
+            np.any([np.zeros(len(self.traces)), *(self.margins[name] > 0 for name in self.binding)], axis=0)
+        )
 
     def explain(self, case: int, above: float) -> list[Deviation]:
-        """By the checks with a margin above that, or else by the strongest that has words. Declared ones come first."""
-        margins = self.margins[:, case].tolist()
+        """By the checks with a margin above that, or else by the strongest that has words. Declared ones come first.
+
+        Checks see one fault from several sides, so the first to speak of a field, or of the steps, has it to itself.
+        """
+        margins = {name: own.item(case) for name, own in self.margins.items()}
+        speakers = [name for name, margin in margins.items() if margin > above]
         deviations: list[Deviation] = []
-        for at in sorted(range(len(margins)), key=lambda at: -margins[at]):
-            if deviations and margins[at] <= above:
+        for name in dict.fromkeys([*speakers, *sorted(margins, key=lambda name: -margins[name])]):
+            if deviations and name not in speakers:
                 break
-            check, told = self.checks[at], set(map(_fault, deviations))
+            told = {found.field for found in deviations if found.rule is None} | set(map(_place, deviations))
             deviations += [
-                structs.replace(found, check=check.name, attributes=attributes_at(self.traces, case, found.position))
-                for found in self.findings[at].explain(case)
-                if check.binding or _fault(found) not in told
+                structs.replace(found, check=name, attributes=attributes_at(self.traces, case, found.position))
+                for found in self.by_name[name].explain(case)
+                if name in self.binding or told.isdisjoint((found.field, _place(found)))
             ]
         return deviations
 
 
-def _fault(deviation: Deviation) -> object:
+def _place(deviation: Deviation) -> Any:
     return deviation.kind, deviation.position, deviation.field
 
 

@@ -10,10 +10,10 @@ from msgspec import structs
 
 from casewatch.arrays import Bools, Floats, Ints
 from casewatch.cases.traces import Steps, Traces
+from casewatch.checks.calibration import score_of
 from casewatch.checks.contract import WHOLE_CASE, Check, Context, Deviation, Findings
 from casewatch.checks.registry import CHECKS
 from casewatch.detectors.forests import Forests
-from casewatch.detectors.thresholds import score_of
 from casewatch.detectors.vectors import Measures
 from casewatch.model.reference import Model
 from casewatch.settings import Settings
@@ -22,7 +22,8 @@ from casewatch.verdicts.assessment import Assessment, attributes_at
 Consistency = tuple[Floats, Floats]  # BCD and ACD
 Given = Mapping[str, Findings] | None  # by a check's name: what it found with more to go on than the cases
 
-_CLEARING_MARGIN = 2.0  # log-odds below the threshold, so that a case on the line does not flap
+FOREST = "forest"  # stands for a check's name in what the detectors find
+_CLEARING_MARGIN = 2.0  # nats below the threshold, so that a case on the line does not flap
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,10 +36,7 @@ class Judgement:
     normal: Bools  # so far from anomalous that an earlier alert should be cleared
     detectors: list[str] | list[None]
     explain: Callable[[int], list[Deviation]]
-
-    @property
-    def sound(self) -> Bools:
-        return self.normal
+    assessment: Assessment
 
 
 def checks_of(model: Model, settings: Settings) -> list[Check[Any]]:
@@ -47,17 +45,23 @@ def checks_of(model: Model, settings: Settings) -> list[Check[Any]]:
     return [check(model.sections[check.name], context) for check in CHECKS if check.name in model.sections]
 
 
+def findings_of(checks: list[Check[Any]], traces: Traces, given: Given = None) -> dict[Check[Any], Findings]:
+    return {check: (given or {}).get(check.name) or check.judge(traces) for check in checks}
+
+
 def assess(model: Model, traces: Traces, settings: Settings) -> Assessment:
     """Cases in any codes, by the checks alone."""
     traces, checks = model.boundaries.settle(traces.recoded(model.vocabulary)), checks_of(model, settings)
-    return Assessment.of(traces, checks, [check.judge(traces) for check in checks])
+    return Assessment.of(traces, findings_of(checks, traces), model.calibrations)
 
 
-def measures_of(found: Assessment, settings: Settings, consistency: Consistency | None = None) -> Measures:
-    bcd, acd = consistency or _consistency(check.measure(found.traces) for check in found.checks)
-    features = np.column_stack(list(found.features.values())).astype(np.float32)
-    beta = settings.scoring.beta
-    return Measures(found.traces, found.log_odds, features, bcd, acd, beta * bcd + (1 - beta) * acd)
+def measures_of(found: Assessment, consistency: Consistency, settings: Settings) -> Measures:
+    (bcd, acd), beta = consistency, settings.scoring.beta
+    return Measures(found.traces, found.log_odds, found.margin, bcd, acd, beta * bcd + (1 - beta) * acd)
+
+
+def measure(checks: Iterable[Check[Any]], traces: Traces) -> Consistency:
+    return _consistency(check.measure(traces) for check in checks)
 
 
 def _consistency(by_check: Iterable[dict[str, Floats]]) -> Consistency:
@@ -74,10 +78,6 @@ class Judge:
         self._forests, self._settings = forests, settings
         forests.adopt(model.detectors)
 
-    @property
-    def timing(self) -> "Judge":
-        return self
-
     def screen(self, steps: Steps) -> tuple[Bools, Bools]:
         """The suspect steps, and those of them which only the whole case can explain."""
         levels = np.zeros(len(steps), np.uint8)
@@ -90,7 +90,7 @@ class Judge:
         return _consistency(check.follow(steps, wanted) for check in self.checks)
 
     def measure(self, traces: Traces) -> Consistency:
-        return _consistency(check.measure(traces) for check in self.checks)
+        return measure(self.checks, traces)
 
     def closed(
         self,
@@ -102,8 +102,9 @@ class Judge:
     ) -> Judgement:
         """In closing order, since the forests learn as they go. `held_out` serves cases that the model learned from."""
         found = self._assess(traces, {**(held_out.by_name if held_out else {}), **(given or {})})
-        measures = measures_of(found, self._settings, consistency)
-        decided = self._forests.decide(measures, measures.log_odds, learn)
+        measures = measures_of(found, consistency or self.measure(traces), self._settings)
+        decided = self._forests.decide(measures, learn)
+        found = found.plus(FOREST, decided.findings, self.model.detectors.threshold)
         anomalous = decided.anomalous | found.breaches
         return self._judgement(found, measures, decided.score, anomalous, ~anomalous, decided.detectors)
 
@@ -111,10 +112,10 @@ class Judge:
         self, traces: Traces, bcd: Floats, acd: Floats, suspect: Bools | bool = True, given: Given = None
     ) -> Judgement:
         """Only a case whose last step was `suspect` can be anomalous. The forests know only whole cases."""
-        found = self._assess(traces, given or {})
-        measures, threshold = measures_of(found, self._settings, (bcd, acd)), self._forests.threshold
-        anomalous = ((measures.log_odds > threshold) | found.breaches) & suspect
-        normal = (measures.log_odds < threshold - _CLEARING_MARGIN) & np.isfinite(threshold)
+        found = self._assess(traces, given)
+        measures, threshold = measures_of(found, (bcd, acd), self._settings), self._forests.threshold
+        anomalous = ((measures.margins > threshold) | found.breaches) & suspect
+        normal = (measures.margins < threshold - _CLEARING_MARGIN) & np.isfinite(threshold)
         return self._judgement(found, measures, score_of(measures.log_odds), anomalous, normal, [None] * len(traces))
 
     def stall_limits(self) -> dict[str, int]:
@@ -128,8 +129,8 @@ class Judge:
                 return structs.replace(found, check=check.name, attributes=attributes_at(traces, case, found.position))
         return None
 
-    def _assess(self, traces: Traces, given: Mapping[str, Findings]) -> Assessment:
-        return Assessment.of(traces, self.checks, [given.get(one.name) or one.judge(traces) for one in self.checks])
+    def _assess(self, traces: Traces, given: Given) -> Assessment:
+        return Assessment.of(traces, findings_of(self.checks, traces, given), self.model.calibrations)
 
     def _judgement(
         self,
@@ -141,4 +142,6 @@ class Judge:
         detectors: list[str] | list[None],
     ) -> Judgement:
         explain = partial(found.explain, above=min(self._forests.threshold, 0.0))
-        return Judgement(self.model.id, measures, measures.log_odds, scores, anomalous, normal, detectors, explain)
+        return Judgement(
+            self.model.id, measures, measures.log_odds, scores, anomalous, normal, detectors, explain, found
+        )

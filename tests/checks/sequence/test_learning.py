@@ -64,7 +64,7 @@ def test_a_clean_window_is_quiet_and_its_model_is_not_deaf(cases):
 def test_a_training_case_does_not_vouch_for_itself():
     _, findings = learned([*purchases(500), SKIPPING, purchase(pay={"user": "mallory"})])
     assert (findings.log_odds[-2:] > 0).all()
-    assert np.flatnonzero(findings.novel).tolist() == [501]
+    assert findings.explain(501)[0].observed == "mallory"
 
 
 def test_identifiers_counters_and_noise_do_no_harm():
@@ -90,7 +90,7 @@ def test_identifiers_counters_and_noise_do_no_harm():
 def test_a_newcomer_is_no_fault_where_staff_come_and_go():
     judge, _ = learned(with_fields(purchases(600), clerk=lambda case, at: f"clerk {(case // 50 + at) % 9}"))
     findings = judge.examine(*with_fields([purchase()], clerk=lambda case, at: "newcomer"))
-    assert findings.log_odds[0] < 0 and not findings.novel[0]
+    assert findings.log_odds[0] < 0
 
 
 def test_cases_without_a_head_or_a_tail_do_not_bend_the_model():

@@ -48,7 +48,9 @@ def test_a_fault_is_found_and_named(judge, case, kind, position, expected):
 
 def test_a_skip_says_how_usual_the_step_is(judge):
     (deviation,) = judge.examine(FAULTS[0][0]).explain(0)
-    assert deviation.summary == "'approve' was skipped before 'pack'; over 99% of such cases have it"
+    assert (
+        deviation.summary == "'approve' was skipped before 'pack'; all 1,000 cases with 'pack' have 'approve' before it"
+    )
 
 
 def test_each_of_several_faults_is_named(judge):
@@ -66,7 +68,7 @@ def test_normal_cases_stay_below_the_threshold_and_still_have_words(judge):
 def test_a_new_value_is_novel_only_where_new_values_are_rare(judge):
     new_user, new_amount = purchase(pay={"user": "mallory"}), purchase(draw=random.Random(99))
     findings = judge.examine(new_user, new_amount)
-    assert findings.novel.tolist() == [True, False]
+    assert (findings.log_odds >= judge.tables.novelty).tolist() == [True, False]
     assert (findings.explain(0)[0].field, findings.explain(0)[0].observed) == ("user", "mallory")
 
 
@@ -107,7 +109,7 @@ def scrambled(count):
 def test_any_case_gets_finite_odds_and_deviations_inside_it(judge, flags):
     cases = scrambled(60) + [case for case, *_ in FAULTS] + [purchase(PLAIN[:length]) for length in range(1, 9)]
     findings = judge.examine(*cases, flags=flags)
-    assert np.isfinite(findings.log_odds).all() and np.isfinite(findings.features).all()
+    assert np.isfinite(findings.log_odds).all()
     for number, case in enumerate(cases):
         deviations = findings.explain(number)
         scores = [deviation.score for deviation in deviations]

@@ -4,27 +4,33 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from casewatch.arrays import Bools, Floats, Ints
+from casewatch.arrays import Flags, Floats, Ints
 from casewatch.cases.traces import Steps, Traces
+from casewatch.checks.consistency.departures import Departures, Support, support_of
 from casewatch.checks.consistency.neighbourhood_learning import learn_neighbourhoods
 from casewatch.checks.consistency.neighbourhoods import Neighbourhoods
 from casewatch.checks.consistency.profile import Profile
 from casewatch.checks.consistency.profile_learning import learn_profile
 from casewatch.checks.consistency.scoring import Consistency
-from casewatch.checks.contract import Check, Context, Findings, Learned, TrainingSet
+from casewatch.checks.consistency.strays import StrayCounts, Strays, count_strays
+from casewatch.checks.contract import WHOLE_CASE, Check, Context, Deviation, Findings, Learned, TrainingSet
 from casewatch.checks.declared.overrides import profile_under_rules
 from casewatch.checks.timing.calendar import always_open
+from casewatch.process.replay.replayer import Replayer
 
 
 @dataclass(frozen=True, slots=True)
 class ConsistencyTables:
     neighbourhoods: Neighbourhoods
     profile: Profile
+    support: Support | None = None  # None for a drawn graph, which the declared check enforces
+    strays: StrayCounts | None = None
 
 
 class ConsistencyCheck(Check[ConsistencyTables]):
     name = "consistency"
     section_type = ConsistencyTables
+    threshold = 5.5  # a part of the model that fewer than one case in 250 leaves
 
     def __init__(self, section: ConsistencyTables, context: Context) -> None:
         super().__init__(section, context)
@@ -34,23 +40,46 @@ class ConsistencyCheck(Check[ConsistencyTables]):
         profile = profile_under_rules(profile, context.vocabulary, context.settings)
         self._consistency = Consistency(section.neighbourhoods, profile, context.settings)
         self.depth = self._consistency.depth
+        self._departures = section.support and Departures(
+            Replayer(context.graph.net, context.vocabulary), section.support
+        )
+        self._strays = section.strays and Strays(section.profile, section.strays)
 
     @classmethod
     def learn(cls, training: TrainingSet, previous: ConsistencyTables | None) -> Learned[ConsistencyTables]:
         traces, settings = training.traces, training.settings
-        profile = learn_profile(traces, settings)
-        return Learned(ConsistencyTables(learn_neighbourhoods(training.graph().net, traces, settings), profile))
+        profile, graph = learn_profile(traces, settings), training.graph()
+        mined = len(traces) and graph.miner != "declared"
+        support = support_of(Replayer(graph.net, traces.vocabulary), traces) if mined else None
+        neighbourhoods = learn_neighbourhoods(graph.net, traces, settings)
+        return Learned(ConsistencyTables(neighbourhoods, profile, support, count_strays(profile, traces)))
 
-    def screen(self, steps: Steps) -> Bools:
-        return np.zeros(len(steps), np.bool_)
-
-    def follow(self, steps: Steps, wanted: Ints) -> dict[str, Floats]:
-        bcd, acd = self._consistency.follow(steps, wanted)
-        return {"bcd": bcd, "acd": acd}
-
-    def measure(self, traces: Traces) -> dict[str, Floats]:
-        bcd, acd = self._consistency.measure(traces)
-        return {"bcd": bcd, "acd": acd}
+    def screen(self, steps: Steps) -> Flags:
+        levels = np.zeros(len(steps), np.uint8)
+        if self._strays:
+            levels[self._strays.screen(steps, self.threshold)] = 1
+        if self._departures:
+            levels[self._departures.screen(steps, self.threshold)] = WHOLE_CASE
+        return levels
 
     def judge(self, traces: Traces) -> Findings:
-        return Findings(np.full(len(traces), -20.0), lambda _: [])
+        nothing = np.zeros(len(traces)), np.zeros(len(traces), np.int64)
+        by_graph, exits = self._departures.judge(traces) if self._departures else nothing
+        by_profile, cells = self._strays.judge(traces) if self._strays else nothing
+
+        def explain(case: int) -> list[Deviation]:
+            score = round(1 - float(np.exp(-max(by_graph[case], by_profile[case]))), 6)
+            if self._strays and by_profile[case] > by_graph[case]:
+                return [self._strays.explain(traces, case, cells.item(case), score)]
+            leaves = self._departures and by_graph[case] > 0
+            return (
+                [self._departures.explain(traces, case, exits.item(case), score)] if self._departures and leaves else []
+            )
+
+        return Findings(np.maximum(by_graph, by_profile), explain)
+
+    def follow(self, steps: Steps, wanted: Ints) -> dict[str, Floats]:
+        return dict(zip(("bcd", "acd"), self._consistency.follow(steps, wanted), strict=True))
+
+    def measure(self, traces: Traces) -> dict[str, Floats]:
+        return dict(zip(("bcd", "acd"), self._consistency.measure(traces), strict=True))

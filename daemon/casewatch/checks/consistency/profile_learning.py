@@ -2,22 +2,20 @@
 
 import numpy as np
 
-from casewatch.arrays import Bools, Floats, Ints, distinct, run_starts
+from casewatch.arrays import Bools, Ints, distinct
 from casewatch.cases.traces import Traces
 from casewatch.cases.vocabulary import MISSING, UNTRACKED
 from casewatch.checks.consistency.profile import Profile, user_field, value_keys
+from casewatch.checks.fields import Role, profile_fields, range_of
 from casewatch.checks.timing.calendar_learning import learn_calendar
 from casewatch.checks.timing.history import recall
 from casewatch.samples import by_group, examples_of, numbered
 from casewatch.settings import Settings
 
-_IDENTIFIER_SHARE = 0.5  # of cases' values that no other case has
-_OPEN_SHARE = 0.2  # of an activity's values, likewise: too many more are still to come
-_FEWEST_CASES = 10  # to tell either
+_OPEN_SHARE = 0.2  # of an activity's values that no other case has: too many more are still to come
+_FEWEST_CASES = 10  # to tell that
 _RARE = 0.05  # a value this much rarer than the activity's typical one is taken for an anomaly
 _MOST_DROPPED = 0.05  # of the activity's events
-_FEW_NUMBERS = 12  # so few distinct numbers are categories
-_FENCE = 3  # times the distance from the median to the 5th or 95th percentile, beyond it
 
 
 def learn_profile(traces: Traces, settings: Settings) -> Profile:
@@ -25,8 +23,9 @@ def learn_profile(traces: Traces, settings: Settings) -> Profile:
     size, activities = len(vocabulary.activities), traces.activities.astype(np.int64)
     cases = traces.owners
     user = user_field(vocabulary.fields, settings)
-    numeric = [field != user and _is_measure(traces, field) for field in range(len(vocabulary.fields))]
-    fields = [field for field, measure in enumerate(numeric) if not _is_identifier(traces, cases, field, measure)]
+    known = profile_fields(traces)
+    numeric = [field != user and role is Role.NUMBER for field, role in enumerate(known.roles)]
+    fields = sorted({*known.having(Role.CATEGORY, Role.NUMBER), *([] if user is None else [user])})
 
     free = np.repeat(np.bincount(activities, minlength=size)[:, None] == 0, len(fields), axis=1)
     ranges = np.full((size, len(fields), 2), np.nan)
@@ -35,7 +34,7 @@ def learn_profile(traces: Traces, settings: Settings) -> Profile:
         values, numbers = traces.values[:, field].astype(np.int64), traces.numbers[:, field]
         measured = ~np.isnan(numbers) & numeric[field]
         for activity, sample in by_group(activities[measured], numbers[measured]):
-            ranges[activity, column] = _usual_range(sample)
+            ranges[activity, column] = range_of(sample)[:2]
         # The numbers count as one value, so that a rare gap or word among them is seen to be rare.
         keys = value_keys(activities, column, len(fields), np.where(measured, UNTRACKED, values))
         examples, kinds = examples_of(keys)
@@ -53,31 +52,6 @@ def learn_profile(traces: Traces, settings: Settings) -> Profile:
     return Profile(np.array(fields, np.int32), column, free, ranges, distinct(np.concatenate(allowed)), calendar)
 
 
-def _is_measure(traces: Traces, field: int) -> bool:
-    numbers = traces.numbers[traces.values[:, field] != MISSING, field]
-    found = numbers[~np.isnan(numbers)]
-    return len(found) > 0.9 * len(numbers) and len(distinct(found)) > min(_FEW_NUMBERS, 0.1 * len(found))
-
-
-def _is_identifier(traces: Traces, cases: Ints, field: int, measure: bool) -> bool:
-    present = traces.values[:, field] != MISSING
-    if not present.any():
-        return True
-    if np.count_nonzero(run_starts(cases[present])) < _FEWEST_CASES:
-        return False
-    if measure:  # a serial number or a time grows with the stream, and would leave any range
-        present &= ~np.isnan(traces.numbers[:, field])
-        firsts = np.flatnonzero(present)[run_starts(cases[present])]
-        in_order = traces.numbers[firsts[np.argsort(traces.times[firsts], kind="stable")], field]
-        lag = len(in_order) // 3
-        return bool(lag and np.mean(in_order[lag:] > in_order[:-lag]) > 0.95)
-    values = traces.values[present, field].astype(np.int64)
-    if np.mean(values == UNTRACKED) > _MOST_DROPPED:
-        return True
-    spread = _cases_with(values - UNTRACKED, cases[present])
-    return bool((spread == 1).sum() > _IDENTIFIER_SHARE * spread.sum())
-
-
 def _cases_with(kinds: Ints, cases: Ints) -> Ints:
     """How many cases have each kind of value."""
     return np.bincount(distinct(kinds << 32 | cases) >> 32)
@@ -92,14 +66,3 @@ def _is_usual(owners: Ints, counts: Ints) -> Bools:
     rarer[order] = np.cumsum(shares[order]) - numbered(owners)[1]
     usual: Bools = (shares >= _RARE * typical) | (rarer > _MOST_DROPPED)
     return usual
-
-
-def _usual_range(numbers: Floats) -> tuple[float, float]:
-    """From the lowest to the highest number seen, leaving out the far outliers."""
-    low, middle, high = (
-        numbers[round(0.05 * (len(numbers) - 1))],
-        numbers[len(numbers) // 2],
-        numbers[-1 - len(numbers) // 20],
-    )
-    kept = numbers[(numbers >= low - _FENCE * (middle - low)) & (numbers <= high + _FENCE * (high - middle))]
-    return kept[0], kept[-1]

@@ -1,24 +1,62 @@
-"""Behavioural, attribute and integrated consistency (BCD, ACD, ICD), as docs/method.md defines them.
+"""Behavioural and attribute consistency (BCD, ACD), as docs/method.md defines them.
 
 An event's term in BCD is settled once K more have come. A slot holds the sum of the settled terms and the attribute
 cost, in 12 bytes, and the few unsettled terms are worked out from the case's last K activities.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numpy import ascontiguousarray as _packed
 
-from casewatch.arrays import Bools, Codes, Floats, Ints, Singles, grown
+from casewatch.arrays import Bools, Codes, Flags, Floats, Ints, Singles, grown
 from casewatch.cases.traces import MISSING_START, Steps, Traces
 from casewatch.cases.vocabulary import MISSING
 from casewatch.checks.consistency.neighbourhoods import Neighbourhoods
 from casewatch.checks.consistency.profile import FIRST_VALUE, Profile
 from casewatch.checks.timing.calendar import off_day, off_hours, week_minutes
-from casewatch.kernels import AHEAD, inline, kernel, prefetch
+from casewatch.events.hashing import KeyTable, find, table_of
+from casewatch.kernels import AHEAD, lean_kernel, prefetch, small, wide
 from casewatch.settings import Settings
 
-_EMPTY = -1
-_SCRAMBLE = 0x9E3779B97F4A7C15 - 2**64
+
+class _Behaviour(NamedTuple):
+    seen: KeyTable
+    matches: Floats  # for each of `seen`, its weight over its neighbourhood's norm
+    sets: Codes
+    members: Flags
+    units: Floats  # the same for a neighbour that the training cases lacked
+    alone: Bools  # [missing start, activity]: a case of just this step is consistent
+
+
+class _Attributes(NamedTuple):
+    fields: Codes
+    prices: Floats  # the time of an event is one more attribute, and comes last
+    free: Bools
+    ranges: Floats
+    allowed: KeyTable
+    days: Flags
+    hours: Flags
+
+
+class _Cases(NamedTuple):
+    slots: Codes
+    positions: Codes
+    missing_start: Bools
+    settled: Floats
+    costs: Singles
+
+
+class _Events(NamedTuple):
+    """The strides let steps and whole cases share one kernel."""
+
+    activities: Codes
+    values: Codes
+    numbers: Floats
+    minutes: Ints
+    stride: int  # of `activities`
+    back: int  # the direction in which earlier activities lie
+    value_stride: int
 
 
 class Consistency:
@@ -33,114 +71,123 @@ class Consistency:
 
         units = 1 / np.maximum(neighbourhoods.norms, 1)
         pairs, order = np.divmod(neighbourhoods.seen, orders)
-        seen, places = _hashed(neighbourhoods.seen)
-        matches = np.zeros(len(seen))
-        matches[places] = (1 + neighbourhoods.counts) * units[pairs // max(size, 1), order]
-        self._behaviour = (seen, matches, neighbourhoods.sets, neighbourhoods.members, units)
-        self._alone = np.stack((neighbourhoods.starts, neighbourhoods.known))
+        matches = (1 + neighbourhoods.counts) * units[pairs // max(size, 1), order]
+        alone = np.stack((neighbourhoods.starts, neighbourhoods.known))
+        seen = table_of(neighbourhoods.seen)
+        self._behaviour = _Behaviour(seen, matches, neighbourhoods.sets, neighbourhoods.members, units, alone)
 
-        # The time of an event is one more attribute, and comes last.
         prices = np.full(len(profile.fields) + 1, 1 / (len(profile.fields) + 1))
         if profile.user >= 0:
             prices[:] = (1 - settings.scoring.alpha) / len(profile.fields)
             prices[profile.user] = settings.scoring.alpha
-        calendar = profile.calendar
-        self._attributes = (profile.fields, prices, profile.free, profile.ranges, _hashed(profile.allowed)[0])
-        self._calendar = (calendar.days, calendar.minutes)
+        self._attributes = _attributes_of(profile, prices)
 
     def follow(self, steps: Steps, wanted: Ints) -> tuple[Floats, Floats]:
         """Takes in every step, and gives the BCD and ACD of a case so far at each of the ascending `wanted` ones."""
         slots = int(steps.slots.max(initial=-1)) + 1
         self._settled, self._costs = grown(self._settled, slots), grown(self._costs, slots)
         values = steps.values.reshape(2 * len(steps), steps.values.shape[2])
-        layout = (steps.activities.shape[1], 1, 2)
-        cases = (steps.slots, steps.positions, steps.missing_start, self._settled, self._costs)
-        return self._score(cases, steps.activities.ravel(), values, steps.numbers, steps.times[:, 0], layout, wanted)
+        minutes, strides = week_minutes(steps.times[:, 0], self._zone), (steps.activities.shape[1], 1, 2)
+        known = _packed(steps.slots), _packed(steps.positions), _packed(steps.missing_start)
+        cases = _Cases(*known, self._settled, self._costs)
+        events = _events(steps.activities.ravel(), values, steps.numbers, minutes, strides)
+        return _advance(cases, events, wanted, self._behaviour, self._attributes)
 
     def measure(self, traces: Traces) -> tuple[Floats, Floats]:
         """The BCD and ACD of each whole case. It keeps no state."""
         slots = np.repeat(np.arange(len(traces), dtype=np.int32), traces.lengths)
         positions = (np.arange(len(slots)) - traces.offsets[slots]).astype(np.int32)
         missing_start = (traces.flags & MISSING_START != 0)[slots]
-        cases = (slots, positions, missing_start, np.zeros(len(traces)), np.zeros(len(traces), np.float32))
-        lasts = traces.offsets[1:] - 1
-        return self._score(cases, traces.activities, traces.values, traces.numbers, traces.times, (1, -1, 1), lasts)
-
-    def _score(
-        self,
-        cases: tuple[Codes, Codes, Bools, Floats, Singles],
-        activities: Codes,
-        values: Codes,
-        numbers: Floats,
-        times: Ints,
-        layout: tuple[int, int, int],
-        wanted: Ints,
-    ) -> tuple[Floats, Floats]:
-        # One memory layout, so that the kernel is compiled once.
-        events = tuple(map(np.ascontiguousarray, (activities, values, numbers, week_minutes(times, self._zone))))
-        tables = (self._behaviour, self._alone, self._attributes, self._calendar)
-        return _advance(tuple(map(np.ascontiguousarray, cases)), events, layout, wanted, tables)
+        cases = _Cases(slots, positions, missing_start, np.zeros(len(traces)), np.zeros(len(traces), np.float32))
+        minutes = week_minutes(traces.times, self._zone)
+        events = _events(traces.activities, traces.values, traces.numbers, minutes, (1, -1, 1))
+        return _advance(cases, events, traces.offsets[1:] - 1, self._behaviour, self._attributes)
 
 
-def _hashed(keys: Ints) -> tuple[Ints, Ints]:
-    """An open-addressing table of the keys, at most a quarter full, and where each went."""
-    table = np.full(1 << (4 * len(keys)).bit_length(), _EMPTY, np.int64)
-    places = (keys * _SCRAMBLE >> 32) & (len(table) - 1)
-    waiting = np.arange(len(keys))
-    while len(waiting):
-        vacant = waiting[table[places[waiting]] == _EMPTY]
-        table[places[vacant]] = keys[vacant]
-        waiting = waiting[table[places[waiting]] != keys[waiting]]
-        places[waiting] = (places[waiting] + 1) & (len(table) - 1)
-    return table, places
+class Mismatches:
+    """Finds the attributes that cost ACD, in some cells of the profile."""
+
+    def __init__(self, profile: Profile, cells: Bools) -> None:
+        self._attributes, self._cells = _attributes_of(profile, np.zeros(0)), cells
+
+    def among(self, activities: Codes, values: Codes, numbers: Floats) -> tuple[Ints, Ints]:
+        """Their events, ascending, and their columns."""
+        found = np.zeros((len(activities) * bool(self._cells.any()), self._cells.shape[1]), np.bool_)
+        if found.size:
+            _mismatches(_packed(activities), _packed(values), _packed(numbers), self._attributes, self._cells, found)
+        return np.divmod(np.flatnonzero(found), max(found.shape[1], 1))
 
 
-@inline
-def _place(table: Ints, key: int) -> int:
-    """Where the key is, or else an empty place."""
-    place = (key * _SCRAMBLE >> 32) & (len(table) - 1)
-    while table[place] != key and table[place] != _EMPTY:
-        place = (place + 1) & (len(table) - 1)
-    return place
+def _attributes_of(profile: Profile, prices: Floats) -> _Attributes:
+    days, hours = profile.calendar.days, profile.calendar.minutes
+    return _Attributes(profile.fields, prices, profile.free, profile.ranges, table_of(profile.allowed), days, hours)
 
 
-@kernel
-def _advance(cases: Any, events: Any, layout: tuple[int, int, int], wanted: Ints, tables: Any) -> tuple[Floats, Floats]:
-    """Take in every event, and give BCD and ACD after the `wanted` ones.
+def _events(activities: Codes, values: Codes, numbers: Floats, minutes: Ints, strides: tuple[int, int, int]) -> _Events:
+    """In one memory layout, so that the kernel is compiled once."""
+    return _Events(_packed(activities), _packed(values), _packed(numbers), _packed(minutes), *strides)
 
-    `layout` lets steps and whole cases share the code: the stride of `activities`, the direction in which earlier
-    activities lie, and the stride of `values`.
-    """
-    slots, positions, missing_start, settled, costs = cases
-    activities, values, numbers, minutes = events
-    stride, back, value_stride = layout
-    (seen, matches, sets, members, units), alone, (fields, prices, free, ranges, allowed), calendar = tables
-    days, hours = calendar
-    size, orders = sets.shape
+
+@small
+def _is_allowed(attributes: _Attributes, activity: int, column: int, value: int, number: float) -> bool:
+    if attributes.ranges[activity, column, 0] <= number <= attributes.ranges[activity, column, 1]:
+        return True
+    if attributes.free[activity, column] and value != MISSING:
+        return True
+    cell = wide(activity) * len(attributes.fields) + column
+    return find(attributes.allowed, cell << 32 | (value + FIRST_VALUE)) >= 0
+
+
+@lean_kernel
+def _mismatches(
+    activities: Codes, values: Codes, numbers: Floats, attributes: _Attributes, cells: Bools, found: Bools
+) -> None:
+    for event, activity in enumerate(activities):
+        for column, field in enumerate(attributes.fields):
+            if activity < len(cells) and cells[activity, column]:
+                value, number = values[event, field], numbers[event, field]
+                found[event, column] = not _is_allowed(attributes, activity, column, value, number)
+
+
+def _advance(
+    cases: _Cases, events: _Events, wanted: Ints, behaviour: _Behaviour, attributes: _Attributes
+) -> tuple[Floats, Floats]:
     bcd, acd = np.empty(len(wanted)), np.empty(len(wanted))
+    _take_in(cases, events, wanted, behaviour, attributes, bcd, acd)
+    return bcd, acd
+
+
+@lean_kernel
+def _take_in(
+    cases: _Cases,
+    events: _Events,
+    wanted: Ints,
+    behaviour: _Behaviour,
+    attributes: _Attributes,
+    bcd: Floats,
+    acd: Floats,
+) -> None:
+    """Every event, and give BCD and ACD after the `wanted` ones."""
+    slots, settled, costs, activities, back = cases.slots, cases.settled, cases.costs, events.activities, events.back
+    size, orders = behaviour.sets.shape
     given = 0
     for event in range(len(slots)):
         soon = slots[min(event + AHEAD, len(slots) - 1)]
         prefetch(settled, soon)
         prefetch(costs, soon)
-        slot, position, here = slots[event], positions[event], event * stride
+        slot, position, here = slots[event], cases.positions[event], event * events.stride
         activity = activities[here]
         if position == 0:
             settled[slot] = costs[slot] = 0
 
-        if activity < len(days):
-            cost = 0.0
-            for column in range(len(fields)):
-                number, value = numbers[event, fields[column]], values[event * value_stride, fields[column]]
-                if ranges[activity, column, 0] <= number <= ranges[activity, column, 1]:
-                    continue
-                if free[activity, column] and value != MISSING:
-                    continue
-                key = (activity * len(fields) + column) << 32 | (value + FIRST_VALUE)
-                if allowed[_place(allowed, key)] != key:
-                    cost += prices[column]
-            if off_day(days, activity, minutes[event]) or off_hours(hours, activity, minutes[event]):
-                cost += prices[-1]
+        if activity < len(attributes.days):
+            cost, minute = 0.0, events.minutes[event]
+            for column, field in enumerate(attributes.fields):
+                value, number = events.values[event * events.value_stride, field], events.numbers[event, field]
+                if not _is_allowed(attributes, activity, column, value, number):
+                    cost += attributes.prices[column]
+            if off_day(attributes.days, activity, minute) or off_hours(attributes.hours, activity, minute):
+                cost += attributes.prices[-1]
             costs[slot] += cost
 
         reading = given < len(wanted) and wanted[given] == event
@@ -150,12 +197,11 @@ def _advance(cases: Any, events: Any, layout: tuple[int, int, int], wanted: Ints
             for order in range(reach if origin < size else 0):
                 neighbour = activities[here + back * (reach - 1 - order)]
                 if neighbour < size:
-                    key = (origin * size + neighbour) * orders + order
-                    place = _place(seen, key)
-                    if seen[place] == key:
-                        term += (reach - order) * matches[place]
-                    elif members[sets[origin, order], neighbour >> 3] >> (neighbour & 7) & 1:
-                        term += (reach - order) * units[origin, order]
+                    pair = find(behaviour.seen, (origin * size + neighbour) * orders + order)
+                    if pair >= 0:
+                        term += (reach - order) * behaviour.matches[pair]
+                    elif behaviour.members[behaviour.sets[origin, order], neighbour >> 3] >> (neighbour & 7) & 1:
+                        term += (reach - order) * behaviour.units[origin, order]
             term *= 2 / (reach * (reach + 1))
             if reach == orders:
                 settled[slot] += term
@@ -165,7 +211,6 @@ def _advance(cases: Any, events: Any, layout: tuple[int, int, int], wanted: Ints
             if position:
                 bcd[given] = min((settled[slot] + unsettled) / position, 1.0)
             else:
-                bcd[given] = activity < size and alone[int(missing_start[event]), activity]
+                bcd[given] = activity < size and behaviour.alone[int(cases.missing_start[event]), activity]
             acd[given] = max(1 - costs[slot] / (position + 1), 0.0)
             given += 1
-    return bcd, acd

@@ -1,11 +1,12 @@
 """Adds a case to the counts or takes it out again, so that learning can judge each case by the others."""
 
-from typing import Any
-
 from casewatch.arrays import Ints
+from casewatch.checks.sequence.matrix import PAD, UNKNOWN
 from casewatch.checks.sequence.mixture import NO_KEY, context_of, echo_of, find, pair_of, surroundings
-from casewatch.checks.sequence.sheet import PAD, UNKNOWN
 from casewatch.checks.sequence.tables import CHANGES, KEEP, RECALL, SIBLING
+from casewatch.checks.sequence.workspace import (
+    Mixture,
+)
 from casewatch.kernels import part, small
 
 # Weights are multiples of 1 / WEIGHT_STEPS, which 32-bit counts add and subtract exactly.
@@ -18,27 +19,27 @@ def _rare(count: float) -> float:
 
 
 @part
-def tally(mixture: Any, sheet: Ints, stop: int, weight: float, end_weight: float) -> int:
-    """Count the sheet's case, or uncount it with negative weights. Returns the number of new entries."""
-    variables, experts, table, _ = mixture
+def tally(mixture: Mixture, matrix: Ints, stop: int, weight: float, end_weight: float) -> int:
+    """Count the matrix's case, or uncount it with negative weights. Returns the number of new entries."""
+    variables, models, table = mixture.variables, mixture.models, mixture.table
     added = 0
     for column in range(len(variables)):
         variable = variables[column]
-        if variable.first_expert == variable.expert_stop:
+        if variable.first_model == variable.model_stop:
             continue
         for row in range(PAD, stop + 1):
-            symbol, share = sheet[row, column], weight if row < stop else end_weight
+            symbol, share = matrix[row, column], weight if row < stop else end_weight
             if symbol == UNKNOWN or share == 0:
                 continue
-            around = surroundings(variables, sheet, row, column)
-            kept = symbol == sheet[row - 1, column]
-            for at in range(variable.first_expert, variable.expert_stop):
-                expert = experts[at]
-                key, uses = context_of(variables, expert, around, sheet, row), expert.uses
-                same_sibling = sheet[row, expert.sibling] == sheet[row - 1, expert.sibling]
+            around = surroundings(variables, matrix, row, column)
+            kept = symbol == matrix[row - 1, column]
+            for at in range(variable.first_model, variable.model_stop):
+                model = models[at]
+                key, uses = context_of(variables, model, around, matrix, row), model.uses
+                same_sibling = matrix[row, model.sibling] == matrix[row - 1, model.sibling]
                 if key == NO_KEY or (uses & CHANGES and kept and (same_sibling or not uses & SIBLING)):
                     continue
-                echo = echo_of(uses, sheet, row, column) if uses & (KEEP | RECALL) else 0.0
+                echo = echo_of(uses, matrix, row, column) if uses & (KEEP | RECALL) else 0.0
                 if echo < 0:
                     continue
                 context = table[find(table, key)]

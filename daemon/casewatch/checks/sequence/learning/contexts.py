@@ -1,6 +1,4 @@
-"""Chooses each variable's experts and fits their weights, by how well they predict cases that they did not count."""
-
-from typing import Any
+"""Chooses each variable's context models and fits their weights, by how well they predict held-out cases."""
 
 import numpy as np
 import xxhash
@@ -11,13 +9,13 @@ from casewatch.checks.sequence.learning.copies import Copies
 from casewatch.checks.sequence.learning.counts import count, left_out, narrowed
 from casewatch.checks.sequence.learning.mixing import START, Panel
 from casewatch.checks.sequence.learning.variables import Fields
-from casewatch.checks.sequence.sheet import ABSENT
+from casewatch.checks.sequence.matrix import ABSENT
 from casewatch.checks.sequence.tables import (
     ACTIVITY,
     CHANGES,
+    CONTEXT_MODEL,
     DONE,
     DONE_TWICE,
-    EXPERT,
     KEEP,
     LAST,
     PREVIOUS_ACTIVITY,
@@ -28,9 +26,12 @@ from casewatch.checks.sequence.tables import (
     SIBLING_KEPT,
     THIRD_LAST,
 )
+from casewatch.checks.sequence.workspace import (
+    CaseArrays,
+)
 from casewatch.samples import numbered
 
-# The first two of the steps' experts and the first of a value's always stay: they answer when the others cannot.
+# The first two of the steps' context models and the first of a value's always stay: they answer when the others cannot.
 _FOR_STEPS = (
     0,
     LAST,
@@ -62,7 +63,7 @@ _FOR_VALUES = (
 _STURDY_FOR_VALUES = (CHANGES, KEEP, ACTIVITY, ACTIVITY | CHANGES)
 _WITH_A_SIBLING = (SIBLING | CHANGES, SIBLING | ACTIVITY, KEEP | SIBLING_KEPT)
 _SIBLINGS, _SIBLINGS_TRIED, _SIBLING_EVENTS = 2, 16, 3_000
-_PRICE = 0.005  # of an expert, in nats a cell
+_PRICE = 0.005  # of a context model, in nats a cell
 _SLOPES = ["bias", "by_count", "by_kinds", "by_rare"]
 
 
@@ -75,41 +76,47 @@ def candidates(fields: Fields, offsets: Ints, column: int) -> Records:
         choices = [(uses, 0) for uses in _FOR_VALUES]
         choices += [(uses, sibling) for sibling in _siblings(fields, offsets, column) for uses in _WITH_A_SIBLING]
     seeds = [xxhash.xxh3_64_intdigest(f"{column} {choice}".encode()) for choice in choices]
-    return np.array([(seed, *choice, *START) for seed, choice in zip(seeds, choices, strict=True)], EXPERT)
+    return np.array([(seed, *choice, *START) for seed, choice in zip(seeds, choices, strict=True)], CONTEXT_MODEL)
 
 
 def fit(
-    fields: Fields, cases: Any, alike: Copies, weights: Floats, column: int, experts: Records, table: Records | None
+    fields: Fields,
+    cases: CaseArrays,
+    alike: Copies,
+    weights: Floats,
+    column: int,
+    models: Records,
+    table: Records | None,
 ) -> tuple[Records, float]:
-    """The experts with new weights, and the geometric mean of the chance that they give the variable.
+    """The context models with new weights, and the geometric mean of the probability that they give the variable.
 
     `table` holds their counts. Without one they are candidates, of which only the useful are returned.
     """
-    columns, prune = sorted({0, *experts["sibling"].tolist(), column}), table is None
-    narrow, copies = narrowed(fields.variables, experts, columns), alike.among(columns, weights)
+    columns, prune = sorted({0, *models["sibling"].tolist(), column}), table is None
+    narrow, copies = narrowed(fields.variables, models, columns), alike.among(columns, weights)
     table = count(*narrow, fields.edges, cases, weights * copies[:, None]) if table is None else table
-    sturdy = np.isin(experts["uses"], _STURDY_FOR_VALUES) if column else experts["uses"] < DONE
-    opinions, cells = left_out(*narrow, table, fields.edges, cases, weights, copies)
+    sturdy = np.isin(models["uses"], _STURDY_FOR_VALUES) if column else models["uses"] < DONE
+    predictions, cells = left_out(*narrow, table, fields.edges, cases, weights, copies)
     if not cells["weight"].any():
-        return experts[:2], 1.0
-    panel = Panel(opinions, cells, fields.variables["uniform"][column], ~sturdy)
-    slopes = panel.fit(structured_to_unstructured(experts[_SLOPES], np.float64), 8 if prune else 4)
-    # Each expert costs look-ups for every event, so it must earn more than chance would give it.
+        return models[:2], 1.0
+    panel = Panel(predictions, cells, fields.variables["uniform"][column], ~sturdy)
+    slopes = panel.fit(structured_to_unstructured(models[_SLOPES], np.float64), 8 if prune else 4)
+    # Each context model costs look-ups for every event, so it must earn more than luck would give it.
     price = 3 + _PRICE * panel.weights.sum()
     while prune:
         losses = panel.losses(slopes)
-        losses[: 2 if column == 0 or (experts["uses"][2:] & KEEP).any() else 1] = np.inf
+        losses[: 2 if column == 0 or (models["uses"][2:] & KEEP).any() else 1] = np.inf
         if losses.min() >= price:
             break
-        kept = np.arange(len(experts)) != losses.argmin()
+        kept = np.arange(len(models)) != losses.argmin()
         panel.keep(kept)
-        experts, slopes = experts[kept], slopes[kept]
+        models, slopes = models[kept], slopes[kept]
         slopes = panel.fit(slopes, 1) if losses.min() > 0.2 * price else slopes
     slopes = panel.fit(slopes, 3) if prune else slopes
-    experts = experts.copy()
+    models = models.copy()
     for name, slope in zip(_SLOPES, slopes.T, strict=True):
-        experts[name] = slope
-    return experts, float(np.exp(panel.likelihood(slopes) / panel.weights.sum()))
+        models[name] = slope
+    return models, float(np.exp(panel.likelihood(slopes) / panel.weights.sum()))
 
 
 def _siblings(fields: Fields, offsets: Ints, column: int) -> list[int]:
@@ -132,8 +139,8 @@ def _siblings(fields: Fields, offsets: Ints, column: int) -> list[int]:
 
 
 def _predicted(contexts: Ints, values: Ints, otherwise: Floats | float) -> Floats:
-    """Each value's chance in its context, without itself."""
+    """Each value's probability in its context, without itself."""
     context = numbered(contexts)[1]
     pair = numbered(context << 32 | values)[1]
-    chances: Floats = (np.bincount(pair)[pair] - 1 + 2 * otherwise) / (np.bincount(context)[context] + 1)
-    return chances
+    probabilities: Floats = (np.bincount(pair)[pair] - 1 + 2 * otherwise) / (np.bincount(context)[context] + 1)
+    return probabilities

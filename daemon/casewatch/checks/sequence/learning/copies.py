@@ -4,7 +4,8 @@ import numpy as np
 
 from casewatch.arrays import Floats, Ints, Records
 from casewatch.cases.traces import Traces
-from casewatch.samples import examples_of, mixed
+from casewatch.events.hashing import mixed
+from casewatch.samples import examples_of
 
 
 class Copies:

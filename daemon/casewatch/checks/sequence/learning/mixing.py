@@ -1,9 +1,10 @@
-"""Fits the weights of one variable's experts to cases that they did not count, and drops the experts of no use."""
+"""Fits the weights of one variable's context models to held-out cases, and drops those of no use."""
 
 import numpy as np
 
 from casewatch.arrays import Bools, Floats, Ints, Records, Singles
-from casewatch.samples import examples_of, mixed
+from casewatch.events.hashing import mixed
+from casewatch.samples import examples_of
 
 START = np.array([0.0, 1.0, -0.5, -1.0])  # bias and slopes: trust large counts with few and no rare symbols
 _PULL = np.array([0.05, 15.0, 15.0, 15.0])  # towards START, which decides where cases are few
@@ -11,11 +12,11 @@ _CELLS = 2_500  # easy cells are sampled down to about this many
 _UNKNOWN_PAST = 0.02
 _LN2 = np.float32(np.log(2))
 
-Mix = tuple[Singles, Singles, Singles]  # the trust in each expert, and the two halves of each cell's chance
+Mix = tuple[Singles, Singles, Singles]  # the trust in each context model, and the two halves of each cell's probability
 
 
 def _sample(weights: Floats, rate: Floats) -> tuple[Ints, Floats]:
-    """Evenly spaced cells, each with its chance `rate`, and weights by which they stand for all."""
+    """Evenly spaced cells, each with its probability `rate`, and weights by which they stand for all."""
     rate = np.minimum(rate, 1)
     kept = np.flatnonzero(np.diff(np.ceil(np.cumsum(rate) - 1e-6), prepend=0))
     return kept, weights[kept] / rate[kept]
@@ -27,27 +28,27 @@ def _alike(rows: Singles) -> tuple[Ints, Ints]:
 
 
 class Panel:
-    """The opinions of several experts on many cells."""
+    """The predictions of several context models on many cells."""
 
-    def __init__(self, opinions: Singles, cells: Records, uniform: float, fragile: Bools) -> None:
-        """`fragile` experts are silent where the past is unknown, so some cells are also fitted without them."""
-        # Cells that some confident expert got wrong decide the fit, so they are sampled last.
+    def __init__(self, predictions: Singles, cells: Records, uniform: float, fragile: Bools) -> None:
+        """`fragile` context models are silent where the past is unknown, so some cells are also fitted without them."""
+        # Cells that some confident context model got wrong decide the fit, so they are sampled last.
         doubt, copies = cells["doubt"] + 0.3, cells["copies"].astype(np.float64)
         rate = copies * np.minimum(doubt * (_CELLS / (doubt @ copies)), 1) if copies.sum() > _CELLS else copies
         weights = copies * cells["weight"]
         (whole, of_whole), (blind, of_blind) = _sample(weights, rate), _sample(weights * _UNKNOWN_PAST, rate / 4)
-        opinions = opinions[np.concatenate((whole, blind))]
-        opinions[len(whole) :, fragile, 1] = 0
-        examples, kinds = _alike(opinions.reshape(len(opinions), -1))
-        opinions = np.ascontiguousarray(opinions[examples].transpose(1, 2, 0))
+        predictions = predictions[np.concatenate((whole, blind))]
+        predictions[len(whole) :, fragile, 1] = 0
+        examples, kinds = _alike(predictions.reshape(len(predictions), -1))
+        predictions = np.ascontiguousarray(predictions[examples].transpose(1, 2, 0))
         self.weights = np.bincount(kinds, np.concatenate((of_whole, of_blind))).astype(np.float32)
         self.uniform = np.float32(uniform)
-        self.shares, self.presence = opinions[:, 0].copy(), opinions[:, 1].copy()
-        self.inputs = opinions[:, 1:]
+        self.shares, self.presence = predictions[:, 0].copy(), predictions[:, 1].copy()
+        self.inputs = predictions[:, 1:]
         self.inputs[:, 0] = 1
 
-    def keep(self, experts: Bools) -> None:
-        self.shares, self.presence, self.inputs = self.shares[experts], self.presence[experts], self.inputs[experts]
+    def keep(self, models: Bools) -> None:
+        self.shares, self.presence, self.inputs = self.shares[models], self.presence[models], self.inputs[models]
 
     def _mix(self, slopes: Floats) -> Mix:
         powers = (slopes.astype(np.float32)[:, None, :] @ self.inputs)[:, 0]
@@ -84,7 +85,7 @@ class Panel:
         return slopes
 
     def losses(self, slopes: Floats) -> Floats:
-        """The likelihood that would go with each expert, if the others' weights stayed."""
+        """The likelihood that would go with each context model, if the others' weights stayed."""
         trust, weighted, total = self._mix(slopes)
         others = (1 - np.eye(len(trust))).astype(np.float32)
         without = (others @ (trust * self.shares) + self.uniform) / (others @ trust + 1)

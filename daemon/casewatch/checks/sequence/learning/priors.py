@@ -1,4 +1,4 @@
-"""From the weighings of the training cases: how common each fault is, which cases to learn from, and where to alert."""
+"""From the weighings of the training cases: how common each fault is, and which cases to learn from."""
 
 from collections import Counter
 from dataclasses import replace
@@ -9,7 +9,7 @@ import numpy as np
 from casewatch.arrays import Floats, Ints, Records
 from casewatch.cases.traces import ENDED, MISSING_END, Traces
 from casewatch.checks.sequence.counting import WEIGHT_STEPS
-from casewatch.checks.sequence.learning.variables import RESTLESS, RESTLESS_TURNOVER
+from casewatch.checks.sequence.learning.variables import RESTLESS
 from casewatch.checks.sequence.tables import KEEP, RECALL, EvidenceTables, Priors
 
 # Part of each fault's prior is this guess, so that a kind which the training cases lack is still looked for.
@@ -18,26 +18,18 @@ _GUESSED, _PRIOR_CASES = 0.6, 0.5
 _STEP_GATES = 0.02, 0.06
 
 _MANY_CASES = 800  # a model of fewer has met only part of what is normal
-
-_LOWEST, _HIGHEST = 0.5, 3.5  # thresholds, as the log of a likelihood ratio
-_PER_FEWER_CASES = 1.5  # added to the highest for each factor e below _MANY_CASES
-_TAIL = 0.45  # on the public logs, natural oddities thin out by about this much for each unit of threshold
-_FALSE_SHARE, _FALSE_PER_ALERT = 0.005, 0.2  # the false alarms allowed: of all cases, or of the clear anomalies
-_CLEAN, _FALSE_WHEN_CLEAN = 0.02, 0.002  # a share of anomalous cases, and the false alarms allowed below it
-_UNTIDY = 0.06  # a share of doubtful cases
-_QUIET = 0.025, 0.045  # shares of anomalous cases, between which caution fades out
-_LOWEST_IF_UNTIDY, _CAUTION = 2.0, 3.0
-_CROWD = 6  # a field with more values may well be people
+_RESTLESS_THRESHOLD = 2.0  # where shares move over time, the next cases are stranger than the held-out ones
+_UNSTRUCTURED_MARGIN = 1.75  # times the 99th percentile
 
 
 def first_priors(traces: Traces) -> Priors:
     return Priors(0.2, _FAULTS, 1e-3, float(np.median(traces.lengths)))
 
 
-def gates(variables: Records, experts: list[Records]) -> Floats:
-    """Below which chance each variable counts as a surprise."""
+def gates(variables: Records, models: list[Records]) -> Floats:
+    """Below which probability each variable counts as a surprise."""
     # A wrong value in a field that keeps its value shows as two mild surprises, in any other as one strong one.
-    sticky = np.array([(own["uses"] & (KEEP | RECALL)).any() for own in experts])
+    sticky = np.array([(own["uses"] & (KEEP | RECALL)).any() for own in models])
     found: Floats = np.minimum(variables["uniform"] * np.where(sticky, 1, 0.1), variables["usual"] / 8)
     found[0] = _STEP_GATES[1]
     return found
@@ -98,42 +90,19 @@ def _share_that_fits(ratios: Floats, enough: float) -> float:
 def is_unstructured(weighings: Records, lengths: Ints) -> bool:
     """Whether odd steps are the rule: by counts of all cases, most have a clear fault or take a very rare step."""
     plain = weighings["log_ratio"] < 3
-    rare = weighings["worst_step"] < np.minimum(0.005, 0.2 / lengths)  # a long case meets something rare by chance
+    rare = weighings["worst_step"] < np.minimum(0.005, 0.2 / lengths)  # a long case meets something rare by luck
     return bool(plain.mean() < 0.4 or rare[plain].mean() > 0.36)
 
 
-def calibrated(tables: EvidenceTables, weighings: Records, unstructured: bool) -> EvidenceTables:
-    ratios, variables = weighings["log_ratio"], tables.variables.copy()
-    # Cases near even odds are nearly all natural. Their number tells how far the natural tail reaches.
-    doubtful = ((np.abs(ratios) < 1).sum() + 1) / len(ratios)
-    highest = _HIGHEST + _PER_FEWER_CASES * np.log(max(_MANY_CASES / len(ratios), 1))
-    allowed = max(_FALSE_SHARE, _FALSE_PER_ALERT * (ratios > highest - 1).mean())
-    threshold = np.clip(np.log(doubtful / allowed) / _TAIL, _LOWEST, highest)
-    if tables.priors.anomalous < _CLEAN:
-        # With next to no anomalies, the cases a little past even odds are natural too, and fewer alarms are forgiven.
-        reaching = (((ratios > -1) & (ratios < _HIGHEST)).sum() + 0.3) / len(ratios)
-        threshold = np.clip(np.log(reaching / _FALSE_WHEN_CLEAN) / _TAIL, threshold, highest)
-    # Search no more cases than it takes to find those near the threshold.
-    by_steps = weighings["worst_step"][(ratios > threshold - 1) & (weighings["worst_value"] <= 1)]
+def with_limits(tables: EvidenceTables, weighings: Records, unstructured: bool) -> EvidenceTables:
+    """Which steps are worth a search, and the least threshold. Calibration may raise that."""
+    ratios, variables, threshold = weighings["log_ratio"], tables.variables.copy(), 0.0
+    # Search no more cases than it takes to find those that may alert.
+    by_steps = weighings["worst_step"][(ratios > 0) & (weighings["worst_value"] <= 1)]
     variables["gate"][0] = np.clip(1.5 * np.quantile(by_steps, 0.98) if len(by_steps) else 0, *_STEP_GATES)
-    if unstructured:
-        threshold = max(highest, 1.75 * np.quantile(ratios, 0.99))
+    if (variables["unrest"] > RESTLESS).any():
+        threshold = _RESTLESS_THRESHOLD
+    if unstructured:  # no normal core to calibrate on: only a case with several faults stands out
+        threshold = max(_UNSTRUCTURED_MARGIN * float(np.quantile(ratios, 0.99)), threshold)
         variables["gate"] /= 20
-        _expect_newcomers(variables, True)
-    elif doubtful > _UNTIDY or (variables["unrest"] > RESTLESS).any():
-        # This process varies by itself. Where it has shown few faults, the next oddity is likelier a change in it.
-        caution = np.interp(tables.priors.anomalous, _QUIET, (1, 0))
-        threshold = max(threshold, _LOWEST_IF_UNTIDY) + _CAUTION * caution
-        if len(ratios) < 2 * _MANY_CASES and caution:
-            _expect_newcomers(variables, True)
-        elif len(ratios) < _MANY_CASES / 2:
-            _expect_newcomers(variables, False)
-    floors = np.median(weighings["features"], axis=0)
-    return replace(tables, variables=variables, threshold=float(threshold), feature_floors=floors)
-
-
-def _expect_newcomers(variables: Records, steps_too: bool) -> None:
-    changing = variables["uniform"] < 1 / (_CROWD + 2)
-    changing[0] = steps_too
-    variables["closed"][changing] = 0
-    variables["turnover"][changing] = np.maximum(variables["turnover"][changing], RESTLESS_TURNOVER)
+    return replace(tables, variables=variables, threshold=threshold, novelty=float(np.log(len(ratios))))

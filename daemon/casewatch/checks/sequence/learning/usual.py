@@ -5,7 +5,7 @@ import numpy as np
 from casewatch.arrays import Codes, Floats, Ints
 from casewatch.cases.traces import MISSING_START, Traces
 from casewatch.checks.sequence.learning.variables import Fields
-from casewatch.checks.sequence.sheet import ABSENT, CODE_MASK, UNKNOWN
+from casewatch.checks.sequence.matrix import ABSENT, CODE_MASK, UNKNOWN
 from casewatch.checks.sequence.tables import CHOICES
 from casewatch.samples import by_group, numbered
 

@@ -1,4 +1,4 @@
-"""Decides how each field is scored: as names, as numbers, or not at all."""
+"""The step and each scored field as a variable: its symbols, and how often new ones come."""
 
 from dataclasses import dataclass
 
@@ -7,13 +7,12 @@ import numpy as np
 from casewatch.arrays import Bools, Floats, Ints, Records, distinct, run_starts
 from casewatch.cases.traces import MISSING_START, Traces
 from casewatch.cases.vocabulary import MISSING, UNTRACKED
-from casewatch.checks.sequence.sheet import ABSENT, CODE_MASK, FIRST_INTERVAL, INTERVAL_MASK, NOT_A_NUMBER, UNKNOWN
+from casewatch.checks.fields import Role, later_cases, profile_fields
+from casewatch.checks.sequence.matrix import ABSENT, CODE_MASK, FIRST_INTERVAL, INTERVAL_MASK, NOT_A_NUMBER, UNKNOWN
 from casewatch.checks.sequence.tables import VARIABLE
 from casewatch.samples import numbered
 
-_LATER = 0.3  # the share of cases, the latest, on which the earlier ones' values are put to the test
-_FLEETING = 0.5  # if more of those have a value that the earlier ones lack, the values name nothing lasting
-_STICKY = 0.3  # unless this share of events repeats the value before, which is then worth following
+_FLEETING = 0.5  # if more of the later cases have a value that the earlier ones lack, the values name nothing lasting
 _RARE = 0.005  # new values alert by themselves if a smaller share of cases brings one
 _RARE_IN_ALL = 0.015
 _UNSEEN = 0.15  # cases' worth of new values that any window may just have missed
@@ -25,7 +24,7 @@ _TAILS = np.array([0.15, 0.5, 1, 2, 4])  # edges past the outer eighths, in unit
 
 @dataclass(frozen=True, slots=True)
 class Fields:
-    variables: Records  # without experts and gates yet
+    variables: Records  # without context models and gates yet
     edges: Floats
     symbols: Ints  # [event, variable]: what is counted
     fleeting: Bools
@@ -49,12 +48,10 @@ def plan_fields(traces: Traces) -> Fields:
         np.argsort(np.argsort(traces.times[events], kind="stable"))
         for events in (traces.offsets[:-1], traces.offsets[1:] - 1)
     )
-    later = (ranks >= (1 - _LATER) * len(traces))[cases]
+    later, profile = later_cases(traces)[cases], profile_fields(traces)
     steps = _column(-1, traces.activities + np.int64(1), np.zeros(0), cases, later)
-    columns, notes = [], {}
-    for field, name in enumerate(traces.vocabulary.fields):
-        column, notes[name] = _plan(traces, field, cases, later)
-        columns += [column] if column else []
+    scored = profile.having(Role.CATEGORY, Role.CASE_KEY, Role.NUMBER)
+    columns = [_field_column(traces, field, profile.roles[field], cases, later) for field in scored]
     # A field may depend on those before it. The finer one tells more about the coarser than the reverse.
     columns = [steps, *sorted(columns, key=lambda column: -column.distinct)]
     variables = np.zeros(len(columns), VARIABLE)
@@ -86,33 +83,18 @@ def plan_fields(traces: Traces) -> Fields:
     variables["closed"] = (rates <= limits) & ~numeric
     symbols = np.array([traces.activities, *(column.symbols for column in columns[1:])], np.int64).T
     fleeting = np.array([column.novelty > _FLEETING for column in columns])
-    return Fields(variables, np.concatenate([column.edges for column in columns]), symbols, fleeting, notes)
+    return Fields(
+        variables, np.concatenate([column.edges for column in columns]), symbols, fleeting, dict(profile.notes)
+    )
 
 
-def _plan(traces: Traces, field: int, cases: Ints, later: Bools) -> tuple[_Column | None, str]:
+def _field_column(traces: Traces, field: int, role: Role, cases: Ints, later: Bools) -> _Column:
     codes, numbers = traces.values[:, field].astype(np.int64), traces.numbers[:, field]
-    present, is_number = codes != MISSING, ~np.isnan(numbers)
-    if not present.any():
-        return None, "ignored: no training case has it"
-    named = _column(field, np.where(codes == UNTRACKED, UNKNOWN, codes + 1), np.zeros(0), cases, later)
-    untracked = (codes == UNTRACKED).sum() > 0.2 * present.sum()
-    # Whole numbers that keep coming back, such as staff numbers, are names.
-    measured = untracked or (named.distinct > 12 and (named.singles > 0.02 or (numbers[is_number] % 1).any()))
-    if is_number.sum() >= 0.8 * present.sum() and measured:
-        edges = _edges(numbers[is_number])
-        intervals = np.where(is_number, FIRST_INTERVAL + np.searchsorted(edges, numbers), NOT_A_NUMBER)
-        column = _column(field, np.where(present, intervals, ABSENT), edges, cases, later)
-        if column.novelty > _FLEETING:
-            return None, "ignored: its numbers keep moving on, like a counter or a clock"
-        return column, "scored as a number"
-    if untracked:
-        return None, "ignored: it has too many values, like an identifier"
-    if named.novelty <= _FLEETING:
-        return named, f"scored, with {named.distinct} value{'s' * (named.distinct != 1)}"
-    follows = present[1:] & present[:-1] & (cases[1:] == cases[:-1])
-    if (codes[1:] == codes[:-1])[follows].sum() <= _STICKY * follows.sum():
-        return None, "ignored: most cases bring a new value, like an identifier"
-    return named, "scored for changes within a case: most cases bring a new value"
+    if role is not Role.NUMBER:
+        return _column(field, np.where(codes == UNTRACKED, UNKNOWN, codes + 1), np.zeros(0), cases, later)
+    edges = _edges(numbers[~np.isnan(numbers)])
+    intervals = np.where(np.isnan(numbers), NOT_A_NUMBER, FIRST_INTERVAL + np.searchsorted(edges, numbers))
+    return _column(field, np.where(codes != MISSING, intervals, ABSENT), edges, cases, later)
 
 
 def _column(field: int, symbols: Ints, edges: Floats, cases: Ints, later: Bools) -> _Column:
@@ -150,7 +132,7 @@ def _unrest(symbols: Ints, contexts: Ints, cases: Ints, periods: Ints) -> float:
     variances = totals * shares * (1 - shares)
     telling = (variances > 0.1) & (variances.sum(axis=1, keepdims=True) >= 3)
     squares = (seen - totals * shares)[telling] ** 2 / variances[telling]
-    # Some steady cells are added, so that a few cannot pass for unrest by chance.
+    # Some steady cells are added, so that a few cannot pass for unrest by luck.
     return float((squares.sum() * _PERIODS / (_PERIODS - 1) + 20) / (len(squares) + 20))
 
 

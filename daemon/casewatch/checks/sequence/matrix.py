@@ -1,16 +1,18 @@
-"""One case as a sheet of symbols: a row an event, a column a variable.
+"""One case as a matrix of symbols: a row an event, a column a variable.
 
 PAD rows stand before the first event and one after the last, so that no look-up needs a bounds check. The last
 three columns hold the activities done before the row, once and twice, as bit sets, and the row's place in the case.
 """
-
-from typing import Any
 
 import numpy as np
 
 from casewatch.arrays import Floats, Ints, Records
 from casewatch.cases.traces import MISSING_END, MISSING_START
 from casewatch.cases.vocabulary import MISSING
+from casewatch.checks.sequence.workspace import (
+    CaseArrays,
+    Row,
+)
 from casewatch.kernels import part, small, wide
 
 PAD = 8
@@ -24,12 +26,12 @@ NOT_A_NUMBER, FIRST_INTERVAL, INTERVAL_MASK = 1, 2, 0xFF
 CODE_MASK = 0x7FFF_FFFF
 
 
-def new_sheet(events: int, variables: int) -> Ints:
+def new_matrix(events: int, variables: int) -> Ints:
     return np.empty((PAD + events + 1, variables + EXTRA_COLUMNS), np.int64)
 
 
 @small
-def symbol_of(variable: Any, edges: Floats, code: int, number: float) -> int:
+def symbol_of(variable: Row, edges: Floats, code: int, number: float) -> int:
     if code == MISSING:
         return ABSENT
     if variable.mask == CODE_MASK:
@@ -45,7 +47,7 @@ def symbol_of(variable: Any, edges: Floats, code: int, number: float) -> int:
 
 
 @small
-def is_far_out(variable: Any, symbol: int) -> bool:
+def is_far_out(variable: Row, symbol: int) -> bool:
     """Whether it is a number in one of the three highest intervals, or the three lowest."""
     interval, edges = (symbol & INTERVAL_MASK) - FIRST_INTERVAL, variable.edge_stop - variable.first_edge
     return bool(edges > 0 and interval >= 0 and (interval < 3 or interval > edges - 3))
@@ -61,32 +63,38 @@ def after(activity: int, known: int, once: int, twice: int) -> tuple[int, int]:
 
 
 @part
-def load(variables: Records, edges: Floats, cases: Any, case: int, sheet: Ints) -> int:
-    """Write a case to the sheet, and return the row after its last event."""
-    flags, offsets, activities, values, numbers = cases
+def load(variables: Records, edges: Floats, cases: CaseArrays, case: int, matrix: Ints) -> int:
+    """Write a case to the matrix, and return the row after its last event."""
+    flags, offsets, activities, values, numbers = (
+        cases.flags,
+        cases.offsets,
+        cases.activities,
+        cases.values,
+        cases.numbers,
+    )
     width, first = len(variables), offsets[case]
     stop: int = PAD + offsets[case + 1] - first
     before = UNKNOWN if flags[case] & MISSING_START else START
     for row in range(PAD):
         for column in range(width):
-            sheet[row, column] = before
+            matrix[row, column] = before
     for row in range(PAD, stop):
         event = first + row - PAD
-        sheet[row, 0], sheet[row, width + PLACE] = activities[event], row - PAD
+        matrix[row, 0], matrix[row, width + PLACE] = activities[event], row - PAD
         for column in range(1, width):
             field = variables[column].field
-            sheet[row, column] = symbol_of(variables[column], edges, values[event, field], numbers[event, field])
+            matrix[row, column] = symbol_of(variables[column], edges, values[event, field], numbers[event, field])
     for column in range(width):
-        sheet[stop, column] = UNKNOWN
-    sheet[stop, 0], sheet[stop, width + PLACE] = UNKNOWN if flags[case] & MISSING_END else END, stop - PAD
-    mark_done(variables, sheet, stop)
+        matrix[stop, column] = UNKNOWN
+    matrix[stop, 0], matrix[stop, width + PLACE] = UNKNOWN if flags[case] & MISSING_END else END, stop - PAD
+    mark_done(variables, matrix, stop)
     return stop
 
 
 @small
-def mark_done(variables: Records, sheet: Ints, stop: int) -> None:
+def mark_done(variables: Records, matrix: Ints, stop: int) -> None:
     width = len(variables)
-    once = twice = UNKNOWN if sheet[0, 0] == UNKNOWN else 0
+    once = twice = UNKNOWN if matrix[0, 0] == UNKNOWN else 0
     for row in range(PAD, stop + 1):
-        sheet[row, width + ONCE], sheet[row, width + TWICE] = once, twice
-        once, twice = after(sheet[row, 0], variables[0].known, once, twice)
+        matrix[row, width + ONCE], matrix[row, width + TWICE] = once, twice
+        once, twice = after(matrix[row, 0], variables[0].known, once, twice)

@@ -1,0 +1,66 @@
+"""The tables in the form that the compiled search reads, with its working memory."""
+
+import numpy as np
+
+from casewatch.arrays import Floats, Ints, Records
+from casewatch.cases.traces import Traces
+from casewatch.checks.sequence.edits import HORIZON
+from casewatch.checks.sequence.matrix import new_matrix
+from casewatch.checks.sequence.memo import new_memo
+from casewatch.checks.sequence.repairing import ROUNDS, weigh
+from casewatch.checks.sequence.search import LONGEST_PLAN
+from casewatch.checks.sequence.shapes import BLOCK
+from casewatch.checks.sequence.tables import CONTEXT_MODEL, FAULTS, VARIABLE, EvidenceTables
+from casewatch.checks.sequence.workspace import (
+    REPAIR,
+    STATE,
+    WEIGHING,
+    CaseArrays,
+    FaultModel,
+    Mixture,
+    Scratch,
+    Workspace,
+)
+
+_NOT_COUNTED = np.zeros((0, 2))
+
+
+def arrays_of(traces: Traces) -> CaseArrays:
+    return CaseArrays(*(np.ascontiguousarray(getattr(traces, name)) for name in CaseArrays._fields))
+
+
+class Scorer:
+    def __init__(self, tables: EvidenceTables, table: Records) -> None:
+        priors = tables.priors
+        self.mixture = Mixture(
+            tables.variables.view(VARIABLE), tables.models.view(CONTEXT_MODEL), table, tables.settled
+        )
+        self.memo = new_memo(tables.variables, tables.models)
+        rows = np.zeros(len(tables.settled), np.int32)
+        among = np.unique(tables.parallel)
+        rows[among] = np.arange(1, len(among) + 1)
+        parallel = np.zeros((len(among) + 1,) * 2, np.bool_)
+        parallel[*rows[tables.parallel].T] = True
+        shares = priors.faults, float(priors.cut), float(priors.length)
+        self._faults = FaultModel(tables.edges, tables.successors, rows, parallel | parallel.T, *shares)
+        self._allocate(64)
+
+    def weigh(
+        self, cases: CaseArrays, chosen: Ints, own: Floats = _NOT_COUNTED, eager: bool = False
+    ) -> tuple[Records, Records]:
+        """A WEIGHING and ROUNDS of REPAIR for each chosen case."""
+        offsets = cases.offsets
+        if (longest := int((offsets[chosen + 1] - offsets[chosen]).max(initial=0))) > self._capacity:
+            self._allocate(2 * longest)
+        results, repairs = np.zeros(len(chosen), WEIGHING), np.empty((len(chosen), ROUNDS), REPAIR)
+        weigh(self.mixture, self._faults, cases, chosen, own, eager, self._workspace, self._scratch, results, repairs)
+        return results, repairs
+
+    def _allocate(self, events: int) -> None:
+        width = len(self.mixture.variables)
+        matrix, trial = new_matrix(events + ROUNDS * BLOCK, width), new_matrix(LONGEST_PLAN + HORIZON, width)
+        plan = np.zeros((LONGEST_PLAN, 2), np.int64)
+        self._workspace = Workspace(matrix, np.ones((len(matrix), width)), trial, plan, np.zeros(1, STATE), self.memo)
+        rows = np.zeros(len(matrix)), np.zeros(len(matrix))
+        self._capacity = events
+        self._scratch = Scratch(*rows, np.zeros(FAULTS, REPAIR), np.zeros(FAULTS), np.zeros(1, WEIGHING))
