@@ -12,6 +12,7 @@ from casewatch.process.corruption import corrupted, strictness
 from casewatch.process.net import PetriNet, ProcessGraph
 from casewatch.process.replay.alignment import align
 from casewatch.process.replay.replayer import FITS, Replayer
+from casewatch.process.replay.states import PASSED_OVER
 from casewatch.process.variants import Variants, variants_of
 
 _REPLAYED, _ALIGNED, _PROBED = 300_000, 2_000, 200_000  # events, and for the last, times the net's activities
@@ -20,8 +21,8 @@ _REPLAYED, _ALIGNED, _PROBED = 300_000, 2_000, 200_000  # events, and for the la
 class Quality:
     """Cases are in the codes of `activities`."""
 
-    def __init__(self, net: PetriNet, activities: tuple[str, ...]) -> None:
-        self._replayer = Replayer(net, Vocabulary(list(activities)))
+    def __init__(self, net: PetriNet, activities: tuple[str, ...], drawn: bool = False) -> None:
+        self._replayer = Replayer(net, Vocabulary(list(activities)), drawn)
 
     def fit(self, log: Variants) -> Bools:
         return np.asarray(
@@ -54,6 +55,7 @@ class Quality:
 
     def _cost(self, steps: list[int], flags: int) -> int:
         columns = self._replayer.columns_of(np.array(steps, np.int32))
+        columns = columns[columns != PASSED_OVER]
         columns = columns if flags & MISSING_END else np.append(columns, np.int32(self._replayer.end))
         return len(align(self._replayer.net, columns, bool(flags & MISSING_START), np.ones_like(columns), 1))
 
@@ -63,7 +65,7 @@ def measured(net: PetriNet, miner: str, traces: Traces) -> ProcessGraph:
     if not len(traces):
         return ProcessGraph(net, miner, 1.0, 1.0, net.size)
     activities, log = variants_of(traces)
-    log, quality = log.sample(_REPLAYED), Quality(net, activities)
+    log, quality = log.sample(_REPLAYED), Quality(net, activities, drawn=miner == "declared")
     misfits = log.take(np.flatnonzero(~quality.fit(log)))
     astray = float(misfits.cases.sum() / log.cases.sum())
     fitness = 1 - astray * (1 - quality.fitness(misfits.sample(_ALIGNED))) if astray else 1.0

@@ -34,7 +34,7 @@ def models():
     """Each with the arcs that all the cases need."""
     found = []
     for random in map(Random, range(8)):
-        moves, nesting = Moves(LOG, len(NAMES), math.inf, random), random_nesting(len(NAMES), random)
+        moves, nesting = Moves(LOG, len(NAMES), math.inf, 1, random), random_nesting(len(NAMES), random)
         for _ in range(10):
             nesting = moves.neighbour(nesting) or nesting
             arcs = Parser().parse(nesting, LOG).arcs

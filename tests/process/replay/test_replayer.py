@@ -49,7 +49,7 @@ def test_it_agrees_with_listing_every_state(flags):
         cases = list(walks(automaton, random, 60))
         traces = traces_from(cases)
         traces = replace(traces, flags=traces.flags | np.uint8(flags))
-        replayer = Replayer(net, traces.vocabulary)
+        replayer = Replayer(net, traces.vocabulary, drawn=True)
         expected = [listed_exit(automaton, case, flags) for case in cases]
         assert replayer.exits(traces).tolist() == expected, seed
         leaving = [

@@ -22,6 +22,9 @@ from casewatch.process.replay.states import (
 )
 
 FITS = -1
+# A miner reads each case in one way. Its net has others only where silent steps can restart a block, and there they
+# can run to hundreds.
+_MINED_PATIENCE = 12
 _UNNAMED = -3  # a column: only the activity's name can tell, and steps have none
 
 
@@ -44,7 +47,7 @@ class Replayer:
         self._exact = index_of(self.activities)
         self._loose = index_of([" ".join(activity.split()) for activity in self.activities]) if drawn else {}
         self._known = np.array([*map(self._column, vocabulary.activities), _UNNAMED if drawn else FOREIGN], np.int32)
-        self._whole, self._open = States(net), States(net)
+        self._whole, self._open = (States(net) if drawn else States(net, _MINED_PATIENCE) for _ in range(2))
         self._slots = np.zeros(0, np.int32)  # the state of each
 
     def exits(self, traces: Traces) -> Ints:

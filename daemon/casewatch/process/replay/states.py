@@ -10,7 +10,7 @@ import numpy as np
 
 from casewatch.arrays import Codes, Flags, Ints
 from casewatch.cases.traces import events_of
-from casewatch.kernels import lean_kernel, part
+from casewatch.kernels import lean_kernel, part, small
 from casewatch.process.net import PetriNet
 from casewatch.process.replay.firing import Closure, NetTables, closure_for, fire, first_marking, needed, tables_of
 
@@ -37,17 +37,20 @@ class _Search(NamedTuple):
     keys: Ints
     arrived: Flags  # the goal has fired
     closure: Closure
+    patience: int
 
 
 class States:
-    def __init__(self, net: PetriNet) -> None:
+    def __init__(self, net: PetriNet, patience: int = _MOST_MARKINGS + 1) -> None:
+        """Once a search has found a way for a step, it looks at no more than `patience` markings for others."""
         self._net = tables_of(net)
         firsts = [first_marking(net, missing_start) for missing_start in (False, True)]
         first, anywhere = ([*np.repeat(np.arange(len(row)), row), _SEPARATOR] for row in firsts)
         self._renew(np.array(first + anywhere, np.int32), np.cumsum([0, len(first), len(anywhere)]))
-        size = _MOST_MARKINGS + 1
+        size = _MOST_MARKINGS + 2
         rows = np.zeros((size, 2 * net.places), np.uint8)
-        self._search = _Search(rows, np.zeros(size, np.int64), np.zeros(size, np.uint8), closure_for(self._net))
+        keys, arrived = np.zeros(size, np.int64), np.zeros(size, np.uint8)
+        self._search = _Search(rows, keys, arrived, closure_for(self._net), patience)
 
     def advance(self, states: Codes, slots: Codes, columns: Codes, modes: Flags | None = None) -> Codes:
         """Move `states[slot]` on by each column in turn.
@@ -112,27 +115,38 @@ def _advance(net: NetTables, store: _Store, search: _Search, states: Codes, even
 
 @part
 def _following(net: NetTables, store: _Store, search: _Search, state: int, column: int) -> int:
-    rows, size, done = search.rows, 0, 0
+    rows, size, done, readings = search.rows, 0, 0, 0
     rows[0, :] = 0
-    for at in range(store.offsets[state], store.offsets[state + 1]):
-        if store.tokens[at] == _SEPARATOR:
-            search.keys[size], search.arrived[size] = fire(net, rows[size], -1, rows[size]), False
-            size += 1
-            rows[size, :] = 0
-        else:
-            rows[size, store.tokens[at]] += 1
-    while done < size:
-        for at in range(0 if search.arrived[done] else needed(net, search.closure, rows[done], column, False)):
-            step = search.closure.enabled[at]
-            key, arrived, new = fire(net, rows[done], step, rows[size]), net.columns[step] == column, True
-            for other in range(size):
-                new &= search.keys[other] != key or search.arrived[other] != arrived
-            if new and size == _MOST_MARKINGS:
-                return ANYWHERE
-            search.keys[size], search.arrived[size] = key, arrived
-            size += new
-        done += 1
+    for token in range(store.offsets[state], store.offsets[state + 1]):
+        if store.tokens[token] != _SEPARATOR:
+            rows[size, store.tokens[token]] += 1
+            continue
+        search.keys[size], search.arrived[size] = fire(net, rows[size], -1, rows[size]), False
+        size += _is_new(search, size)
+        while done < size <= _MOST_MARKINGS:
+            for at in range(0 if search.arrived[done] else needed(net, search.closure, rows[done], column, False)):
+                step = search.closure.enabled[at]
+                search.keys[size], search.arrived[size] = (
+                    fire(net, rows[done], step, rows[size]),
+                    net.columns[step] == column,
+                )
+                if size <= _MOST_MARKINGS and _is_new(search, size):
+                    readings, size = readings + int(search.arrived[size]), size + 1
+                if readings and size > search.patience:
+                    return _numbered(store, search, size)
+            done += 1
+        if size > _MOST_MARKINGS:
+            return ANYWHERE
+        rows[size, :] = 0
     return _numbered(store, search, size)
+
+
+@small
+def _is_new(search: _Search, marking: int) -> bool:
+    for other in range(marking):
+        if search.keys[other] == search.keys[marking] and search.arrived[other] == search.arrived[marking]:
+            return False
+    return True
 
 
 @part

@@ -27,7 +27,8 @@ class ArcChooser:
         self.log, self.work, self._parser = log.sample(events), 0, Parser()
         self.cases = float(self.log.cases.sum())
         self._copies = corrupted(self.log, events)
-        self._cost = max(arc_cost * self.cases, _ONE_OFF * min(self.cases / _FEW_CASES, 1) ** 2)
+        total = float(log.cases.sum())
+        self._cost = self.cases * max(arc_cost, _ONE_OFF * min(total / _FEW_CASES, 1) ** 2 / total)
 
     def parse(self, nesting: Nesting) -> Parse:
         parse = self._parser.parse(nesting, self.log)

@@ -17,7 +17,7 @@ from casewatch.process.miners.annealing.matrix import Matrix, choices_only
 from casewatch.process.miners.annealing.nesting import Nesting
 from casewatch.process.miners.annealing.objective import Balanced
 from casewatch.process.miners.annealing.paper import Paper, paper_schedule
-from casewatch.process.miners.annealing.parsing import Parser
+from casewatch.process.miners.annealing.parsing import SECONDS_A_UNIT, Parser
 from casewatch.process.miners.annealing.routing import routed
 from casewatch.process.miners.annealing.search import Schedule, anneal
 from casewatch.process.miners.contract import Job, Mined
@@ -26,6 +26,7 @@ from casewatch.process.net import PetriNet
 ROUTINE_EFFORT = 0.5
 HOTTEST, HOTTEST_FROM_RANDOM, COLDEST = 0.002, 0.02, 1e-4
 
+_START_EFFORT = 3.0  # that mining the blocks may take, however little the search gets
 _MOST_ROUNDS = 10
 _ROUND = 1.0  # effort that is enough for one cooling on a varied log
 _VARIED = 10_000  # events, in distinct cases
@@ -43,8 +44,8 @@ def cloud_annealing(job: Job) -> Mined:
 
 def _balanced(job: Job, cloud: bool) -> Mined:
     options, random, effort = job.settings, Random(job.settings.seed), job.settings.effort or ROUTINE_EFFORT
-    objective = Balanced(job.log, len(job.activities), options.arc_cost, job.deadline, random)
-    start = max(_starts(job, random), key=objective.value)
+    objective = Balanced(job, effort, random)
+    start = max(_starts(job, effort, random), key=objective.value)
     # A search settles early, so much work is better spent on several coolings than on a slow one.
     rounds = min(1 + int(effort // _ROUND), _MOST_ROUNDS)
     hottest = HOTTEST_FROM_RANDOM if options.start == "random" else HOTTEST
@@ -54,13 +55,15 @@ def _balanced(job: Job, cloud: bool) -> Mined:
     return Mined(_net(job, [start, search.best]), (_CUT_SHORT,) if search.timed_out else ())
 
 
-def _starts(job: Job, random: Random) -> list[Nesting]:
+def _starts(job: Job, effort: float, random: Random) -> list[Nesting]:
     size = len(job.activities)
     if job.settings.start == "random":
         return [random_nesting(size, random)]
     starts = [_nesting_of(job.start, job)] if job.start else []
     if not starts or job.settings.start == "auto":  # the process may have moved on
-        BlockMiner(job.deadline).mine(mined := Nesting(size), size, job.log)
+        BlockMiner(job.deadline, max(effort, _START_EFFORT) / SECONDS_A_UNIT).mine(
+            mined := Nesting(size), size, job.log
+        )
         starts += [Nesting(size), mined.tidied()]
     return starts
 

@@ -6,18 +6,23 @@ import numpy as np
 
 from casewatch.process.miners.annealing.blocks import BlockMiner
 from casewatch.process.miners.annealing.nesting import Nesting
+from casewatch.process.miners.annealing.parsing import CALL_WORK, SECONDS_A_UNIT
 from casewatch.process.variants import Variants
+
+_LARGEST_MOVE = 0.05  # of the effort
 
 
 class Moves:
-    def __init__(self, log: Variants, activities: int, deadline: float, random: Random) -> None:
-        self.miner = BlockMiner(deadline, random)
+    def __init__(self, log: Variants, activities: int, deadline: float, effort: float, random: Random) -> None:
+        self.miner = BlockMiner(deadline, random=random)
+        self._largest = _LARGEST_MOVE * effort / SECONDS_A_UNIT
         self._log, self._random = log, random
         near = (follows := log.follows(activities)) + follows.T
         np.fill_diagonal(near, 0)
         # A pair is listed more often the more it occurs, but far from in proportion: the rare ones need trying too.
         self._pairs = np.argwhere(near).repeat((near[near > 0] ** 0.35).astype(np.int64), axis=0).tolist()
-        self._moves = [self._join] * 6 + [self._run_beside] * 4 + [self._dissolve, self._merge, self._mine_again]
+        self._moves = [self._join] * 12 + [self._run_beside] * 8 + [self._dissolve, self._merge] * 2
+        self._moves += [self._mine_again, self._lift]
 
     def neighbour(self, nesting: Nesting) -> Nesting | None:
         """None if the move that was drawn changes nothing."""
@@ -63,13 +68,30 @@ class Moves:
 
     def _mine_again(self, nesting: Nesting, own: list[int], other: list[int]) -> None:
         """Replace the blocks that hold two neighbours, or all of their branch, by newly mined ones."""
-        branch = nesting.parents[item := self._item(own)]
-        path, log = nesting.path(branch)[::-1], self._log
-        for block, inner in zip(path[1::2], path[2::2], strict=True):
-            log = log.runs(nesting.within(block))
-            log = log.only(nesting.within(inner)[log.activities])
-        self.miner.work += len(self._log.activities) * len(path)
+        item = self._item(own)
+        branch = nesting.parents[item]
+        log = self._runs(nesting, branch)
         if item > nesting.main:
             partner = other[other.index(branch) - 1] if branch in other else item
             log = log.runs(nesting.within(item) | nesting.within(partner))
-        self.miner.mine(nesting, branch, log.merged())
+        if self.miner.likely_work(log := log.merged()) < self._largest:
+            self.miner.mine(nesting, branch, log)
+
+    def _lift(self, nesting: Nesting, own: list[int], _: list[int]) -> None:
+        """Let an inner branch run beside all the rest of an outer block, and mine that rest again."""
+        if len(own) > 4:
+            inner, outer = sorted(self._random.sample(range(1, len(own) - 1, 2), 2))
+            log, block = self._runs(nesting, own[outer + 1]), own[outer + 1]
+            rest = nesting.within(block) & ~nesting.within(own[inner])
+            if self.miner.likely_work(log := log.only(rest[log.activities]).merged()) < self._largest:
+                nesting.move([own[inner]], block)
+                self.miner.mine(nesting, nesting.add(block), log)
+
+    def _runs(self, nesting: Nesting, node: int) -> Variants:
+        """Each run of a block or a branch, as a case."""
+        log = self._log
+        for depth, inner in enumerate(nesting.path(node)[-2::-1]):
+            self.miner.work += len(log.activities) + CALL_WORK
+            within = nesting.within(inner)
+            log = log.only(within[log.activities]) if depth % 2 else log.runs(within)
+        return log

@@ -91,12 +91,11 @@ class Nesting:
 
 def components(linked: Bools, members: Ints) -> list[Ints]:
     """The groups of `members` that links join."""
-    among, left = linked[np.ix_(members, members)], np.ones(len(members), np.bool_)
-    groups = []
-    while left.any():
-        group = frontier = np.arange(len(members)) == left.argmax()
-        while (frontier := among[frontier].any(axis=0) & ~group).any():
-            group = group | frontier
-        left &= ~group
-        groups.append(members[group])
-    return groups
+    among, labels = linked[np.ix_(members, members)], np.arange(len(members))
+    for first in np.flatnonzero(among.any(axis=1)).tolist():
+        frontier = np.array([first] if labels[first] == first else [], np.int64)
+        while len(frontier):
+            frontier = np.flatnonzero(among[frontier].any(axis=0) & (labels != first))
+            labels[frontier] = first
+    order = np.argsort(labels, kind="stable")
+    return np.split(members[order], np.flatnonzero(np.diff(labels[order])) + 1)

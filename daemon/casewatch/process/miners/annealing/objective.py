@@ -9,31 +9,31 @@ from random import Random
 from casewatch.process.miners.annealing.arcs import ArcChooser
 from casewatch.process.miners.annealing.moves import Moves
 from casewatch.process.miners.annealing.nesting import Nesting
-from casewatch.process.miners.annealing.parsing import CALL_WORK
+from casewatch.process.miners.annealing.parsing import CALL_WORK, SECONDS_A_UNIT
 from casewatch.process.miners.annealing.search import REJECTED
-from casewatch.process.variants import Variants
+from casewatch.process.miners.contract import Job
 
 _EVENTS = 40_000
 _NAT = 0.005  # of a case's description, in shares of the cases
-_HOPELESS = 1.0  # nats a case more than the candidate before: not worth trying on the copies
-_SECONDS_A_UNIT = 7e-9
+_LONGER = 1.0  # nats a case. The more of this a move adds to the description, the less often it is tried on the copies
 
 
 class Balanced:
-    def __init__(self, log: Variants, activities: int, arc_cost: float, deadline: float, random: Random) -> None:
-        self._chooser = ArcChooser(log, _EVENTS, arc_cost)
-        self._moves = Moves(self._chooser.log, activities, deadline, random)
-        self._flat = self._chooser.parse(Nesting(activities)).length
+    def __init__(self, job: Job, effort: float, random: Random) -> None:
+        self._chooser = ArcChooser(job.log, _EVENTS, job.settings.arc_cost)
+        self._moves = Moves(self._chooser.log, len(job.activities), job.deadline, effort, random)
+        self._flat = self._chooser.parse(Nesting(len(job.activities))).length
         self._known: dict[tuple[int, ...], tuple[float, float]] = {}  # each nesting's description length and value
-        self._longest, self._calls = self._flat, 0
+        self._longest, self._calls, self._random = self._flat, 0, random
 
     @property
     def work(self) -> float:
-        return _SECONDS_A_UNIT * (self._chooser.work + self._moves.miner.work + CALL_WORK * self._calls)
+        return SECONDS_A_UNIT * (self._chooser.work + self._moves.miner.work + CALL_WORK * self._calls)
 
     def neighbour(self, nesting: Nesting) -> Nesting | None:
         self._calls += 1
-        self._longest = self._known[tuple(nesting.parents)][0] + _HOPELESS * self._chooser.cases
+        slack = _LONGER * self._random.random() ** 6 * self._chooser.cases
+        self._longest = self._known[tuple(nesting.parents)][0] + slack
         return self._moves.neighbour(nesting)
 
     def value(self, nesting: Nesting, floor: float = REJECTED) -> float:

@@ -15,6 +15,7 @@ from casewatch.kernels import inline, kernel
 from casewatch.process.miners.annealing.nesting import Nesting
 from casewatch.process.variants import Variants
 
+SECONDS_A_UNIT = 7e-9  # of work
 CALL_WORK = 8_000  # what a call takes besides its events, in the same units
 _UNSEEN = -1
 
