@@ -101,7 +101,7 @@ def test_a_mended_producer_gets_its_activities_in_and_the_junk_is_let_go():
     for start in range(2_800, 4_000, 400):
         assembly.restart(fields__activity="other").send(*ordinary(start, start + 400))
     assert sorted(assembly.assembler.coder.vocabulary.activities) == list("abcd")
-    assert assembly.closings("c998") == [("abcd", 0, "end")]
+    assert assembly.closings("c990") == [("abcd", 0, "end")]
 
 
 def test_a_first_message_of_junk_fields_keeps_no_field_out():
