@@ -18,11 +18,11 @@ class Operator(threading.Thread):
 
     def __init__(self, bootstrap, name):
         super().__init__(daemon=True)
-        self.given, self._done, self._bootstrap, self._name = {}, threading.Event(), bootstrap, name
+        self.given, self._done, self._brokers, self._pipeline = {}, threading.Event(), bootstrap, name
         self._settings = load_settings(assignments={"name": name, "kafka.bootstrap": bootstrap}.items())
 
     def run(self):
-        with Follower(self._bootstrap, f"{self._name}.alerts") as alerts:
+        with Follower(self._brokers, f"{self._pipeline}.alerts") as alerts:
             while not (self._done.wait(0.5) and self.given):
                 raised = (alert["id"] for alert in alerts.records() if not alert["data"].get("clears"))
                 if alert := next((alert for alert in raised if alert not in self.given), None):
@@ -34,7 +34,7 @@ class Operator(threading.Thread):
         """Once the faults are over. Gives the number of answers."""
         self._done.set()
         self.join(900)
-        with Follower(self._bootstrap, f"{self._name}.answers") as stored:
+        with Follower(self._brokers, f"{self._pipeline}.answers") as stored:
             assert {each["alert"]: each["decision"] for each in stored.drain().records()} == self.given != {}
         for decision, count in Counter(self.given.values()).items():
             for replica in replicas:
