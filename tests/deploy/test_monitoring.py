@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.deploy.local_compose import LocalCompose
-from tests.support.daemon import Daemon, sets
+from tests.support.daemon import Daemon, casewatch, sets
 from tests.support.programs import get_json
 from tests.support.streams import claims, keyed
 from tests.support.topics import Follower, create_topic, send
@@ -32,6 +32,7 @@ class Pipeline:
         self.name, self.events, self._bootstrap, self._start = name, 0, bootstrap, {}
         self.topic = create_topic(bootstrap, f"{name}-events", replicas)
         options = sets(web__enabled="false", model__warmup_cases=300, kafka__silence_alert_after=0, kafka__ticks=False)
+        options += ["--config", "tests/deploy/one_rule.toml"]
         self.daemons = [stack.enter_context(Daemon(bootstrap, name, self.topic, *options)) for _ in range(replicas)]
         self.verdicts, self.alerts = (
             stack.enter_context(Follower(bootstrap, f"{name}.{s}")) for s in ("cases", "alerts")
@@ -75,7 +76,8 @@ def test_dashboards_agree_with_the_topics_and_a_surge_reaches_alertmanager(boots
         for rule in ("CasewatchAnomalySurge", "CasewatchDeadLetterSurge"):
             assert compose.wait_for(lambda rule=rule: firing(rule), rule) == [name]
         busy.feed(400, renamed="a new first step")
-        assert compose.wait_for(lambda: firing("CasewatchDrift"), "drift") == [name]
+        for rule in ("CasewatchDrift", "CasewatchIncidentOpen"):
+            assert set(compose.wait_for(lambda rule=rule: firing(rule), rule)) == {name}
         wait_for_value("sum by (pipeline) (casewatch_events_total)", busy.events)
 
         def counted():
@@ -115,6 +117,8 @@ def test_dashboards_agree_with_the_topics_and_a_surge_reaches_alertmanager(boots
             assert {each["metric"]["pipeline"] for each in found} <= {name}
             return any(math.isfinite(float(value)) for each in found for _, value in each["values"])
 
+        alert = next(each for each in busy.alerts.records() if each["type"] == "casewatch.case.anomalous")
+        assert casewatch("answer", alert["id"], "--confirm", "--bootstrap", bootstrap, "--name", name).returncode == 0
         min(busy.daemons, key=lambda daemon: daemon.metric("leader")).stop()  # so that the other has to restore
         for query in QUERIES:
             compose.wait_for(lambda query=query: has_data(query), f"data from {query}")

@@ -41,6 +41,16 @@ def test_a_rejection_covers_the_same_fault_and_no_other_until_it_is_undone(rejec
     assert all(triage.unrejected([each], None) for each in like)
 
 
+def test_two_rejected_values_free_their_field_at_that_step_but_for_what_is_confirmed():
+    triage = Triage()
+    for name, decision in (("bob", "rejected"), ("cy", "rejected"), ("eve", "confirmed")):
+        answered(triage, case_alert(name, deviations=[user(name)]), decision)
+    kept = [user("eve"), user("new", "pay"), user("new", check="declared"), user(5.0)]
+    assert triage.unrejected([user("new"), *kept], None) == kept
+    answered(triage, case_alert("cy", deviations=[user("cy")]), "undone")
+    assert triage.unrejected([user("new")], None)
+
+
 def test_a_rejected_deviation_hides_no_other_but_takes_its_context_with_it():
     triage = Triage()
     answered(triage, case_alert("a", deviations=[user("bob")]), "rejected")

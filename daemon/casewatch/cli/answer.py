@@ -38,6 +38,12 @@ def run(arguments: argparse.Namespace) -> None:
     effect = {"rejected": "No longer alerts", "confirmed": "Never learned as normal"}.get(answer.decision)
     for deviation in answer.deviations if effect else ():
         print(printable(f"{effect}: {deviation.summary}"))
+        if answer.decision == "rejected" and (deviation.activity, deviation.field) in answers.triage.free_fields:
+            print(
+                printable(
+                    f"Nor does any other {deviation.field} at '{deviation.activity}', since several are rejected."
+                )
+            )
 
 
 def login() -> str:

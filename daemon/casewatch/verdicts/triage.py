@@ -1,7 +1,7 @@
 """Operators' answers to alerts, and what they teach.
 
-An answer reaches only deviations that are the same thing going wrong. Wider likenesses were tried, such as any value at
-that step, and on labelled logs each hid a fifth of the true alerts or more.
+An answer reaches the deviations that are the same thing going wrong. Only rejections of several values of one field at
+one step reach further, as when staff come and go. On labelled logs, any wider likeness hid many true alerts.
 """
 
 from collections import Counter
@@ -93,7 +93,7 @@ class Triage:
         self.answers.pop(answer.alert, None)
         if answer.decision != "undone":
             self.answers[answer.alert] = answer
-        for stale in ("_lessons", "counts"):
+        for stale in ("_lessons", "free_fields", "counts"):
             self.__dict__.pop(stale, None)
 
     def unrejected(self, deviations: list[Deviation], verdict: Verdict) -> list[Deviation]:
@@ -115,7 +115,7 @@ class Triage:
             # A milder number is as harmless as a rejected one, and a wilder one as wrong as a confirmed one.
             if excess <= _REACH * answered if decision == "rejected" else _REACH * excess >= answered:
                 return decision
-        return None
+        return "rejected" if _field_of(deviation) in self.free_fields else None
 
     def gauges(self) -> dict[tuple[str, ...], float]:
         counts = self.counts
@@ -128,6 +128,18 @@ class Triage:
     @cached_property
     def counts(self) -> Counter[str]:
         return Counter(answer.decision for answer in self.answers.values())
+
+    @cached_property
+    def free_fields(self) -> set[tuple[str, str]]:
+        """Each step and field at which two values or more are rejected, and fewer confirmed."""
+        latest = {
+            (place, each.observed): answer.decision
+            for answer in self.answers.values()
+            for each in answer.deviations
+            if answer.decision != "acknowledged" and (place := _field_of(each))
+        }
+        values = Counter((place, decision) for (place, _), decision in latest.items())
+        return {place for place, _ in values if values[place, "rejected"] > max(values[place, "confirmed"], 1)}
 
     @cached_property
     def _lessons(self) -> dict[Hashable, list[tuple[Decision, float]]]:
@@ -149,6 +161,12 @@ def _likeness(deviation: Deviation) -> Hashable:
     if beyond := _beyond(deviation):
         return *place, "above" if beyond > 0 else "below"
     return *place, str(observed)[:2] if place[::2] == ("timing", "hour") else observed
+
+
+def _field_of(deviation: Deviation) -> tuple[str, str] | None:
+    """The step and the field of an unusual text."""
+    is_text = deviation.kind == "attribute" and isinstance(deviation.observed, str)
+    return (deviation.activity, deviation.field) if is_text and deviation.field else None
 
 
 def _excess(deviation: Deviation) -> float:

@@ -3,7 +3,7 @@
 const DECISIONS = new Map([
   ["acknowledged", ["Acknowledge", "Someone is looking into it"]],
   ["confirmed", ["Confirm", "It is true: cases like it are never learned as normal"]],
-  ["rejected", ["Reject", "It is false: cases like it stop alerting"]],
+  ["rejected", ["Reject", "It is false: its like stops alerting. A second value of a field frees it at that step"]],
   ["undone", ["Undo", "Take the answer back"]],
 ]);
 
