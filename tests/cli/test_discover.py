@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from lxml import etree
 
-from casewatch.checks.declared.reading import read_drawn
 from casewatch.cli.main import main
 from casewatch.model.file import read_model
+from casewatch.process.formats.reading import read_net
 from tests.support.nets import REQUESTS, complete_traces, flows_xml, requests_log, write_bpmn
 
 
@@ -31,7 +31,7 @@ def test_one_search_is_written_in_every_format(tmp_path, capsys):
     outputs = [word for suffix in ("json", "pnml", "bpmn", "svg") for word in ("-o", str(tmp_path / f"m.{suffix}"))]
     assert main(["discover", log, *outputs, "--effort", "0.5", "--plot", str(tmp_path / "plot.svg")]) == 0
     assert "by csa: fitness 1.000" in capsys.readouterr().err
-    drawn = [read_drawn(tmp_path / name) for name in ("m.pnml", "m.bpmn")]
+    drawn = [read_net(tmp_path / name) for name in ("m.pnml", "m.bpmn")]
     for net in (read_model(str(tmp_path / "m.json")).graph.net, *drawn):
         assert complete_traces(net, 9) == complete_traces(REQUESTS, 9)
     assert set("abcdefgh") <= {text.text for text in etree.parse(tmp_path / "m.svg").iter("{*}text")}

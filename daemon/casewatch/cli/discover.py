@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from casewatch.cases.traces import Traces
 from casewatch.cases.whole_log import traces_of
 from casewatch.checks.declared.reading import is_drawn, load_declared
 from casewatch.cli.logs import add_log_argument, load_log
@@ -13,12 +14,16 @@ from casewatch.cli.terminal import progress, say
 from casewatch.errors import InputError
 from casewatch.model.boundaries import Boundaries
 from casewatch.model.file import read_model, write_model
+from casewatch.model.reference import Model
 from casewatch.process.formats.export import GRAPH_SUFFIXES, export_graph
+from casewatch.process.formats.reading import DRAWING_SUFFIXES, with_pool
 from casewatch.process.formats.svg import write_convergence
 from casewatch.process.miners.annealing.search import Generation
 from casewatch.process.mining import THOROUGH_EFFORT, graph_of_declared, mine
+from casewatch.process.net import ProcessGraph
+from casewatch.settings import Settings
 
-_SUFFIXES = (".json", *GRAPH_SUFFIXES)
+_SUFFIXES = (".json", ".toml", *GRAPH_SUFFIXES)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         required=True,
         metavar="FILE",
-        help="write the model here: .json (for --model), .pnml, .bpmn or .svg; may be given more than once",
+        help="write the model here: .json (for --model), .pnml, .bpmn, .svg or .toml (proposed rules); repeatable",
     )
     add_setting_flag(parser, "--miner", "discovery.miner", "split|sa|csa", "the miner")
     add_setting_flag(parser, "--seed", "discovery.seed", "N", "annealing's random seed")
@@ -47,12 +52,19 @@ def run(arguments: argparse.Namespace) -> None:
     options = structs.replace(settings.discovery, effort=settings.discovery.effort or THOROUGH_EFFORT)
     settings = structs.replace(settings, discovery=options)
     _check_outputs(arguments.log, arguments.output, arguments.plot)
+    if arguments.config and any(path.resolve() == arguments.config.resolve() for path in arguments.output):
+        raise InputError(f"cannot write {arguments.config}: it holds the settings")
     start = settings.model.path
     previous = read_model(start) if start and not is_drawn(start) else None
-    drawn = next((d.net for d in (load_declared(settings), previous and previous.declared) if d and d.net), None)
-    if arguments.plot and (options.miner == "split" or drawn):
+    is_kept = (start or "").lower().endswith(DRAWING_SUFFIXES) or (
+        previous and previous.declared and previous.declared.net
+    )
+    if arguments.plot and (options.miner == "split" or is_kept):
         raise InputError("--plot shows an annealing search; use it with --miner sa or csa, and no drawn model")
-    traces = traces_of(load_log(arguments, settings).events, settings)
+    log = load_log(arguments, settings)
+    traces = traces_of(log.events, settings)
+    settings = with_pool(log.fitting(settings), traces.vocabulary.activities)
+    drawn = next((d.net for d in (load_declared(settings), previous and previous.declared) if d and d.net), None)
     if not len(traces):
         raise InputError(f"{arguments.log} has no events to learn from")
     settled = Boundaries.of(traces).settle(traces)  # most cases near the log's edges are whole
@@ -70,13 +82,7 @@ def run(arguments: argparse.Namespace) -> None:
         )
     for note in graph.notes:
         say(f"Note: {note}")
-    for path in arguments.output:
-        if path.suffix.lower() == ".json":
-            from casewatch.training.learning import train  # the other formats need none of its libraries
-
-            write_model(train(traces, settings, previous, graph), path)
-        else:
-            export_graph(graph, path)
+    _write(arguments.output, graph, traces, settings, previous)
     if arguments.plot:
         title = f"{graph.miner.upper()}: the {options.objective} objective over {history[-1].candidates:,} candidates"
         arguments.plot.write_bytes(write_convergence(history, title))
@@ -86,6 +92,23 @@ def run(arguments: argparse.Namespace) -> None:
         f"size {graph.size}, with {len(kept.intersection(seen))} of the log's {len(seen)} activities; "
         f"{graph.fitting or 0:.1%} of the cases fit"
     )
+
+
+def _write(paths: list[Path], graph: ProcessGraph, traces: Traces, settings: Settings, previous: Model | None) -> None:
+    model = None
+    for path in paths:
+        if path.suffix.lower() in GRAPH_SUFFIXES:
+            export_graph(graph, path)
+            continue
+        # A graph alone needs none of their libraries.
+        from casewatch.offline.proposals import write_proposals
+        from casewatch.training.learning import train
+
+        model = model or train(traces, settings, previous, graph)
+        if path.suffix.lower() == ".json":
+            write_model(model, path)
+        else:
+            say(f"{write_proposals(path, traces, model, settings):,} rules proposed in {path}")
 
 
 def _check_outputs(log: Path, outputs: list[Path], plot: Path | None) -> None:

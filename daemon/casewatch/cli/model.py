@@ -100,6 +100,7 @@ def _list(registry: "ModelRegistry") -> None:
             "origin": version.origin,
             "miner": version.miner,
             "cases": version.cases,
+            "fitting": None if version.fitting is None else round(version.fitting, 3),
             "fitness": round(version.fitness, 3),
             "precision": round(version.precision, 3),
             "size": version.size,
@@ -114,7 +115,7 @@ def _list(registry: "ModelRegistry") -> None:
 
         table = Table(*rows[0], box=None, pad_edge=False)
         for row in rows:
-            table.add_row(*(printable(str(cell)) for cell in row.values()))
+            table.add_row(*(printable("" if cell is None else str(cell)) for cell in row.values()))
         Console(markup=False, emoji=False, width=120).print(table)
     else:
         import orjson
@@ -129,6 +130,7 @@ def _diff(registry: "ModelRegistry", old: "Version", new: "Version") -> None:
     lines = [
         f"From version {old.number} ({old.id}) to version {new.number} ({new.id}):",
         f"Learned from {old.cases} cases, and now {new.cases}.",
+        *([f"Of those, {old.fitting:.1%} fitted, and now {new.fitting:.1%}."] if old.fitting and new.fitting else []),
         f"Fitness was {old.fitness:.3f} and is {new.fitness:.3f}; "
         f"precision was {old.precision:.3f} and is {new.precision:.3f}.",
         *(differences(before.graph, after.graph) or ["The process graphs allow the same behaviour."]),

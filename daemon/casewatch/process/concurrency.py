@@ -12,6 +12,8 @@ from casewatch.process.net import PetriNet
 def concurrent_activities(net: PetriNet, numbers: dict[str, int]) -> Bools:
     """[number, number]: both may be enabled at once, by different tokens."""
     places, together = concurrent_places(net), np.zeros((len(numbers), len(numbers)), np.bool_)
+    if not len(places):
+        return together
     steps = [(numbers[step.activity], list(step.inputs)) for step in net.transitions if step.activity in numbers]
     owners = np.array([number for number, _ in steps], np.int64)
     beside = np.array([places[inputs].all(axis=0) for _, inputs in steps]).reshape(len(steps), net.places)
@@ -22,7 +24,12 @@ def concurrent_activities(net: PetriNet, numbers: dict[str, int]) -> Bools:
 
 @lru_cache(4)
 def concurrent_places(net: PetriNet) -> Bools:
-    """[place, place]: both may hold a token at once. A place beside all of a step's inputs is beside its outputs."""
+    """[place, place]: both may hold a token at once. What is beside all of a step's inputs is beside its outputs.
+
+    It is empty for a net with only one token, which may have very many places.
+    """
+    if len(net.initial) < 2 and all(len(step.outputs) < 2 for step in net.transitions):
+        return np.zeros((0, 0), np.bool_)
     together = np.zeros((net.places, net.places), np.bool_)
     for marking in (net.initial, *(step.outputs for step in net.transitions)):
         if len(marking) > 1:

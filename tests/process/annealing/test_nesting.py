@@ -7,11 +7,11 @@ from random import Random
 import numpy as np
 import pytest
 
-from casewatch.checks.declared.reading import read_drawn
 from casewatch.process.concurrency import concurrent_activities
 from casewatch.process.corruption import corrupted
 from casewatch.process.firing import explore
 from casewatch.process.formats.export import export_graph
+from casewatch.process.formats.reading import read_net
 from casewatch.process.miners.annealing.conversion import net_of
 from casewatch.process.miners.annealing.miner import random_nesting
 from casewatch.process.miners.annealing.moves import Moves
@@ -83,7 +83,7 @@ def test_an_exported_net_has_the_same_traces_in_pm4py_and_when_read_back(models,
         theirs = (
             pm4py.read_pnml(str(path)) if suffix == ".pnml" else pm4py.convert_to_petri_net(pm4py.read_bpmn(str(path)))
         )
-        assert complete_traces(theirs, 3) == complete_traces(net, 3) == complete_traces(read_drawn(path), 3)
+        assert complete_traces(theirs, 3) == complete_traces(net, 3) == complete_traces(read_net(path), 3)
 
 
 @pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")

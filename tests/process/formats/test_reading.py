@@ -2,12 +2,16 @@ from itertools import pairwise, permutations
 
 import pytest
 
-from casewatch.checks.declared.reading import read_drawn
 from casewatch.errors import InputError
 from casewatch.process.firing import explore
-from tests.support.nets import complete_traces, flows_xml, write_bpmn
+from casewatch.process.formats.export import export_graph
+from casewatch.process.formats.reading import read_net, with_pool
+from casewatch.process.quality import measured
+from tests.support.cases import settings_with, traces_from
+from tests.support.nets import complete_traces, flows_xml, side_by_side, write_bpmn
 
 TERMINATE = '<endEvent id="stop"><terminateEventDefinition/></endEvent>'
+FAIL = '<endEvent id="fail"><errorEventDefinition errorRef="E1"/></endEvent>'
 CONDITION = '<sequenceFlow id="to_{0}" sourceRef="a" targetRef="{0}"><conditionExpression/></sequenceFlow>'
 
 
@@ -18,6 +22,10 @@ def boundary(host, inner="", **attributes):
 
 def sub(paths, **elements):
     return f'<subProcess id="sub" name="not a step">{flows_xml(paths, **elements)}</subProcess>'
+
+
+def collapsed(paths):
+    return f'<subProcess id="sub" name="s">{flows_xml(paths)}</subProcess><BPMNShape bpmnElement="sub"/>'
 
 
 def link(kind, name):
@@ -72,6 +80,36 @@ DRAWINGS = {
         ),
         "abd ac",
     ),
+    "an error caught two levels up, by its code": (
+        flows_xml(
+            "start outer d end; alarm c end; any x end",
+            outer='<subProcess id="outer">'
+            + flows_xml("start1 sub e end1", sub=sub("start2 a xor1 b end2; xor1 fail", fail=FAIL))
+            + "</subProcess>",
+            any='<boundaryEvent id="any" attachedToRef="outer"><errorEventDefinition errorRef="E3"/></boundaryEvent>',
+            alarm=boundary("outer", '<errorEventDefinition errorRef="tns:E2"/>'),
+        )
+        + '</process><error id="E1" errorCode="late"/><error id="E2" errorCode="late"/><process id="empty">',
+        "abed ac x ax abx abex",
+    ),
+    "an escalation": (
+        flows_xml(
+            "start sub d end; alarm c end",
+            sub=sub("start1 a xor1 b end1; xor1 up", up='<endEvent id="up"><escalationEventDefinition/></endEvent>'),
+            alarm=boundary("sub", "<escalationEventDefinition/>"),
+        ),
+        "abd ac",
+    ),
+    "a collapsed sub-process": (flows_xml("start sub c end", sub=collapsed("start1 a b end1")), "abc sc absc"),
+    "a collapsed sub-process that was never drawn out": (flows_xml("start sub end", sub=collapsed("start1")), "s"),
+    "a timer on a collapsed sub-process": (
+        flows_xml("start sub end; alarm c end", sub=collapsed("start1 a end1"), alarm=boundary("sub")),
+        "a s as c ac sc asc",
+    ),
+    "branches within branches that end apart": (
+        flows_xml("start and1 a end; and1 b c end; b d end"),
+        "abcd abdc bacd badc bcad bdac bcda bdca",
+    ),
     "links": (flows_xml("start a out; back b end", out=link("Throw", "out"), back=link("Catch", "back")), "ab"),
 }
 
@@ -79,13 +117,13 @@ DRAWINGS = {
 @pytest.mark.parametrize("name", DRAWINGS)
 def test_a_drawing_allows_exactly_its_traces(name, tmp_path):
     body, traces = DRAWINGS[name]
-    net = read_drawn(write_bpmn(tmp_path, body))
+    net = read_net(write_bpmn(tmp_path, body))
     assert complete_traces(net, 4) == set(traces.split())
     assert explore(net).flaw() is None
 
 
 def test_an_inclusive_gateway_allows_every_order_of_every_subset(tmp_path):
-    net = read_drawn(write_bpmn(tmp_path, flows_xml("start or1; or2 end;" + ";".join(f"or1 {x} or2" for x in "abcde"))))
+    net = read_net(write_bpmn(tmp_path, flows_xml("start or1; or2 end;" + ";".join(f"or1 {x} or2" for x in "abcde"))))
     assert complete_traces(net) == {"".join(order) for size in range(1, 6) for order in permutations("abcde", size)}
 
 
@@ -93,7 +131,58 @@ def test_an_inclusive_gateway_allows_every_order_of_every_subset(tmp_path):
 def test_a_wrapped_label_is_one_line_in_any_encoding(encoding, tmp_path):
     path = write_bpmn(tmp_path, flows_xml("start a end", a='<task id="a" name=" Prüfe&#13;&#10;Antrag "/>'))
     path.write_text(path.read_text("utf-8"), encoding)
-    assert read_drawn(path).activities() == ["Prüfe Antrag"]
+    assert read_net(path).activities() == ["Prüfe Antrag"]
+
+
+@pytest.mark.parametrize(
+    ("label", "activity"),
+    [("a+complete", "a"), ("a + COMPLETE", "a"), (r"a\ncomplete", "a"), ("a+Start", "a+start"), ("a+b", "a+b")],
+)
+def test_a_label_with_a_lifecycle_is_read_as_an_event_with_it(label, activity, tmp_path):
+    net = read_net(write_bpmn(tmp_path, flows_xml("start a end", a=f'<task id="a" name="{label}" xmlns:v="My Tool"/>')))
+    assert net.activities() == [activity]
+    assert measured(net, "declared", traces_from([[label], [activity]])).fitting == 1
+
+
+WIDE = [f"t{number}" for number in range(40)]
+FORKED = ";".join(f"and1 {name} and2" for name in WIDE)
+
+
+@pytest.mark.parametrize(
+    "drawing",
+    [
+        flows_xml(f"start and1; {FORKED}; and2 stop", stop=TERMINATE),
+        flows_xml("start sub end", sub=sub(f"start1 and1; {FORKED}; and2 end1")),
+        flows_xml(f"start and1; {FORKED.replace('and2', 'end')}"),
+        ".bpmn",
+        ".pnml",
+    ],
+    ids=range(5),
+)
+def test_forty_tasks_may_run_in_parallel(drawing, tmp_path):
+    if drawing.startswith("."):
+        export_graph(measured(side_by_side(WIDE), "csa", traces_from([WIDE])), path := tmp_path / f"model{drawing}")
+    else:
+        path = write_bpmn(tmp_path, drawing)
+    graph = measured(read_net(path), "declared", traces_from([WIDE, WIDE[::-1], WIDE[1:], [*WIDE, "t3"]]))
+    assert (graph.fitting, graph.fitness) == (0.5, pytest.approx(1 - (1 / 79 + 1 / 81) / 4, abs=1e-6))
+
+
+@pytest.mark.skipif(not hasattr(settings_with().model, "pool"), reason="needs model.pool")
+def test_the_pool_is_the_one_that_is_named_or_else_the_one_whose_tasks_the_log_has(tmp_path):
+    pools = '<collaboration><participant id="x" name="The&#10;Shop" processRef="q"/></collaboration>'
+    path = write_bpmn(tmp_path, f'{flows_xml("start a b end")}</process>{pools}<process id="q">{flows_xml("b c")}')
+
+    def chosen(activities, **named):
+        return read_net(path, with_pool(settings_with(model__path=str(path), **named), activities).model.pool)
+
+    assert chosen(["b", "c+start"]).activities() == ["b", "c"]
+    assert chosen(["a"]).activities() == ["a", "b"]
+    assert chosen(["a"], model__pool="the shop").activities() == ["b", "c"]
+    with pytest.raises(InputError, match=r"several pools, 'p', 'The Shop'; set model\.pool"):
+        chosen(["b"])
+    with pytest.raises(InputError, match="no pool 'Bank'"):
+        chosen([], model__pool="Bank")
 
 
 FAULTS = {
@@ -106,6 +195,9 @@ FAULTS = {
     "tokens pile up without end at task 'b'": flows_xml("start xor1 and1 xor2 xor1; and1 b end; xor2 end"),
     "id 'f'.* has the targetRef 'gone'": flows_xml("start a end")
     + '<sequenceFlow id="f" sourceRef="a" targetRef="gone"/>',
+    "id 'f'.* has no target": flows_xml("start a end") + '<sequenceFlow id="f" sourceRef="a"/>',
+    "event sub-process": flows_xml("start a end") + '<subProcess id="x" triggeredByEvent="1"/>',
+    "catches endEvent": flows_xml("start sub end", sub=sub("start1 a fail", fail=FAIL)),
     "complexGateway 'Vote'": flows_xml("start x a end", x='<complexGateway id="x" name="Vote"/>'),
     "task 'again' .* needs an id of its own": flows_xml("start a end") + '<task id="a" name="again"/>',
     "id 'alarm'.* is not attached": flows_xml("start a end; alarm end", alarm=boundary("gone")),
@@ -120,17 +212,17 @@ FAULTS = {
 @pytest.mark.parametrize("message", FAULTS)
 def test_a_drawing_that_cannot_be_used_is_refused_by_naming_the_element(message, tmp_path):
     with pytest.raises(InputError, match=f"model.bpmn: .*{message}"):
-        read_drawn(write_bpmn(tmp_path, FAULTS[message]))
+        read_net(write_bpmn(tmp_path, FAULTS[message]))
 
 
 def test_a_doctype_another_format_and_a_missing_file_are_refused(tmp_path):
     path = tmp_path / "model.bpmn"
     with pytest.raises(InputError, match="cannot read the model"):
-        read_drawn(path)
+        read_net(path)
     for content, message in (('<!DOCTYPE d [<!ENTITY e "x">]><definitions/>', "DOCTYPE"), ("<mxfile/>", "<mxfile>")):
         path.write_text(content)
         with pytest.raises(InputError, match=message):
-            read_drawn(path)
+            read_net(path)
 
 
 def pnml(folder, paths, extra="", marked="p0"):
@@ -171,7 +263,7 @@ def pnml(folder, paths, extra="", marked="p0"):
     ],
 )
 def test_a_petri_net_allows_exactly_its_traces(paths, options, traces, tmp_path):
-    assert complete_traces(read_drawn(pnml(tmp_path, paths, **options)), len(traces.split()[-1])) == set(traces.split())
+    assert complete_traces(read_net(pnml(tmp_path, paths, **options)), len(traces.split()[-1])) == set(traces.split())
 
 
 @pytest.mark.parametrize(
@@ -189,4 +281,4 @@ def test_a_petri_net_allows_exactly_its_traces(paths, options, traces, tmp_path)
 )
 def test_a_petri_net_that_cannot_be_used_is_refused_by_naming_the_element(paths, extra, message, tmp_path):
     with pytest.raises(InputError, match=message):
-        read_drawn(pnml(tmp_path, paths, extra))
+        read_net(pnml(tmp_path, paths, extra))

@@ -4,9 +4,9 @@ from random import Random
 import pytest
 from lxml import etree
 
-from casewatch.checks.declared.reading import read_drawn
 from casewatch.process.formats.export import GRAPH_SUFFIXES, export_graph
 from casewatch.process.formats.layout import lay_out
+from casewatch.process.formats.reading import read_net
 from casewatch.process.net import PetriNet, ProcessGraph, Transition
 from tests.support.nets import REQUESTS
 
@@ -49,4 +49,4 @@ def test_an_activitys_name_stays_text(suffix, tmp_path):
     if suffix == ".svg":
         assert name in [title.text for title in etree.parse(path).iter("{*}title")]
     else:
-        assert read_drawn(path).activities() == [name, "bell\ufffd"]
+        assert read_net(path).activities() == [name, "bell\ufffd"]

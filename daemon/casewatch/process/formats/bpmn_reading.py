@@ -5,6 +5,7 @@ from collections import Counter
 from casewatch.errors import InputError
 from casewatch.process.formats.diagram import Diagram, Flow, Kind, Node
 from casewatch.process.formats.xml import MOST_NODES, Element, children, one_line, tag, title_of
+from casewatch.process.names import as_in_events
 
 _KINDS: dict[str, Kind] = {
     "startEvent": "start",
@@ -23,22 +24,38 @@ _KINDS: dict[str, Kind] = {
     **{f"{kind}Task": "task" for kind in ("user", "service", "send", "receive", "manual", "script", "businessRule")},
 }
 _UNSUPPORTED = ("complexGateway", "adHocSubProcess", "choreographyTask", "callChoreography", "subChoreography")
+_TRUE = ("true", "1")
 _GATEWAYS = ("xor", "and", "or")
+_THROWN = ("error", "cancel", "escalation")
 
 
-def read_diagram(root: Element) -> Diagram:
-    processes = [process for process in children(root, "process") if any(tag(child) in _KINDS for child in process)]
-    if not processes:
-        raise InputError("it has no process with any step in it")
-    if len(processes) > 1:
-        executable = [process for process in processes if process.get("isExecutable") == "true"]
-        if len(executable) != 1:
-            titles = " and ".join(map(_title, processes[:2]))
-            raise InputError(f"it has several pools, {titles}; mark only the one to watch as executable")
-        processes = executable
-    reader = _Reader()
-    reader.read_scope(processes[0], None)
+def read_diagram(root: Element, process: Element = None) -> Diagram:
+    if process is None:
+        from casewatch.process.formats.pools import chosen_pool
+
+        process = chosen_pool(root, None)
+    reader = _Reader(root)
+    reader.read_scope(process, None)
     return reader.diagram
+
+
+def has_nodes(scope: Element) -> bool:
+    return any(tag(child) in _KINDS for child in scope)
+
+
+def step_names(scope: Element) -> set[str]:
+    """Of its tasks and sub-processes, at any depth."""
+    return {name for element in scope.iterdescendants() if (name := _step_name(element))}
+
+
+def reference(element: Element, attribute: str) -> str:
+    """An id, without the prefix that some tools put before it."""
+    return str(element.get(attribute, "")).strip().rpartition(":")[2]
+
+
+def _step_name(element: Element) -> str | None:
+    is_step = _KINDS.get(tag(element)) == "task" and not tag(element).endswith("Event")
+    return as_in_events(one_line(element.get("name"))) or None if is_step else None
 
 
 def _title(element: Element) -> str:
@@ -55,12 +72,15 @@ def _kind(element: Element) -> Kind:
         return "terminate"
     if kind == "interruption" and element.get("cancelActivity") in ("false", "0"):
         return "side-effect"
-    return "scope" if kind == "task" and any(tag(child) in _KINDS for child in element) else kind
+    return "scope" if kind == "task" and has_nodes(element) else kind
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, root: Element) -> None:
         self.diagram = Diagram()
+        shapes = [shape for shape in root.iter("{*}BPMNShape") if shape.get("isExpanded") not in _TRUE]
+        self._collapsed = {reference(shape, "bpmnElement") for shape in shapes}
+        self._codes = {e.get("id"): e.get(f"{kind}Code") for kind in _THROWN for e in children(root, kind)}
         self._elements: dict[int, Element] = {}
 
     def read_scope(self, scope: Element, parent: int | None) -> None:
@@ -68,7 +88,7 @@ class _Reader:
         nodes = self.diagram.nodes
         for number in numbers.values():
             if tag(element := self._elements[number]) == "boundaryEvent":
-                host = numbers.get(element.get("attachedToRef", "").rpartition(":")[2])
+                host = numbers.get(reference(element, "attachedToRef"))
                 if host is None or nodes[host].kind not in ("task", "scope"):
                     raise InputError(f"{nodes[number].title} is not attached to a task")
                 nodes[number].host = host
@@ -77,13 +97,16 @@ class _Reader:
         for number in numbers.values():
             if nodes[number].kind == "scope":
                 self.read_scope(self._elements[number], number)
-            elif nodes[number].kind == "terminate" and parent is not None:
+            elif nodes[number].kind in ("end", "terminate") and parent is not None:
                 nodes[number].catcher = self._catcher(self._elements[number], parent)
 
     def _read_nodes(self, scope: Element, parent: int | None) -> dict[str, int]:
         numbers: dict[str, int] = {}
         for element in scope:
-            if tag(element) in _UNSUPPORTED or "true" in map(element.get, ("triggeredByEvent", "isForCompensation")):
+            if element.get("triggeredByEvent") in _TRUE:
+                advice = "draw it as a boundary event, or with tasks and gateways"
+                raise InputError(f"{_title(element)} is an event sub-process, which can start at any time; {advice}")
+            if tag(element) in _UNSUPPORTED or element.get("isForCompensation") in _TRUE:
                 raise InputError(f"{_title(element)} has no fixed place in the flow; draw it with tasks and gateways")
             if tag(element) not in _KINDS:
                 continue  # lanes, data and notes do not bear on the order of steps
@@ -91,9 +114,11 @@ class _Reader:
                 raise InputError(f"{_title(element)} needs an id of its own")
             if len(self.diagram.nodes) >= MOST_NODES:
                 raise InputError(f"it has more than {MOST_NODES:,} elements")
-            kind = _kind(element)
-            is_step = kind == "task" and not tag(element).endswith("Event")
-            activity = one_line(element.get("name")) or None if is_step else None
+            kind, activity = _kind(element), _step_name(element)
+            if kind == "scope" and element.get("id") not in self._collapsed:
+                activity = None
+            elif kind == "scope" and not step_names(element):
+                kind = "task"
             repeats = any(tag(child).endswith("LoopCharacteristics") for child in element)
             numbers[element.get("id")] = self.diagram.add(Node(kind, _title(element), activity, repeats, parent))
             self._elements[numbers[element.get("id")]] = element
@@ -104,6 +129,8 @@ class _Reader:
         leaving: dict[int, list[tuple[Element, int]]] = {}
         for element in children(scope, "sequenceFlow"):
             for side in ("sourceRef", "targetRef"):
+                if not element.get(side, "").strip():
+                    raise InputError(f"{_title(element)} has no {side.removesuffix('Ref')}; connect it or delete it")
                 if element.get(side) not in numbers:
                     raise InputError(f"{_title(element)} has the {side} {element.get(side)!r}, which is not beside it")
             source, target = numbers[element.get("sourceRef")], numbers[element.get("targetRef")]
@@ -165,12 +192,23 @@ class _Reader:
             added += [Flow(number, end) for number in last]
         return added
 
-    def _catcher(self, end: Element, scope: int) -> int | None:
-        for kind in ("error", "cancel"):
-            if (thrown := _definition(end, kind)) is not None:
-                for number, node in enumerate(self.diagram.nodes):
-                    caught = _definition(self._elements[number], kind) if node.host == scope else None
-                    if caught is not None and caught.get("errorRef") in (None, thrown.get("errorRef")):
-                        return number
-                raise InputError(f"no boundary event of its sub-process catches {_title(end)}")
+    def _catcher(self, end: Element, scope: int | None) -> int | None:
+        """The nearest boundary event for what the end event throws. One that names it goes before one for any."""
+        kind = next((kind for kind in _THROWN if _definition(end, kind) is not None), None)
+        nodes = self.diagram.nodes
+        while kind and scope is not None:
+            events = [number for number, node in enumerate(nodes) if node.host == scope]
+            catching = {self._code(self._elements[number], kind): number for number in reversed(events)}
+            if (found := catching.get(self._code(end, kind), catching.get(""))) is not None:
+                return found if nodes[found].kind == "interruption" else None
+            scope = nodes[scope].parent
+        if kind in ("error", "cancel"):
+            raise InputError(f"no boundary event of a sub-process around it catches {_title(end)}")
         return None
+
+    def _code(self, event: Element, kind: str) -> str | None:
+        """What the event throws or catches: empty if it does not say, and None if it is of another kind."""
+        if (definition := _definition(event, kind)) is None:
+            return None
+        identifier = reference(definition, f"{kind}Ref")
+        return self._codes.get(identifier) or identifier

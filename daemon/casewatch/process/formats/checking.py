@@ -1,25 +1,25 @@
 """Turns what was drawn into a net that can be followed, or names the element that prevents it."""
 
+from collections import defaultdict
 from collections.abc import Callable
 
 from casewatch.errors import InputError
 from casewatch.process.automaton import automaton_of
-from casewatch.process.firing import Guard, Reachability, TooManyStates, Unbounded, explore
-from casewatch.process.formats.diagram import Diagram
+from casewatch.process.firing import Guard, Reachability, TooManyStates, Unbounded, explore, reached
+from casewatch.process.formats.diagram import Diagram, Flow, Node
 from casewatch.process.formats.token_game import TokenGame
 from casewatch.process.net import PetriNet
 from casewatch.process.reduction import reduced
-
-_PLAIN = ("start", "end", "task", "xor", "and", "interruption")
+from casewatch.process.soundness import flaw_of
 
 
 def sound_net_of(diagram: Diagram) -> PetriNet | str:
     """The diagram's net if every case can finish, and does so with one token. Otherwise, what is wrong."""
-    game = TokenGame(diagram, one_end=True)
     try:
+        game = TokenGame(diagram, one_end=True)
         if not game.needs_guard:
             net = reduced(game.net)
-            return explore(net).flaw() or net
+            return flaw_of(net) or net
         graph = explore(game.net, guard=game.allows)
         return net_of_traces(graph) if len(graph.can_finish) == len(graph.markings) else str(graph.flaw())
     except Unbounded:
@@ -30,8 +30,10 @@ def sound_net_of(diagram: Diagram) -> PetriNet | str:
 
 def net_of_diagram(diagram: Diagram) -> PetriNet:
     """A sound net with the traces of the diagram's complete runs."""
-    if all(node.kind in _PLAIN for node in diagram.nodes) and isinstance(net := sound_net_of(diagram), PetriNet):
+    game = TokenGame(_with_ends_joined(diagram), one_end=True)
+    if not game.needs_guard and flaw_of(net := reduced(game.net)) is None:
         return net
+    # What a token may do depends on where the others are, so their markings have to be listed.
     game = TokenGame(diagram, one_end=False)
 
     def title(node: int | None) -> str:
@@ -41,6 +43,39 @@ def net_of_diagram(diagram: Diagram) -> PetriNet:
         game.net, lambda place: title(game.owners[place]), lambda step: title(game.authors[step]), game.allows
     )
     return net_of_traces(graph)
+
+
+def _with_ends_joined(diagram: Diagram) -> Diagram:
+    """Parallel branches that end apart meet first. If that is sound, it has the same traces."""
+    joined = Diagram(diagram.nodes[:], diagram.flows[:])
+    nodes, flows, onward = joined.nodes, joined.flows, defaultdict[int, list[int]](list)
+    for flow in flows:
+        onward[flow.source].append(flow.target)
+    forks = [fork for fork, targets in onward.items() if len(targets) > 1 and nodes[fork].kind not in ("xor", "or")]
+    starts = {fork: [target for target in onward[fork] if nodes[target].kind != "end"] for fork in forks}
+    for number, node in enumerate(nodes):
+        if node.host is not None:
+            onward[node.host].append(number)
+    for fork in sorted(forks, key=lambda fork: len(reached([fork], onward.__getitem__))):  # the inner ones first
+        branches = [
+            {n for n in reached([start], onward.__getitem__) if nodes[n].kind != "end"} for start in starts[fork]
+        ]
+        if len(branches) > 1 and sum(map(len, branches)) == len(set[int]().union(*branches)):
+            like = nodes[fork]
+            join, end = (joined.add(Node(kind, like.title, parent=like.parent)) for kind in ("and", "end"))
+            for branch in branches:
+                merge = joined.add(Node("xor", like.title, parent=like.parent))
+                for at, flow in enumerate(flows):
+                    if (
+                        flow.source in branch
+                        and nodes[flow.target].kind == "end"
+                        and nodes[flow.target].catcher is None
+                    ):
+                        flows[at] = Flow(flow.source, merge)
+                flows.append(Flow(merge, join))
+            flows.append(Flow(join, end))
+            onward[fork].append(join)
+    return joined
 
 
 def net_of_traces(graph: Reachability) -> PetriNet:

@@ -10,11 +10,11 @@ Kind = Literal["start", "end", "terminate", "task", "xor", "and", "or", "scope",
 class Node:
     kind: Kind  # a "scope" is a sub-process; an "interruption" and a "side-effect" are boundary events
     title: str  # how an error names it
-    activity: str | None = None  # a task without one is silent
+    activity: str | None = None  # a task without one is silent. A collapsed scope's may stand for its contents
     repeats: bool = False
     parent: int | None = None  # the scope that holds it
     host: int | None = None  # the task or scope that a boundary event sits on
-    catcher: int | None = None  # of a "terminate" that throws an error: the interruption that catches it
+    catcher: int | None = None  # of an end that throws an error: the interruption that catches it
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,9 @@ from casewatch.errors import InputError
 from casewatch.process.formats.checking import checked_graph, net_of_traces
 from casewatch.process.formats.layout import lay_out
 from casewatch.process.formats.xml import MOST_NODES, Element, add, children, document, one_line, tag, title_of
+from casewatch.process.names import as_in_events
 from casewatch.process.net import PetriNet, Transition
+from casewatch.process.soundness import flaw_of
 
 _INVISIBLE = "$invisible$"
 _MOST_TOKENS = 100
@@ -43,10 +45,11 @@ def read_pnml(root: Element) -> PetriNet:
     else:
         endings = (Transition(None, final, (len(places),)) for final in finals)
         net = PetriNet(len(places) + 1, (*transitions, *endings), tuple(initial), (len(places),))
+    if flaw_of(net) is None:
+        return net
     place_titles = [*map(_title, places), "the end"]
     step_titles = [*map(_title, steps), *(f"the final marking with {place_titles[final[0]]}" for final in finals)]
-    graph = checked_graph(net, place_titles.__getitem__, step_titles.__getitem__)
-    return net if graph.flaw() is None else net_of_traces(graph)
+    return net_of_traces(checked_graph(net, place_titles.__getitem__, step_titles.__getitem__))
 
 
 def _text(element: Element, label: str) -> str:
@@ -71,7 +74,7 @@ def _tokens(written: str, element: Element) -> int:
 def _activity(step: Element) -> str | None:
     name = _text(step, "name")
     hidden = any(tool.get("activity") == _INVISIBLE for tool in children(step, "toolspecific"))
-    return None if hidden or name in ("", "tau", "τ") else name
+    return None if hidden or name in ("", "tau", "τ") else as_in_events(name)
 
 
 def _transitions(steps: list[Element], arcs: list[Element], numbers: dict[str, tuple[str, int]]) -> list[Transition]:

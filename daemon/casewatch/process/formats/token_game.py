@@ -15,7 +15,7 @@ _SOURCE, _SINK = 0, 1
 class TokenGame:
     """The diagram as a net with a place for each flow.
 
-    With `one_end`, end events fill the final place, which suits a diagram in which one token ends the case. Without
+    With `one_end`, an end event ends its process or sub-process, which suits a diagram in which one token does. Without
     it they swallow tokens, as BPMN has it, and the net needs `allows`: an OR join, the end of a sub-process and a
     cancellation all depend on where the other tokens are.
     """
@@ -33,6 +33,7 @@ class TokenGame:
             self._incoming[flow.target].append(place)
         self._ready = [self._place(number) for number in range(len(diagram.nodes))]
         self._running = {n: self._place(n) for n, node in enumerate(diagram.nodes) if node.kind == "scope"}
+        self._ended = {None: _SINK} | {scope: self._place(scope) for scope in self._running if one_end}
         self._cancellations: list[tuple[int, int | None, int | None, list[int]]] = []  # flag, node, scope, outputs
         self._enter(None, _SOURCE, [])
         for number in range(len(diagram.nodes)):
@@ -111,7 +112,7 @@ class TokenGame:
         elif node.kind == "terminate" and not self._one_end:
             self._cancel(number, [ready], node.parent, [])
         elif node.kind in ("end", "terminate"):
-            self._step(number, [ready], [_SINK] if self._one_end else [])
+            self._step(number, [ready], [self._ended[node.parent]] if self._one_end else [])
         elif node.kind == "xor":
             for place in outgoing:
                 self._step(number, [ready], [place])
@@ -135,10 +136,13 @@ class TokenGame:
             self._step(other, [place], [spent[other], *self._outgoing[other]])
             self._step(other, [place], [spent[other]])
         if node.kind == "scope":
-            running = self._running[number]
-            self._enter(number, ready, [running])
-            self._step(number, [running], [done], condition=lambda marking: not self._inside(number, marking))
-        else:
+            self._enter(number, ready, [self._running[number]])
+            for activity in dict.fromkeys((None, node.activity)):  # a log may have its name after its contents
+                if self._one_end:
+                    self._step(number, [self._running[number], self._ended[number]], [done], activity)
+                else:
+                    self._step(number, [self._running[number]], [done], activity, lambda m: not self._inside(number, m))
+        if is_task := node.kind == "task" or node.activity is not None:
             self._step(number, [ready], [done], node.activity)
         if node.repeats:
             self._step(number, [done], [ready])
@@ -148,7 +152,7 @@ class TokenGame:
                 causes = [[self._ready[n]] for n, thrower in enumerate(self._nodes) if thrower.catcher == other]
                 for cause in causes or [[]]:
                     self._cancel(other, [self._running[number], *spent.values(), *cause], number, self._outgoing[other])
-            elif other not in armed:
+            if other not in armed and is_task:
                 for place in (ready, done):  # an interrupted task may or may not have been logged
                     self._step(other, [place, *spent.values()], self._outgoing[other])
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from casewatch.settings.base import clean_text
 Element = Any  # lxml has no type information
 
 MOST_BYTES = 20_000_000
-MOST_NODES = 5_000
+MOST_NODES = 10_000
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -22,11 +23,21 @@ def read_root(path: Path) -> Element:
         content = file.read(MOST_BYTES + 1)
     if len(content) > MOST_BYTES:
         raise InputError(f"it is larger than {MOST_BYTES // 1_000_000} MB")
-    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
-    try:
+    parser = etree.XMLParser(
+        resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True, recover=True
+    )
+    root = None
+    with suppress(etree.XMLSyntaxError):
         root = etree.fromstring(content.lstrip(), parser)
-    except etree.XMLSyntaxError as error:
-        raise InputError(f"it is not well-formed XML: {error.msg}") from None
+    # Some vendors' namespaces have a space in them, which is no valid URI but does no harm.
+    errors = [error for error in parser.error_log.filter_from_errors() if error.type_name != "WAR_NS_URI"]
+    if errors or root is None:
+        fault = (
+            f"{errors[0].message.strip()}, line {errors[0].line}, column {errors[0].column}"
+            if errors
+            else "it is empty"
+        )
+        raise InputError(f"it is not well-formed XML: {fault}")
     if root.getroottree().docinfo.doctype:
         raise InputError("it has a DOCTYPE, which neither BPMN nor PNML uses; remove it")
     return root

@@ -24,7 +24,7 @@ from casewatch.process.replay.firing import (
 )
 
 EXTRA = -1
-_ROOM = 4096  # nodes of the search, besides those of one expansion
+_MOST_NODES, _MOST_BYTES = 4096, 1 << 22  # of one search, and of their markings
 _PARENT, _POSITION, _REPAIR = range(3)
 _NO_REPAIR = -2
 
@@ -45,13 +45,13 @@ def align(net: PetriNet, columns: Codes, missing_start: bool, drop_costs: Codes,
 def _align(
     net: NetTables, closure: Closure, first: Flags, columns: Codes, drop_costs: Codes, add_cost: int
 ) -> list[tuple[int, int]]:
-    end, room = len(net.goals.starts) - 2, _ROOM + len(net.columns) + 1
+    end, room = len(net.goals.starts) - 2, min(_MOST_NODES, max(_MOST_BYTES // len(first), 256))
     rows, nodes = np.empty((room, len(first)), np.uint8), np.zeros((room, 3), np.int64)
     repairs = [(0, 0)]  # it gives the list a type
     rows[0] = first
     while nodes[0, _POSITION] < len(columns):
         queue, costs, size, best = [(0, -nodes[0, _POSITION], 0)], {(0, 0): 0}, 1, 0
-        while queue and size < _ROOM and nodes[best, _POSITION] < len(columns):
+        while queue and size < room and nodes[best, _POSITION] < len(columns):
             cost, _, node = heapq.heappop(queue)
             position = nodes[node, _POSITION]
             if position > nodes[best, _POSITION]:
@@ -62,6 +62,8 @@ def _align(
             for option in range(
                 int(goal == end), 1 + (needed(net, closure, rows[node], goal, True) if goal >= 0 else 0)
             ):
+                if size == room:
+                    break
                 step, read, more, repair = -1, 1, int(drop_costs[position]), EXTRA
                 if option:
                     step = int(closure.enabled[option - 1])

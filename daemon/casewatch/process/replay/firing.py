@@ -39,7 +39,7 @@ class NetTables(NamedTuple):
     producers: Lists  # by place
     detours: Lists  # by place: silent steps that can take its token round a loop that restarts other branches
     goals: Lists  # by column: its transitions
-    concurrent: Bools  # [place, place]
+    concurrent: Bools  # [place, place]. It and the next are empty if there is only ever one token
     upstream: Bools  # [place, place]: silent steps lead to the first from the second
     salts: Ints  # a random number for each byte of a marking
 
@@ -65,7 +65,8 @@ def tables_of(net: PetriNet) -> NetTables:
             producers[place].append(number)
         if columns[number] != SILENT:
             goals[columns[number]].append(number)
-    upstream = _upstream(net)
+    concurrent = concurrent_places(net)
+    upstream = _upstream(net) if len(concurrent) else concurrent
     return NetTables(
         np.array(columns, np.int32),
         _lists([sorted(step.inputs) for step in steps]),
@@ -73,7 +74,7 @@ def tables_of(net: PetriNet) -> NetTables:
         _lists(producers),
         _lists(_detours(net, upstream)),
         _lists(goals),
-        concurrent_places(net),
+        concurrent,
         upstream,
         np.random.default_rng(0).integers(1, 2**48, 2 * net.places),
     )
@@ -109,7 +110,7 @@ def _detours(net: PetriNet, upstream: Bools) -> list[list[int]]:
     silent = [(number, step) for number, step in enumerate(net.transitions) if step.activity is None]
     looping = np.zeros(net.places, np.bool_)
     for _, join in silent:
-        for place in join.inputs if len(join.inputs) > 1 else ():
+        for place in join.inputs if len(join.inputs) > 1 and len(upstream) else ():
             looping |= upstream[place] & upstream[:, place]
     detours: list[list[int]] = [[] for _ in range(net.places)]
     for number, step in silent:
@@ -162,7 +163,7 @@ def needed(net: NetTables, closure: Closure, row: Flags, goal: int, visible: boo
             if row[place]:
                 size = _include(net, closure, size, net.detours, place, False)
                 continue
-            for other in range(len(row) // 2):  # an unseen token will do, but so may one that is known
+            for other in range(len(net.upstream)):  # an unseen token will do, but so may one that is known
                 if row[other] and net.upstream[place, other]:
                     size = _include(net, closure, size, net.producers, place, False)
     for at in range(size):
@@ -183,7 +184,7 @@ def fire(net: NetTables, row: Flags, step: int, after: Flags) -> int:
                 after[place] -= 1
             else:  # it was there unseen, so any other unseen token lies beside it
                 for other in range(places):
-                    after[places + other] &= net.concurrent[place, other]
+                    after[places + other] &= len(net.concurrent) > 0 and net.concurrent[place, other]
         for at in range(net.outputs.starts[step], net.outputs.starts[step + 1]):
             after[net.outputs.items[at]] += 1
     key = 0

@@ -8,6 +8,7 @@ from casewatch.arrays import Bools, Codes, Flags, Ints, grown
 from casewatch.cases.traces import MISSING_END, MISSING_START, Steps, Traces, offsets_of
 from casewatch.cases.vocabulary import Vocabulary, index_of
 from casewatch.events.labels import split_lifecycle
+from casewatch.process.names import comparable
 from casewatch.process.net import PetriNet
 from casewatch.process.replay.states import (
     ANYWHERE,
@@ -45,7 +46,7 @@ class Replayer:
         self.net, self.activities, self._drawn = net, net.activities(), drawn
         self.end = len(self.activities)  # the column that ends a case
         self._exact = index_of(self.activities)
-        self._loose = index_of([" ".join(activity.split()) for activity in self.activities]) if drawn else {}
+        self._loose = index_of(list(map(comparable, self.activities)))
         self._known = np.array([*map(self._column, vocabulary.activities), _UNNAMED if drawn else FOREIGN], np.int32)
         self._whole, self._open = (States(net) if drawn else States(net, _MINED_PATIENCE) for _ in range(2))
         self._slots = np.zeros(0, np.int32)  # the state of each
@@ -116,7 +117,7 @@ class Replayer:
         return columns
 
     def _column(self, activity: str) -> int:
-        column = self._exact.get(activity, self._loose.get(" ".join(activity.split()), FOREIGN))
+        column = self._exact.get(activity, self._loose.get(comparable(activity), FOREIGN) if self._drawn else FOREIGN)
         if column == FOREIGN and self._drawn and (name := split_lifecycle(activity)[0]) != activity:
             return PASSED_OVER if self._column(name) >= 0 else FOREIGN
         return column
