@@ -14,6 +14,7 @@ Value = TypeVar("Value")
 
 _MAGIC = b"CWCH"
 _FEWEST_IN_PLANES = 4096  # bytes
+_CACHED_BYTES = 32_000
 _HEADER = struct.Struct(">4s16sH8s")  # magic, kind, format version, checksum of the body
 
 
@@ -38,7 +39,11 @@ def _encode_for_kafka(array: Any) -> Any:
     stored = encode_array(array)
     if not isinstance(array, np.ndarray) or array.nbytes < _FEWEST_IN_PLANES:
         return stored
-    return *stored[:2], np.asarray(stored[2]).reshape(len(array), -1).T.flatten().data, "planes"
+    rows = np.asarray(stored[2]).reshape(len(array), -1)
+    planes, step = np.empty(rows.shape[::-1], np.uint8), 1 + _CACHED_BYTES // rows.shape[1]
+    for start in range(0, len(rows), step):
+        planes[:, start : start + step] = rows[start : start + step].T
+    return *stored[:2], planes.reshape(-1).data, "planes"
 
 
 def decode_array(_type: Any, stored: Any) -> Any:

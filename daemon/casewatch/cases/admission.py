@@ -12,7 +12,7 @@ from casewatch.events.batch import Value
 _EVENTS_A_REPLACEMENT = 100
 _REPLACEMENTS_AT_ONCE = 256
 
-_PROBE_PERIOD, _PROBE_HALF = 16_384, 1_024  # events
+_PROBE_PERIOD, _PROBE_HALF, _GLANCE = 16_384, 1_024, 256  # events
 _FEWEST_PROBED = 20
 _FAMILIAR_SHARE = 0.95
 
@@ -92,6 +92,7 @@ class Probe:
         self._began = -_PROBE_PERIOD
         self._seen: set[Value] = set()  # in the first half of the test
         self._values = self._familiar = 0  # in the second
+        self._hopeless = False  # a first glance showed hardly a value twice
 
     def unsettled(self, column: Sequence[Value], first: int) -> int:
         """How many of these rows come before it has settled. `first` is the number of the first one's event."""
@@ -103,10 +104,11 @@ class Probe:
             phase = at % _PROBE_PERIOD
             if is_over:
                 self._began, self._seen, self._values, self._familiar = at - phase, set(), 0, 0
-            if phase >= 2 * _PROBE_HALF:
+                self._hopeless = False
+            if phase >= 2 * _PROBE_HALF or self._hopeless:
                 at += _PROBE_PERIOD - phase
                 continue
-            until = min(at + _PROBE_HALF - phase % _PROBE_HALF, stop)
+            until = min(at + _GLANCE - phase % _GLANCE, stop)
             values = [value for value in column[at - first : until - first] if value is not None]
             if phase < _PROBE_HALF:
                 self._seen.update(values)
@@ -114,4 +116,5 @@ class Probe:
                 self._values += len(values)
                 self._familiar += sum(map(self._seen.__contains__, values))
             at = until
+            self._hopeless = at == self._began + _GLANCE and len(self._seen) > _FAMILIAR_SHARE * _GLANCE
         return len(column)

@@ -200,10 +200,13 @@ class Assembler:
 
 def _pieces(transitions: Records, fields: int) -> Iterator[Records]:
     """However long or wide the cases are, the traces of one piece stay within a bound."""
-    sizes = transitions["length"].cumsum(dtype=np.int64) * (fields + 4)
-    start = 0
+    lengths, most, start = transitions["length"], _CELLS_A_PIECE // (fields + 4), 0
+    if 0 < len(transitions) * int(lengths.max(initial=0)) <= most:
+        yield transitions
+        return
+    sizes = lengths.cumsum(dtype=np.int64)
     while start < len(transitions):
-        stop = int(sizes.searchsorted(sizes[start] + _CELLS_A_PIECE))
+        stop = int(sizes.searchsorted(sizes[start] + most, "right"))
         stop += stop < len(transitions) and transitions[stop]["kind"] == state.CLOSE  # it stays with its last step
         yield transitions[start:stop]
         start = stop

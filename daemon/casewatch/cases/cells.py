@@ -106,28 +106,29 @@ def _count(stored: Cells, rows: Codes, counts: Ints) -> None:
 def _read(
     stored: Cells, rows: Codes, tables: _Tables, exact: Bools, values: Codes, numbers: Floats, bits: Ints
 ) -> None:
-    """`bits` is another view of `numbers`. In an `exact` field, a number known only rounded is none."""
-    for at, row in enumerate(rows):
-        prefetch(stored.ends, rows[min(at + 4 * AHEAD, len(rows) - 1)])
-        soon = rows[min(at + 2 * AHEAD, len(rows) - 1)]
-        if soon > 0:
-            prefetch(stored.fields, stored.ends[soon - 1])
-            prefetch(stored.cells, stored.ends[soon - 1])
-        if row < 0:
+    """`bits` is another view of `numbers`. In an `exact` field, a number known only rounded is none.
+
+    Indexes are unsigned, which spares a test for counting from the end.
+    """
+    for row in range(np.uint64(len(rows))):
+        prefetch(stored.ends, rows[min(wide(row) + 4 * AHEAD, len(rows) - 1)])
+        soon = stored.ends[max(rows[min(wide(row) + 2 * AHEAD, len(rows) - 1)] - 1, 0)]
+        prefetch(stored.fields, soon)
+        prefetch(stored.cells, soon)
+        if rows[row] < 0:
             continue
-        for place in range(first_cell(stored.ends, wide(row)), wide(stored.ends[row])):
-            field, cell = wide(stored.fields[place]), wide(stored.cells[place])
-            column = tables.columns[field & state.FIELD_BITS]
-            if column == MISSING:
+        for place in range(np.uint32(first_cell(stored.ends, wide(rows[row]))), np.uint32(stored.ends[rows[row]])):
+            field, cell = stored.fields[place], wide(stored.cells[place])
+            column = np.uint32(tables.columns[np.uint16(field & state.FIELD_BITS)])
+            if column >= values.shape[1]:
                 continue
-            if field & state.HIGH_HALF:
-                bits[at, column] = cell << 32
-            elif field & state.LOW_HALF:
-                bits[at, column] |= cell & 0xFFFF_FFFF
-            elif cell < 0:
-                values[at, column] = UNTRACKED
+            if field <= state.FIELD_BITS and cell >= 0:
+                known = np.uint64(tables.starts[field] + cell)
+                values[row, column], numbers[row, column] = tables.codes[known], tables.numbers[known]
+            elif field <= state.FIELD_BITS:
                 rounded = np.uint32(cell << 1 & 0xFFFF_FFFF).view(np.float32)
-                numbers[at, column] = np.nan if exact[field] and rounded else rounded
+                values[row, column], numbers[row, column] = UNTRACKED, np.nan if exact[field] and rounded else rounded
+            elif field & state.HIGH_HALF:
+                bits[row, column] = cell << 32
             else:
-                values[at, column] = tables.codes[tables.starts[field] + cell]
-                numbers[at, column] = tables.numbers[tables.starts[field] + cell]
+                bits[row, column] |= cell & 0xFFFF_FFFF

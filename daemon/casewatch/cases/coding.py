@@ -170,9 +170,10 @@ class Coder:
             coder.reserved, spare_bytes = self.reserved.get(name, ()), spare_bytes + coder.nbytes
             cells = coder.code(column, self._events, spare_bytes - coder.nbytes)
             spare_bytes -= coder.nbytes
-            if not len(used := np.flatnonzero(cells != NO_CELL)):
+            if not cells.any():
                 continue
-            columns[field], last_uses[name] = cells, self._events + int(used[-1])
+            unused = 0 if cells[-1] else int(np.argmax(cells[::-1] != NO_CELL))
+            columns[field], last_uses[name] = cells, self._events + len(cells) - 1 - unused
             if name in self.reserved and (uncoded := (cells != NO_CELL) & (cells < FIRST_CELL)).any():
                 bits = fingerprints(column).view(np.int64) * uncoded
                 columns[field | state.HIGH_HALF] = (bits >> 32).astype(np.int32)

@@ -31,8 +31,11 @@ def names_to_keep(arrays: Arrays, coder: Coder) -> KeptNames | None:
         ),
         np.zeros(starts[-1], np.bool_),
     )
+    is_roomy = coder.nbytes < coder.most_bytes // 2  # then an identifier's first values are not worth a pass
     for field in np.flatnonzero(kept.fields).tolist():
-        kept.values[starts[field + 1] - coder.value_coders[field].counted : starts[field + 1]] = True
+        own = coder.value_coders[field]
+        newest = len(own.labels) if own.probe and is_roomy and len(own.labels) <= own.most else own.counted
+        kept.values[starts[field + 1] - newest : starts[field + 1]] = True
     if not any(_has_surplus(each) for each in (kept.activities, kept.fields, kept.values)):
         return None
     for part in _parts(arrays, "rows"):

@@ -6,31 +6,41 @@ heap, each event would carry its case past all the silent ones and back.
 Ties fall by the order of operations alone, never by slot number, which depends on how batches were cut.
 """
 
-from casewatch.arrays import Records
+import numpy as np
+
+from casewatch.arrays import Record, Records
 from casewatch.cases.state import Arrays
 from casewatch.kernels import small, wide
 
 
 @small
+def _at(heap: Records, place: int) -> Record:
+    timer: Record = heap[np.uint64(place)]  # unsigned, which spares a test for counting from the end
+    return timer
+
+
+@small
 def _put(heap: Records, which: int, arrays: Arrays, at: int, slot: int, due: int) -> None:
-    heap[at]["slot"], heap[at]["due"] = slot, due
-    arrays.cases[slot]["heap_at"][which] = at
-    arrays.unsaved[at] |= 1 << which
+    timer = _at(heap, at)
+    timer["slot"], timer["due"] = slot, due
+    arrays.cases[np.uint64(slot)]["heap_at"][which] = at
+    arrays.unsaved[np.uint64(at)] |= 1 << which
 
 
 @small
 def settle(heap: Records, which: int, size: int, arrays: Arrays, slot: int, due: int, at: int) -> None:
     """Put the timer of `slot` where it belongs, starting from the hole `at`."""
-    while at > 0 and heap[(at - 1) >> 1]["due"] > due:
-        parent = (at - 1) >> 1
-        _put(heap, which, arrays, at, wide(heap[parent]["slot"]), heap[parent]["due"])
-        at = parent
+    while at > 0 and _at(heap, (at - 1) >> 1)["due"] > due:
+        parent = _at(heap, (at - 1) >> 1)
+        _put(heap, which, arrays, at, wide(parent["slot"]), parent["due"])
+        at = (at - 1) >> 1
     while 2 * at + 1 < size:
-        child = 2 * at + 1 + wide(heap[min(2 * at + 2, size - 1)]["due"] < heap[2 * at + 1]["due"])
-        if heap[child]["due"] >= due:
+        below = 2 * at + 1 + wide(_at(heap, min(2 * at + 2, size - 1))["due"] < _at(heap, 2 * at + 1)["due"])
+        child = _at(heap, below)
+        if child["due"] >= due:
             break
-        _put(heap, which, arrays, at, wide(heap[child]["slot"]), heap[child]["due"])
-        at = child
+        _put(heap, which, arrays, at, wide(child["slot"]), child["due"])
+        at = below
     _put(heap, which, arrays, at, slot, due)
 
 

@@ -84,6 +84,7 @@ def _look_ahead(arrays: Arrays, slots: Codes, at: int) -> None:
         prefetch(arrays.times, case["tail"])
         prefetch(arrays.activities, case["tail"])
         prefetch(arrays.timers, case["heap_at"][SILENCE])
+        prefetch(arrays.timers, 2 * case["heap_at"][SILENCE] + 1)  # its timer will sink
 
 
 @small

@@ -51,11 +51,12 @@ def store(arrays: Arrays, case: Record, arrivals: Arrivals, at: int, identity: i
     arrays.times[row], arrays.activities[row] = arrivals.times[at], arrivals.activities[at]
     late = arrivals.times[at] + counters["offset"] + limits["grace"] < counters["clock"]
     arrays.row_flags[row] = arrivals.flags[at] | (state.LATE if late else 0)
-    for column in range(len(arrivals.fields)):
-        if arrivals.cells[column, at]:
-            arrays.cell_fields[cell], arrays.cells[cell] = arrivals.fields[column], arrivals.cells[column, at]
-            counters["fields"] = max(counters["fields"], column + 1)
-            cell += 1
+    fields = counters["fields"]
+    for column in range(len(arrivals.fields)):  # without a branch: a missing value is written over by the next
+        given = arrivals.cells[column, np.uint64(at)]
+        arrays.cell_fields[np.uint64(cell)], arrays.cells[np.uint64(cell)] = arrivals.fields[column], given
+        fields, cell = max(fields, (column + 1) * (given != 0)), cell + (given != 0)
+    counters["fields"] = fields
     if len(arrays.identities):
         arrays.identities[row, 0] = identity
     cells = cell - counters["cells"]
@@ -135,8 +136,8 @@ def move(arrays: Arrays, row: int, first: int, to: int, cell: int) -> int:
     """Copy a row whose cells begin at `first`, with the copy's from `cell` on. Returns where those end."""
     arrays.times[to], arrays.activities[to] = arrays.times[row], arrays.activities[row]
     arrays.links[to], arrays.row_flags[to] = arrays.links[row], arrays.row_flags[row]
-    for at in range(first, wide(arrays.cell_ends[row])):
-        arrays.cell_fields[cell], arrays.cells[cell] = arrays.cell_fields[at], arrays.cells[at]
+    for at in range(np.uint32(first), np.uint32(arrays.cell_ends[row])):
+        arrays.cell_fields[np.uint64(cell)], arrays.cells[np.uint64(cell)] = arrays.cell_fields[at], arrays.cells[at]
         cell += 1
     arrays.cell_ends[to] = cell
     if len(arrays.identities):

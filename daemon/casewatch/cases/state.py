@@ -74,7 +74,7 @@ CASE = np.dtype(
     ]
 )
 
-TRANSITION = MOVE = np.dtype(
+TRANSITION = np.dtype(
     [
         ("time", "i8"),  # event time
         ("silence", "i8"),

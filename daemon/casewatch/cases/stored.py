@@ -73,7 +73,7 @@ class Journal:
         self._start_from_here()
 
     def changes(self) -> list[Changes]:
-        """Since the last call."""
+        """Since the last call. They hold views of the arrays, so store them before the next input."""
         self._note()
         noted, self._noted = self._noted, []
         return noted
@@ -83,12 +83,12 @@ class Journal:
         self._start_from_here()
 
     def keep_rows(self, kept: Bools) -> None:
-        self._note().kept_rows = np.packbits(kept)
+        self._note(copied=True).kept_rows = np.packbits(kept)
         allocation.keep_rows(self._assembler.arrays, kept)
         self._start_from_here()
 
     def keep_names(self, kept: KeptNames) -> None:
-        self._note().kept_names = kept
+        self._note(copied=True).kept_names = kept
         keep_names(self._assembler.arrays, self._assembler.coder, kept)
         self._start_from_here()
 
@@ -103,7 +103,7 @@ class Journal:
         self._stall_after, self._held = assembler.stall_after, assembler.held
         self.renamed, self.buried = [], []
 
-    def _note(self) -> Changes:
+    def _note(self, copied: bool = False) -> Changes:
         assembler, lengths = self._assembler, lengths_of(self._assembler)
         changes = Changes(lengths, assembler.coder.changes())
         changes.stall_after = assembler.stall_after if assembler.stall_after is not self._stall_after else None
@@ -112,6 +112,8 @@ class Journal:
             taken = renamed[assembler.slots.keys[renamed, 1] != 0]
             changes.case_ids = CaseIds(renamed, taken, assembler.slots.names(taken))
         changes.patches = [patch for patch in self._patches(assembler.arrays, lengths) if len(patch.content)]
+        for patch in changes.patches if copied else ():
+            patch.content = patch.content.copy()
         self._noted.append(changes)
         self._start_from_here()
         return changes
@@ -137,7 +139,7 @@ class Journal:
             places[name] = np.flatnonzero(_elements(getattr(arrays, name)) != _elements(copy))
         starts = dict.fromkeys(state.ROW_ARRAYS, saved) | dict.fromkeys(state.CELL_ARRAYS, self._saved_cells)
         return [
-            *(Patch(name, getattr(arrays, name)[at : lengths[name]].copy(), at) for name, at in starts.items()),
+            *(Patch(name, getattr(arrays, name)[at : lengths[name]], at) for name, at in starts.items()),
             *(Patch(name, getattr(arrays, name).take(at), places=at.astype(np.int32)) for name, at in places.items()),
         ]
 

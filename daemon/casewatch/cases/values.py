@@ -3,7 +3,7 @@
 While the field has too many values, a number is stored in the cell itself, as a negative, to about six digits.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import repeat
 from typing import Any
 
@@ -13,7 +13,7 @@ from casewatch.arrays import Codes
 from casewatch.cases.admission import Probe
 from casewatch.cases.vocabulary import Label
 from casewatch.events.batch import Value
-from casewatch.events.packed import Numbers, coded_by
+from casewatch.events.packed import Numbers, Packed, coded_by
 from casewatch.settings.cases import LimitSettings
 
 NO_CELL, UNCODED_CELL, FIRST_CELL = 0, 1, 2
@@ -29,7 +29,7 @@ class ValueCoder:
         self.counted = 0  # the newest labels, which count against the limit. Older ones go once no row needs them
         self.probe: Probe | None = None  # while it has too many values
         self.nbytes = 0
-        self._limits = limits
+        self.most, self._longest = limits.values, limits.text_length
         self._cells: dict[Value, int] = {None: NO_CELL}
 
     def add(self, label: Label) -> None:
@@ -54,13 +54,17 @@ class ValueCoder:
     def _coded(self, column: Sequence[Value], most_bytes: int) -> Codes:
         """The rows before the first value that is one too many."""
         cells = looked_up(self._cells, column)
-        for row in np.flatnonzero(cells < 0).tolist():
-            value: Any = column[row]
+        if not len(rows := np.flatnonzero(cells < 0)):
+            return cells
+        values: Iterable[Any] = (
+            column.take(rows) if isinstance(column, Packed) else map(column.__getitem__, rows.tolist())
+        )
+        for row, value in zip(rows.tolist(), values, strict=True):
             if value not in self._cells:
-                if isinstance(value, str) and len(value) > self._limits.text_length:
+                if isinstance(value, str) and len(value) > self._longest:
                     cells[row] = UNCODED_CELL
                     continue
-                if self.counted >= self._limits.values or (self.nbytes > most_bytes and len(self.labels) > _FEW_VALUES):
+                if self.counted >= self.most or (self.nbytes > most_bytes and len(self.labels) > _FEW_VALUES):
                     return cells[:row]
                 self.add(value)
             cells[row] = self._cells[value]

@@ -1,0 +1,49 @@
+import os
+import subprocess
+import sys
+
+import numba
+import numpy as np
+import pytest
+
+from casewatch.events.hashing import find, mix, mixed, table_of
+from casewatch.events.packed import Texts
+
+HASH = "from casewatch.events.packed import Texts; print(Texts.of(['a case']).hashes.tolist())"
+# Permissions do not stop root, so writes are refused here: everywhere but under the first argument.
+READ_ONLY = """
+import os, sys
+def refuse(event, given):
+    writes = event == "os.mkdir" or (event == "open" and given[2] & (os.O_WRONLY | os.O_RDWR))
+    if writes and not str(given[0]).startswith(sys.argv[1]):
+        raise OSError(30, "Read-only file system")
+sys.dont_write_bytecode = True
+sys.addaudithook(refuse)
+"""
+
+
+def python(code, *arguments, **environment):
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA")}
+    command = [sys.executable, "-W", "error", "-c", code, *arguments]
+    ran = subprocess.run(command, env=inherited | environment, capture_output=True, text=True)
+    assert ran.stdout == f"{Texts.of(['a case']).hashes.tolist()}\n", ran.stderr
+    return ran.stderr
+
+
+@pytest.mark.parametrize("mode", [0o700, 0o777])
+def test_a_read_only_install_and_home_use_a_temporary_folder_unless_others_can_write_it(tmp_path, mode):
+    folder = tmp_path / f"casewatch-{os.getuid()}"
+    folder.mkdir()
+    folder.chmod(mode)
+    said = python(READ_ONLY + HASH, str(tmp_path), TMPDIR=str(tmp_path))
+    assert bool(list(folder.rglob("*.nbc"))) == (mode == 0o700) == ("NUMBA_CACHE_DIR" not in said)
+
+
+def test_assembly_and_hashes_run_without_jit():
+    python("from tests.cases import fuzz; fuzz.fuzz(1);" + HASH, NUMBA_DISABLE_JIT="1")
+
+
+def test_a_table_finds_just_its_keys():
+    keys = np.array([5, -3, 2**62, 0, *range(64, 6400, 64)])
+    found = numba.njit(lambda table, keys: [(find(table, key), mix(key)) for key in keys])
+    assert found(table_of(keys[1:]), keys) == list(enumerate(mixed(keys).tolist(), -1))
