@@ -48,7 +48,7 @@ def limits_for(chance):
         "limits__case_events": chance.choice([5, 90, 10_000]),
         "limits__open_cases": chance.choice([12, 10**6]),
         "limits__dormant_bytes": chance.choice([1, 5_000, 10**6]),
-    } | chance.choice([{}, {"cases__idle_timeout": 20}, {"limits__values": 70}])
+    } | chance.choice([{}, {"cases__idle_timeout": 20}, {"limits__values": 70, "cases__end_activities": "f"}])
 
 
 def run(keys, most_bytes, events, pauses, disturb):
