@@ -16,12 +16,17 @@ from casewatch.settings.kafka import KafkaSettings
 
 log = logging.getLogger(__name__)
 
-_INPUT = "claims"
-_HISTORY_EVENTS = 12_000  # sent at once, so that the first model need not wait for its cases
-_BATCH_EVENTS, _BATCH_SECONDS = 30, 0.2  # about a simulated day a second
+_INPUT = "events"
+_HISTORY_EVENTS = 11_000  # sent at once, so that the first model need not wait for its cases
+_BATCH_EVENTS, _BATCH_SECONDS = 30, 0.2
+_ABOUT = {
+    "orders": "simulating online orders; a release with a bug comes in 20 seconds, and then another trouble every 100",
+    "claims": "simulating insurance claims, about a day a second; one in twenty is anomalous",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--process", choices=_ABOUT, default="orders", help="what to simulate (default: orders)")
     parser.add_argument("--seconds", type=float, metavar="N", help="stop after this long (default: on Ctrl-C)")
     add_setting_flag(parser, "--metrics-port", "metrics.port", "N", "the port of /metrics; by default any free one")
     add_settings_options(parser)
@@ -45,9 +50,10 @@ def run(arguments: argparse.Namespace) -> None:
     with embedded_broker([_INPUT, *Topics.of(settings.name)]) as bootstrap:
         settings = replace(settings, kafka=KafkaSettings(bootstrap=bootstrap, input=_INPUT))
         with endpoint(metrics, settings.metrics) as port, status_page(settings), ThreadPoolExecutor() as threads:
-            log.info("simulating insurance claims, about a day a second; one in twenty is anomalous")
+            log.info(_ABOUT[arguments.process])
             log.info("metrics: http://%s:%d/metrics", settings.metrics.host, port)
-            jobs: list[Future[object]] = [threads.submit(job, settings, stop) for job in (_send_claims, _print_alerts)]
+            jobs: list[Future[object]] = [threads.submit(_print_alerts, settings, stop)]
+            jobs.append(threads.submit(_send, arguments.process, settings, stop))
             jobs.append(threads.submit(stop.wait, arguments.seconds))
             for job in jobs:
                 job.add_done_callback(lambda _: stop.set())
@@ -59,13 +65,17 @@ def run(arguments: argparse.Namespace) -> None:
                 job.result()
 
 
-def _send_claims(settings: Settings, stop: threading.Event) -> None:
+def _send(process: str, settings: Settings, stop: threading.Event) -> None:
     from casewatch.events.writing import event_messages
     from casewatch.kafka.clients import new_producer
+    from casewatch.simulation import orders
     from casewatch.simulation.simulator import Scenario, endless
 
     producer = new_producer(settings)
-    for number, events in enumerate(endless(Scenario(stall_rate=0.005), _BATCH_EVENTS)):
+    batches = endless(Scenario(stall_rate=0.005), _BATCH_EVENTS)
+    if process == "orders":
+        batches = orders.endless_orders(orders.RECURRING, 0, orders.RATE, orders.START, "order-", _BATCH_EVENTS)
+    for number, events in enumerate(batches):
         for key, value in zip(*event_messages(events, 0, len(events)), strict=True):
             producer.produce(_INPUT, value, key)
         producer.poll(0)
@@ -77,12 +87,12 @@ def _send_claims(settings: Settings, stop: threading.Event) -> None:
 def _print_alerts(settings: Settings, stop: threading.Event) -> None:
     from casewatch.cli.output import open_alerts
     from casewatch.kafka.clients import connect, require_topic
-    from casewatch.kafka.feed import Feed
+    from casewatch.kafka.reader import PartitionReader
     from casewatch.kafka.topics import Topics
     from casewatch.verdicts.decoding import decode_alert
 
     topic = Topics.of(settings.name).alerts
-    with closing(Feed(settings, topic)) as feed, open_alerts(None) as output:
+    with closing(PartitionReader(settings, topic)) as feed, open_alerts(None) as output:
         feed.follow(dict.fromkeys(range(require_topic(connect(settings), topic)), 0))
         while not stop.is_set():
             if records := feed.read(1000, 0.2):

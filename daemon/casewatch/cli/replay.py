@@ -14,6 +14,7 @@ from casewatch.engine.output import Output
 from casewatch.events.batch import EventBatch
 from casewatch.events.rows import in_time_order
 from casewatch.offline.monitor import Monitor
+from casewatch.process.formats.reading import with_pool
 
 _MOST_SHOWN = 20  # refused events
 
@@ -32,7 +33,11 @@ def run(arguments: argparse.Namespace) -> None:
     refuse_to_overwrite(arguments.log, arguments.cases, arguments.alerts)
     with helper_for(arguments.log, learning=settings.model.refresh or not settings.model.path) as helper:
         log = load_log(arguments, settings)
-        _replay(in_time_order(log.events), Monitor(log.fitting(settings), helper=helper), arguments)
+        _replay(
+            in_time_order(log.events),
+            Monitor(with_pool(log.fitting(settings), log.events.activities), helper=helper),
+            arguments,
+        )
 
 
 def _replay(events: EventBatch, monitor: Monitor, arguments: argparse.Namespace) -> None:

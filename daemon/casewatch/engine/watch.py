@@ -9,6 +9,7 @@ from msgspec import structs
 from casewatch.arrays import Bools, Ints, Records, among
 from casewatch.cases import state
 from casewatch.cases.assembler import Assembler
+from casewatch.cases.rationing import Rations
 from casewatch.cases.reading import CaseReader
 from casewatch.cases.traces import FORGOTTEN, MISSING_END, MISSING_START, Traces
 from casewatch.cases.vocabulary import Vocabulary
@@ -49,6 +50,7 @@ class Watch:
         incidents: PartitionIncidents,
         controls: Controls | None = None,
     ) -> None:
+        self._rations = Rations(assembler)
         self.reader = CaseReader(assembler, judge.model.vocabulary if judge else Vocabulary())
         self._episodes, self._judge, self._settings = episodes, judge, settings
         self._incidents, self._controls, self.triage = incidents, controls, Triage()
@@ -136,6 +138,8 @@ class Watch:
             suspect[long] = judge.open(
                 self._open_traces(judge, transitions.take(long), _LOOK_BACK), *running[:, long]
             ).anomalous
+        rationed = np.flatnonzero(suspect & ~certain)
+        suspect[rationed] = self._rations.grant(transitions.take(rationed))
         at = np.flatnonzero(suspect | certain)
         if not len(at):
             return None
@@ -177,7 +181,8 @@ class Watch:
             ]
             rest = judged.judgement.explain(case) if verdict.anomalous and not ruling.warning else []
             verdict.deviations = own + [each for each in rest if each.rule != ruling.rule]
-            verdict.anomalous |= not ruling.warning
+            if not ruling.warning:
+                verdict.anomalous, verdict.score = True, 1.0
         occasion = self._occasion(judged, case, slot, silence)
         occasion.unaccepted = [each for each in occasion.unaccepted if each.rule == ruling.rule]
         if not ruling.warning:
@@ -209,7 +214,9 @@ class Watch:
 
     def _deviate(self, judged: _Judged, case: int, slot: int, was_stalled: bool) -> None:
         occasion = self._occasion(judged, case, slot)
-        news = occasion.unaccepted
+        news = occasion.unaccepted = [each for each in occasion.unaccepted if each.rule is None]
+        if not news and any(each.rule for each in occasion.verdict.deviations):
+            return  # a rule raises its own alerts
         if was_stalled and news and all((found.kind, found.field) == ("timing", "duration") for found in news):
             return  # the stalled alert has said so
         self._admit(occasion, judged, case)

@@ -13,6 +13,8 @@ import xxhash
 from casewatch.arrays import Codes, Floats, Ints
 from casewatch.cases.traces import Traces, offsets_of
 from casewatch.cases.vocabulary import Label, Vocabulary
+from casewatch.checks.words import quoted
+from casewatch.events.hashing import mix
 from casewatch.kernels import inline, kernel
 
 _KEY_BITS = 13
@@ -23,8 +25,6 @@ ORDER = -1
 STEP, REPEAT, FOLLOWS, START, END, VALUE, SIZE, STEP_VALUE = range(8)
 
 _KEPT_VOCABULARIES = 256  # one a partition
-_LONGEST_NAME = 80
-_MULTIPLIER = 0x2545F4914F6CDD1D
 
 
 class Behaviours:
@@ -78,9 +78,9 @@ class _NameHashes:
 
 def _in_words(traces: Traces, kind: int, event: int, column: int) -> str:
     vocabulary = traces.vocabulary
-    step = _quoted(vocabulary.activities[traces.activities[event]])
+    step = quoted(vocabulary.activities[traces.activities[event]])
     if kind == FOLLOWS:
-        before = _quoted(vocabulary.activities[traces.activities[event - 1]])
+        before = quoted(vocabulary.activities[traces.activities[event - 1]])
         return f"{step} directly after {before}"
     if kind < VALUE:
         lead = {STEP: "the step", REPEAT: "a repeat of", START: "starting with", END: "ending with"}[kind]
@@ -91,20 +91,13 @@ def _in_words(traces: Traces, kind: int, event: int, column: int) -> str:
         ends = sorted(math.copysign(10.0 ** (math.floor(math.log10(abs(number))) + up), number) for up in (0, 1))
         return f"{field} between {ends[0]:g} and {ends[1]:g}"
     code = traces.values[event, column]
-    value = f"{field} {_quoted(vocabulary.values[column][code])}"
+    value = f"{field} {quoted(vocabulary.values[column][code])}"
     return value if kind == VALUE else f"{step} with {value}"
-
-
-def _quoted(name: object) -> str:
-    if not isinstance(name, str):
-        return str(name)
-    return f"'{name}'" if len(name) <= _LONGEST_NAME else f"'{name[:_LONGEST_NAME]}…'"
 
 
 @inline
 def _mixed(key: int, more: int) -> int:
-    key = (key ^ more) * _MULTIPLIER
-    return key ^ (key >> 29)
+    return mix(key ^ more)
 
 
 @kernel

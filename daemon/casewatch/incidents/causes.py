@@ -15,6 +15,7 @@ from casewatch.arrays import Bools, Floats, Ints
 from casewatch.cases.traces import Traces
 from casewatch.cases.vocabulary import MISSING
 from casewatch.checks.fields import Role, profile_fields
+from casewatch.checks.words import quoted
 from casewatch.verdicts.records import Cause, Condition
 
 _MOST_CAUSES = 3
@@ -26,7 +27,6 @@ _TIE = 2.0  # nats within which two causes cannot be told apart
 _PAIRED = 16  # of the best conditions
 _CUTS = np.arange(1, 20) / 20
 _FEWEST_EARLIER, _STANDARD_ERRORS = 10, 2.0
-_LONGEST_VALUE = 80
 
 
 class _Candidate(NamedTuple):
@@ -113,15 +113,16 @@ def _stands_out(holds: Bools, shows: Bools, among: Bools, earlier: Bools) -> boo
 
 def _conditions(traces: Traces, events: Ints, troubled: Bools) -> Iterator[_Candidate]:
     vocabulary, profile = traces.vocabulary, profile_fields(traces)
-    firsts, every = traces.offsets[np.searchsorted(traces.offsets, events, "right") - 1], np.arange(len(traces.times))
+    cases = np.searchsorted(traces.offsets, events, "right") - 1
     for column in profile.having(Role.CATEGORY, Role.NUMBER):
-        field = vocabulary.fields[column]
-        # Many attributes are only sent with a case's first event, or when they change.
-        latest = np.maximum.accumulate(np.where(traces.values[:, column] != MISSING, every, -1))[events]
+        # Many attributes are sent once, or when they change. So it is the case's latest value, or else its first.
+        field, given = vocabulary.fields[column], np.flatnonzero(traces.values[:, column] != MISSING)
+        first, stop = given.searchsorted(traces.offsets[cases]), given.searchsorted(traces.offsets[cases + 1])
+        at = given.take(np.maximum(given.searchsorted(events, "right") - 1, first), mode="clip")
         if profile.roles[column] is Role.NUMBER:
-            yield from _ranges(field, np.where(latest >= firsts, traces.numbers[latest, column], np.nan))
+            yield from _ranges(field, np.where(first < stop, traces.numbers[at, column], np.nan))
             continue
-        codes = np.where(latest >= firsts, traces.values[latest, column], MISSING)
+        codes = np.where(first < stop, traces.values[at, column], MISSING)
         counts = np.bincount(codes[troubled & (codes >= 0)])
         for code in np.flatnonzero(counts >= _LEAST_SHARE * np.count_nonzero(troubled)).tolist():
             value = vocabulary.values[column][code]
@@ -144,9 +145,3 @@ def _told(cause: _Candidate, shows: Bools, among: Bools) -> Cause:
 
 def percent(share: float) -> str:
     return f"{share:.1%}" if 0.0005 <= share < 0.01 else f"{share:.0%}"
-
-
-def quoted(name: object) -> str:
-    if not isinstance(name, str):
-        return str(name)
-    return f"'{name}'" if len(name) <= _LONGEST_VALUE else f"'{name[:_LONGEST_VALUE]}…'"

@@ -131,7 +131,9 @@ class Detector:
     def usual_shares(self) -> dict[str, float]:
         own = self.signals
         often = own[(own["kind"] == DEVIATION) & (own["hits"] > RAREST * own["trials"])]
-        return {self.symptom(one).place.tag: round(min(one["hits"] / max(one["trials"], 1), 1.0), 3) for one in often}
+        return {
+            self.symptom(one).place.tag: round(min(float(one["hits"] / max(one["trials"], 1)), 1.0), 3) for one in often
+        }
 
     def signal(self, at: int) -> Record:
         signal: Record = self.tables.signals[at]
@@ -173,6 +175,7 @@ class Detector:
             return rows
         hits = np.zeros(len(report.hits), rates.ROW)
         hits["time"] = [hit.time for hit in report.hits]
+        hits["wait"] = [hit.place.aspect == "wait" for hit in report.hits]
         hits["step"] = codes_in(self._names, self._index, [hit.place.step for hit in report.hits])
         hits["name"] = codes_in(self._names, self._index, [hit.place for hit in report.hits])
         hits["kind"] = [

@@ -35,6 +35,7 @@ from casewatch.kernels import lean_kernel, small, wide
 # Kinds of row. A past deviation was found when a model judged cases that had closed before it.
 VISITED, DEVIATED, DEVIATED_PAST, CLAIMED = range(4)
 # `name` is the next activity, NONE for a stall or a timeout, or a deviation's place. Step 0 is the start.
+# A deviation's `wait` is 1 if it is about one, and else 0.
 ROW = np.dtype([("time", "i8"), ("wait", "f4"), ("step", "i4"), ("name", "i4"), ("kind", "i2"), ("resumed", "i2")])
 
 JITTER = 0.01  # seconds that are added to a wait, so that milliseconds make no ratio
@@ -138,6 +139,7 @@ def _deviation(tables: Tables, row: Record) -> tuple[int, int]:
     if at == NONE:
         return NOTHING, NONE
     signal = tables.signals[at]
+    signal["limit"] = row["wait"]
     if row["kind"] == DEVIATED_PAST:
         signal["hits"] += signal["state"] == CALM
         return NOTHING, NONE
@@ -186,7 +188,8 @@ def _trial(tables: Tables, signal: Record, step: Record, hit: bool, time: int) -
 def _is_ready(signal: Record, step: Record, patience: float) -> bool:
     if signal["kind"] == WAITING and 2 * signal["hits"] > signal["trials"]:
         return False  # where most cases end, more of them ending there is no wait
-    aged = signal["kind"] == DEVIATION or signal["began"] - step["born"] >= _BASELINE_WAITS * patience
+    timeless = signal["kind"] == DEVIATION and signal["limit"] == 0
+    aged = timeless or signal["began"] - step["born"] >= _BASELINE_WAITS * patience
     return bool(aged and signal["trials"] >= PROBATION_TRIALS)
 
 

@@ -4,8 +4,9 @@ from zoneinfo import ZoneInfo
 
 from casewatch.arrays import Record
 from casewatch.checks.durations import spoken
+from casewatch.checks.words import quoted
 from casewatch.incidents.board import END, START, Incident
-from casewatch.incidents.causes import percent, quoted
+from casewatch.incidents.causes import percent
 from casewatch.incidents.detector import mean_wait
 from casewatch.verdicts.envelope import moment
 
@@ -37,7 +38,7 @@ def summary_of(incident: Incident, signal: Record, usual_wait: float | None, exa
         case "slower" | "faster":
             now = spoken(mean_wait(signal["run_sum"], signal["run_trials"]))
             words = f"{cases} take {'over' if symptom.kind == 'slower' else 'under'} {spoken(symptom.limit)} "
-            words += f"from {step} to {quoted(symptom.next)}, {since} ({shares}); "
+            words += f"from {step} to {quoted(symptom.next or END)}, {since} ({shares}); "
             words += f"it now typically takes {now}, and usually {spoken(usual_wait or 0)}"
         case _:
             change = "fallen to" if symptom.kind == "fewer-arrivals" else "jumped to"

@@ -11,6 +11,10 @@ class ModelSettings(Section):
     path: Annotated[
         str | None, Meta(description="The model to start from (`--model`): ours, or a drawn `.bpmn` or `.pnml`.")
     ] = None
+    pool: Annotated[
+        str | None,
+        Meta(description="The pool of a BPMN file to use, by name or id. Unset: the one whose tasks the log has."),
+    ] = None
     refresh: Annotated[bool, Meta(description="Keep rediscovering. False keeps the first model.")] = True
     warmup_cases: Annotated[Count, Meta(description="Closed cases needed for the first model.")] = 100
     window_cases: Annotated[Count, Meta(description="The most closed cases that a model learns from.")] = 5_000

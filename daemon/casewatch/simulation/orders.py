@@ -64,7 +64,7 @@ class Trouble:
 
     def left(self, times: Floats) -> Floats:
         """The seconds that it still lasts at each time, or 0 where it is not on."""
-        return np.where(times < self.start, 0, np.maximum(self.seconds - (times - self.start) % self.every, 0))
+        return np.where(times < self.start, 0, np.maximum(self.seconds - np.abs(times - self.start) % self.every, 0))
 
 
 # For a feed that runs for ever: after four calm minutes, one trouble every five.

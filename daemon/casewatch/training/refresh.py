@@ -1,8 +1,10 @@
 """Decides when to rediscover, and from which cases. It has no clock and trains nothing itself."""
 
+from collections import deque
+
 import numpy as np
 
-from casewatch.cases.traces import STILL_OPEN, Traces
+from casewatch.cases.traces import DEVIATING, STILL_OPEN, Traces
 from casewatch.incidents.alerts import drift_alert
 from casewatch.incidents.board import Incident
 from casewatch.incidents.drift import DriftMonitor
@@ -16,6 +18,9 @@ from casewatch.verdicts.records import Alert
 from casewatch.verdicts.triage import Triage
 
 _FEWEST_NEW_CASES = 20
+# A model is out of date when this many more cases deviate than usual, and no incident accounts for them.
+_STALE_CASES, _STALE_FACTOR, _CALM_SHARE = 15, 1.5, 0.02
+_STALE_WINDOW_SHARE = 0.05  # of the window must be new even then
 _FULL_SHARE = 0.7  # of the window's limits; a model that learned from less is refreshed as the window grows
 
 
@@ -30,6 +35,8 @@ class Refresher:
         self._changed = False  # and no challenge has answered that yet
         self._answering = False
         self._accepted = self._learning_accepted = False  # an incident was; and the challenge under way has its cases
+        self._deviating = 0  # of the new cases
+        self._deviating_shares = deque([0.0], 3)  # between the last few challenges
         # The rest are case numbers of the window.
         self._challenged_at = self._challenged_before = 0
         self._learned_at = 0  # the model in use has seen no case from here on
@@ -65,7 +72,8 @@ class Refresher:
             self._changed = self._accepted = True
 
     def observe(self, cases: Traces, woken: list[str]) -> list[Alert]:
-        self._window.add(self._quarantine.admit(cases, woken), woken)
+        self._window.add(admitted := self._quarantine.admit(cases, woken), woken)
+        self._deviating += int(np.count_nonzero(admitted.flags & DEVIATING))
         still_open = cases.flags & STILL_OPEN != 0
         closed = self._quarantine.flowing(cases.take(~still_open) if still_open.any() else cases)
         drifts = self._drift.observe(closed) if len(closed) else []
@@ -98,6 +106,8 @@ class Refresher:
         if lacking > 0 and len(window.activities) < _FULL_SHARE * self._limits.window_events:
             self._retry_at = self.reported + min(int(lacking), _FEWEST_NEW_CASES)
             return None
+        self._deviating_shares.append(self._deviating / max(self.new_cases, 1))
+        self._deviating = 0
         self._challenged_before, self._challenged_at = self._challenged_at, self.reported
         self._answering, self._changed = self._changed, False
         self._learning_accepted, self._accepted = self._accepted, False
@@ -129,4 +139,12 @@ class Refresher:
         if not self._limits.refresh and self.model and self.model.knows_the_process:
             return False
         grown = self.young and self.new_cases >= max(self._size[0] // 2, _FEWEST_NEW_CASES)
-        return self.urgent or grown or self.new_cases >= self._limits.refresh_cases or (overdue and self.new_cases > 0)
+        usual = _STALE_FACTOR * max(min(self._deviating_shares), _CALM_SHARE) * self.new_cases
+        stale = self._deviating >= usual + _STALE_CASES and self.new_cases >= _STALE_WINDOW_SHARE * self._size[0]
+        return (
+            self.urgent
+            or grown
+            or stale
+            or self.new_cases >= self._limits.refresh_cases
+            or (overdue and self.new_cases > 0)
+        )

@@ -29,7 +29,8 @@ _LONG_WEEKEND = 5 * DAY
 _SEASON_SHARE = 0.05  # of the events, which is enough for a change of clocks to blur the edges of the day
 _MIDNIGHTS = 3  # the times of day, in UTC, that bare dates of one zone come to
 _ROOM = 0.4  # of the time that a slowish case takes
-_ABANDONED = 0.01  # of the cases that reach an activity. If more stop there, that is part of the process
+_ABANDONED = 0.01  # of all cases may stop at an activity where one that does is news, if finished ones say so
+_STRAY_ENDS = 0.002  # and if they do not
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,12 +65,12 @@ def learn_timing(traces: Traces, settings: Settings, previous: TimingTables | No
     size, traces = len(traces.vocabulary.activities), traces.take(traces.flags & STILL_OPEN == 0)
     recent, history = recall(traces, previous.history if previous else None)
     pairs, bounds = np.zeros(0, np.int64), np.zeros((size, 4), np.int64)
-    regular = False
+    regular, room = False, 0
     if len(traces) < len(traces.times) and (room := _room(traces, recent.since)):
         pairs, bounds, regular = _limits(traces, room)
         if room < _LONG_WEEKEND:  # a wait of hours may yet run into one
             bounds[(bounds[:, LATEST] > DAY // 24) & (bounds[:, LATEST] < _LONG_WEEKEND), LATEST] = _LONG_WEEKEND
-    going_on, sure, final = _endings(traces, regular)
+    going_on, sure, final = _endings(traces, regular, room >= 2 * bounds[:size, LATEST])
     stall_after = np.where(going_on & settings.timing.stalls, bounds[:size, LATEST], NO_LIMIT)
 
     given_up = tuple(np.flatnonzero(going_on & ~sure).tolist())
@@ -164,15 +165,20 @@ def _row(sample: Ints, soonest: int, latest: int) -> tuple[int, int, int, int]:
     return soonest, percentile(kept, 1), percentile(kept, 99), latest
 
 
-def _endings(traces: Traces, regular: bool) -> tuple[Bools, Bools, Bools]:
+def _endings(traces: Traces, regular: bool, seasoned: Bools) -> tuple[Bools, Bools, Bools]:
     """For each activity: whether cases usually go on from it, whether enough do for one that stops to be news, and
     whether they usually end there.
     """
     size, lasts = len(traces.vocabulary.activities), traces.activities[traces.offsets[1:] - 1]
     events = np.bincount(traces.activities, minlength=size)
     silent = np.bincount(lasts[traces.flags & (ENDED | MISSING_END) == 0], minlength=size)
-    going_on, sure = 2 * silent <= events, silent <= _ABANDONED * events
+    going_on = 2 * silent <= events
     if 2 * np.count_nonzero(traces.flags & ENDED) > len(traces):
+        sure = going_on & (silent <= _ABANDONED * len(traces))
         return going_on if regular else sure, sure, np.zeros(size, np.bool_)
-    # Cases that stop at an unusual activity are the last to time out, so an irregular process's window may lack them.
-    return going_on & regular, sure & (events >= _FEWEST_IRREGULAR), ~going_on
+    # Cases that stop at an unusual activity are the last to time out, so a young or irregular window may lack them.
+    return (
+        going_on & regular,
+        (silent <= _STRAY_ENDS * len(traces)) & (events >= _FEWEST_IRREGULAR) & seasoned,
+        ~going_on,
+    )

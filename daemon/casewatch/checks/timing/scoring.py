@@ -21,6 +21,7 @@ from casewatch.settings.rules import DAY_MINUTES, DAYS
 # The limits are learned so that passing one is worth an alert. Within them, timing says nothing about a case.
 QUIET = -20.0
 _BREACH, _MOST = 2.0, 6.0  # log odds just past a limit, and far past it
+_MOST_TOLD = 50  # events of one case
 _DURATION, _WEEKDAY, _HOUR = range(3)
 
 
@@ -100,7 +101,7 @@ class TimingCheck(Check[TimingTables]):
         first, stop = traces.offsets[case : case + 2].tolist()
         events = (first + np.flatnonzero(odds[first:stop] > 0)).tolist()
         deviations = []
-        for event in sorted(events, key=lambda event: -odds[event]):
+        for event in sorted(events, key=lambda event: -odds[event])[:_MOST_TOLD]:
             reason, row = reasons[event].tolist()
             name = traces.vocabulary.activities[traces.activities[event]]
             describe = (
@@ -176,6 +177,3 @@ def _listed(days: list[str]) -> str:
     if len(days) > 2 and DAYS.index(days[-1]) - DAYS.index(days[0]) < len(days):
         return f"{days[0]} to {days[-1]}"
     return series(days, "or")
-
-
-_spoken = spoken

@@ -132,7 +132,7 @@ class IncidentDesk:
             self._share(ledger.QUESTION, None)
         else:
             self._asking, self._token = asking, uuid.uuid4().hex
-            self._share(ledger.QUESTION, msgspec.msgpack.encode(ledger.Asked(self._token, question)))
+            self._share(ledger.QUESTION, ledger.encode(ledger.Asked(self._token, question)))
 
     def _hear_operators(self) -> None:
         if self._words_seen != self._registry.shared_changes:

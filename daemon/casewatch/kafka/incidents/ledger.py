@@ -16,10 +16,13 @@ from casewatch.errors import InputError
 from casewatch.incidents.board import Board, Incident
 from casewatch.incidents.inquiry import Question
 from casewatch.kafka.registry.registry import LiveRegistry, ModelRegistry, shared_record
+from casewatch.storage import encode_array
 
 INCIDENT, ACCEPTANCE = "incident/", "acceptance/"
 USUAL, QUESTION, STATE = "incidents/usual", "incidents/question", "incidents/state/"
 _LONGEST_NOTE = 2_000
+
+encode = msgspec.msgpack.Encoder(enc_hook=encode_array).encode
 
 
 class Acceptance(msgspec.Struct):
@@ -39,8 +42,8 @@ def under(shared: Mapping[str, bytes], prefix: str) -> dict[str, bytes]:
 
 
 def board_values(board: Board) -> dict[str, bytes]:
-    values = {INCIDENT + incident.id: msgspec.msgpack.encode(incident) for incident in board.incidents}
-    return {USUAL: msgspec.msgpack.encode(msgspec.structs.replace(board, incidents=[])), **values}
+    values = {INCIDENT + incident.id: encode(incident) for incident in board.incidents}
+    return {USUAL: encode(msgspec.structs.replace(board, incidents=[])), **values}
 
 
 def board_of(registry: ModelRegistry) -> Board:
@@ -84,4 +87,4 @@ def undo_acceptance(registry: LiveRegistry, incident_id: str, by: str) -> Incide
 
 
 def _say(registry: LiveRegistry, incident: Incident, word: Acceptance) -> None:
-    registry.write([shared_record(ACCEPTANCE + incident.id, msgspec.msgpack.encode(word))])
+    registry.write([shared_record(ACCEPTANCE + incident.id, encode(word))])

@@ -1,0 +1,1 @@
+"""Prints the tables of docs/incidents.md."""

@@ -1,0 +1,82 @@
+"""Seeded incidents among orders with twenty further attributes, some of them correlated."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks.tables import header, row
+from casewatch.cases.whole_log import traces_of
+from casewatch.offline.monitor import Monitor
+from casewatch.settings import Settings
+from casewatch.simulation.orders import Trouble, order_events
+from casewatch.training.learning import train
+from tests.support.cases import settings_with
+from tests.support.incidents import replayed
+
+INCIDENTS = 100
+START, SECONDS = 150, 270
+KINDS = {"bug": 0.08, "declines": 0.4, "slow": 3.0}  # kind: size
+
+
+def attributes(random, troubled, later, blamed):
+    """By order. Half of the fields copy another for 60% to 90% of the orders, and three hold identifiers or numbers.
+
+    After the start, 85% to 100% of the troubled orders have the blamed value, which other orders have as they did.
+    """
+    count, columns = len(troubled), []
+    for field in range(17):
+        size = int(random.integers(2, 12))
+        codes = random.choice(size, count, p=random.dirichlet(np.full(size, 3)))
+        if field == 0:
+            codes = np.where(random.random(count) < random.uniform(0.03, 0.3), size, codes)
+            if blamed:
+                codes[troubled & later & (random.random(count) < random.uniform(0.85, 1))] = size
+            value = f"v{size}"
+        elif field % 2:
+            source = columns[0 if field < 7 else int(random.integers(field))]
+            codes = np.where(random.random(count) < random.uniform(0.6, 0.9), source, random.permutation(source))
+        columns.append(codes)
+    names = [f"field-{number}" for number in random.permutation(17)]
+    values = {name: np.char.add("v", codes.astype(str)) for name, codes in zip(names, columns, strict=True)}
+    values |= {"number": np.arange(count) + 10**6, "session": np.char.add("s", random.permutation(count).astype(str))}
+    return values | {"weight": random.lognormal(0, 1, count).round(2)}, (names[0], value)
+
+
+def first_causes(seed, model, blamed):
+    """The truth, and the first cause when the incident opened and at its last record."""
+    kind = list(KINDS)[seed % len(KINDS)]
+    events, labels = order_events(SECONDS, [Trouble(kind, START, size=KINDS[kind])], seed)
+    orders, random = np.array([int(case[6:]) for case in events.case_ids]), np.random.default_rng(seed)
+    troubled = np.array([label.kind == kind for label in labels])
+    if kind == "slow":  # only some orders are slow: the rest ship as they would have
+        troubled &= random.random(len(labels)) < 0.3
+        times, calm = events.times.copy(), order_events(SECONDS, [], seed)[0]
+        usual = dict(zip(zip(calm.case_ids, calm.activities, strict=True), calm.times.tolist(), strict=True))
+        for at in np.flatnonzero(~troubled[orders]).tolist():
+            times[at] = usual[events.case_ids[at], events.activities[at]]
+        order = np.argsort(times, kind="stable")
+        cases, steps = (np.array(column, object)[order].tolist() for column in (events.case_ids, events.activities))
+        events, orders = replace(events, case_ids=cases, activities=steps, times=times[order]), orders[order]
+    values, truth = attributes(random, troubled, np.arange(len(labels)) >= troubled.argmax(), blamed)
+    events = replace(events, attributes={name: column[orders].tolist() for name, column in values.items()})
+    found = replayed(events, monitor=Monitor(settings_with(model__refresh=False), model), verdicts=False)
+    records = [alert["data"] for alert in found.alerts if ".incident." in alert["type"]]
+    records = [data for data in records if data["incident"] == records[0]["incident"]]
+    named = [next(((each["field"], each["value"]) for each in data["causes"]), None) for data in records]
+    return (truth if blamed else None), named
+
+
+def table():
+    calm = order_events(300, seed=999)[0]
+    model = train(traces_of(replace(calm, attributes={}), Settings()), Settings())
+    header("Incidents", "Opened", "Right when it opens", "Right at its last record")
+    for blamed, count in ((True, INCIDENTS), (False, INCIDENTS // 2)):
+        counts = Counter()
+        for seed in range(count):
+            truth, named = first_causes(1000 * blamed + seed, model, blamed)
+            counts.update(opened=bool(named), first=named[:1] == [truth], last=named[-1:] == [truth])
+        row(
+            f"{count} {'with a cause' if blamed else 'without one'}",
+            *(counts[key] for key in ("opened", "first", "last")),
+        )
