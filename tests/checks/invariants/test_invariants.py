@@ -179,3 +179,7 @@ def test_with_many_activities_only_the_commonest_have_rules_between_them():
     skipping = traces.take(np.array([0]))
     skipping = replace(skipping, activities=np.where(skipping.activities == 5, 199, skipping.activities))
     assert wide.judge(skipping).explain(0)[0].expected == ["step 5"]
+
+
+def test_a_case_that_is_done_over_and_over_is_one_fault():
+    assert told(new(["sabxpqe" * 1000]))[0] == ("rework", 7, "'s' was done 1,000 times")

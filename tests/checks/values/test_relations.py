@@ -141,3 +141,12 @@ def test_a_number_that_the_stream_has_rounded_is_still_the_same_but_a_cent_is_no
     assert not check().judge(traces).scores.any()
     paid[:] = exact + 0.01
     assert (check().judge(traces).scores[paying] > ValuesCheck.threshold).mean() > 0.99
+
+
+def test_two_steps_of_different_groups_are_told_to_have_the_same_user():
+    draw = random.Random(0)
+    users = [(f"clerk {draw.randrange(30)}", f"manager {draw.randrange(5)}") for _ in range(1000)]
+    users[:4] = [(clerk, clerk) for clerk, _ in users[:4]]
+    found = flagged([[("ask", {"user": one}), "file", ("approve", {"user": other})] for one, other in users])
+    assert list(found) == [0, 1, 2, 3]
+    assert all("'ask' and 'approve' have the same user" in own[0].summary for own in found.values())

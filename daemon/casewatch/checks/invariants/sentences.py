@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from casewatch.checks.invariants import tables as kinds
 from casewatch.checks.invariants.tables import NO_TERM, InvariantTables
 from casewatch.checks.words import MOST_EXPECTED, series
 from casewatch.settings.alerts import Kind
+
+_MOST_FAULTS = 10
 
 
 class _Breach(NamedTuple):
@@ -45,7 +48,9 @@ def explain(tables: InvariantTables, scores: Floats, traces: Traces, breaches: B
         _Breach(*rule[:-1], score, position)  # type: ignore[call-arg]
         for rule, score, position in zip(rules, scores[own.rules].tolist(), positions, strict=True)
     ]
-    return sorted(_Account(tables, traces, case, found).deviations(), key=lambda deviation: -deviation.score)
+    return sorted(
+        islice(_Account(tables, traces, case, found).deviations(), _MOST_FAULTS), key=lambda deviation: -deviation.score
+    )
 
 
 class _Account:
@@ -98,9 +103,10 @@ class _Account:
         """Steps that were done again one after another are one fault."""
         one = min(breaches, key=lambda one: (self._positions[one.a][one.b], -one.a))
         position = stop = self._positions[one.a][one.b]
-        while again := [other.a for other in breaches if stop in self._positions[other.a][other.b :]]:
-            self._strike(*again)
+        excess = {self._positions[other.a][other.b] for other in breaches}
+        while stop in excess:
             stop += 1
+        self._strike(*(other.a for other in breaches if self._positions[other.a][other.b] < stop))
         name, limit = self._quoted(one.a), "only once" if one.b == 1 else f"at most {_times(one.b)}"
         words = f"{name} was done {_times(len(self._positions[one.a]))}; {one.held} cases with it have it {limit}"
         return self._deviation("rework", position, one.score, words)

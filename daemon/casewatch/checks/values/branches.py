@@ -19,7 +19,7 @@ _VALUE_CASES = 10  # for a category's value to be part of a condition
 
 def propose_branches(survey: Survey) -> Iterator[Proposal]:
     # A category that changes with each step, such as the user, follows from the path and does not decide it.
-    columns = [*survey.having(Role.NUMBER), *filter(survey.is_settled, survey.having(Role.CATEGORY))]
+    columns = [*survey.having(Role.NUMBER), *survey.settled]
     for at, other in enumerate(survey.activities.tolist() if columns else ()):
         activity, events = _join(survey, at)
         events = thinned(events[survey.traces.flags[survey.cases[events]] & MISSING_START == 0], _MOST_CASES)

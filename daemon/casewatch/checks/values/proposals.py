@@ -9,6 +9,7 @@ from casewatch.checks.confidence import FEWEST_CASES, MOST_BROKEN
 from casewatch.checks.fields import COMMON, Role
 from casewatch.checks.values.survey import Proposal, Survey, thinned
 from casewatch.checks.values.tables import ANY, DIFFERENT, ENTRY, FIXED, KNOWN, SAME, TIME, WITHIN
+from casewatch.samples import numbered
 
 _SAMPLE = 400  # cases, which show a relation that nearly always holds
 _COMPARISONS = 400_000  # an activity, to show that two values are equal less often than by chance
@@ -21,6 +22,7 @@ _STRAYS = 0.001  # of cases, which may lie in the gap below a deadline
 
 def propose_relations(survey: Survey) -> Iterator[Proposal]:
     known = {column: _known_values(survey, column) for column in survey.having(Role.CATEGORY)}
+    settled = survey.settled
     for at, activity in enumerate(survey.activities.tolist()):
         events = survey.reaching(at)
         sample = thinned(events, _SAMPLE)
@@ -37,8 +39,9 @@ def propose_relations(survey: Survey) -> Iterator[Proposal]:
         fresh = [column for column in fresh if column in varied]
         yield from _fixed(survey, activity, events, fresh)
         sample = thinned(events, max(_COMPARISONS // (len(fresh) * len(survey.activities) or 1), _SAMPLE))
-        for column in fresh:
-            yield from _compared(survey, activity, sample, column)
+        telling = _telling(before[:, settled], readings[:, fresh])
+        for column, shares in zip(fresh, telling.T, strict=True):
+            yield from _compared(survey, activity, sample, column, settled[shares.argmax()] if settled else None)
         yield from _deadline(survey, activity, thinned(events, _COMPARISONS // len(survey.activities)))
 
 
@@ -54,13 +57,20 @@ def _agreement(values: Floats, others: Floats) -> Floats:
     return np.asarray(np.count_nonzero(values == others, axis=0) / np.where(both >= FEWEST_CASES, both, np.nan))
 
 
+def _telling(keys: Floats, values: Floats) -> Floats:
+    """[column of keys, column of values]: how often two rows with the same key have the same value."""
+    shares = np.zeros((keys.shape[1], values.shape[1]))
+    for at, order in enumerate(np.argsort(keys, axis=0, kind="stable").T if values.size else ()):
+        twins = np.flatnonzero(np.diff(keys[order, at]) == 0)
+        shares[at] = _agreement(values[order[twins]], values[order[twins + 1]])
+    return np.nan_to_num(shares)
+
+
 def _known_values(survey: Survey, column: int) -> Records | None:
     """Each activity's values, if nearly every value is either common there or unique. `table` is the activity."""
     traces, codes = survey.traces, survey.readings[:, column]
     present = ~np.isnan(codes)
-    keys, of_event = np.unique(
-        traces.activities[present].astype(np.int64) << 32 | codes[present].astype(np.int64), return_inverse=True
-    )
+    keys, of_event = numbered(traces.activities[present].astype(np.int64) << 32 | codes[present].astype(np.int64))
     pairs = distinct(of_event << 32 | survey.cases[present])
     cases = np.bincount(pairs >> 32)
     rare = (cases > 1) & (cases < COMMON * survey.support[keys >> 32])
@@ -74,16 +84,13 @@ def _known_values(survey: Survey, column: int) -> Records | None:
 def _fixed(survey: Survey, activity: int, events: Ints, columns: list[int]) -> Iterator[Proposal]:
     """For each column, the one that tells its value in the most cases."""
     best: dict[int, tuple[int, int, Records]] = {}
-    sample = thinned(events, 2 * _SAMPLE)
-    for source in survey.having(Role.CATEGORY, Role.CASE_KEY) if columns else ():
-        ordered = sample[np.argsort(survey.latest[sample, source], kind="stable")]
-        keys, values = survey.latest[ordered, source], survey.readings[ordered][:, columns]
-        twins = np.flatnonzero(keys[1:] == keys[:-1])
-        for column in np.compress(_agreement(values[twins], values[twins + 1]) >= _NEARLY_ALL, columns).tolist():
-            if column != source:
-                entries = _table(survey.latest[events, source], survey.readings[events, column])
-                if (gain := entries["agreeing"].sum() - len(entries)) > best.get(column, (0,))[0]:
-                    best[column] = gain, source, entries
+    sample, sources = thinned(events, 2 * _SAMPLE), survey.having(Role.CATEGORY, Role.CASE_KEY)
+    telling = _telling(survey.latest[sample][:, sources], survey.readings[sample][:, columns]) >= _NEARLY_ALL
+    for source, column in ((sources[one], columns[other]) for one, other in np.argwhere(telling).tolist()):
+        if column != source:
+            entries = _table(survey.latest[events, source], survey.readings[events, column])
+            if (gain := entries["agreeing"].sum() - len(entries)) > best.get(column, (0,))[0]:
+                best[column] = gain, source, entries
     for column, (_, source, entries) in best.items():
         yield Proposal(FIXED, activity, column, ANY, source, entries=entries)
 
@@ -111,7 +118,7 @@ def _table(keys: Floats, values: Floats) -> Records:
     return table
 
 
-def _compared(survey: Survey, activity: int, events: Ints, column: int) -> Iterator[Proposal]:
+def _compared(survey: Survey, activity: int, events: Ints, column: int, grouping: int | None) -> Iterator[Proposal]:
     """With the same field at each earlier activity, and a number with the other numbers."""
     values, earlier = survey.readings[events, column, None], survey.earlier(events)
     others = np.where(earlier >= 0, survey.readings[earlier, column], np.nan)
@@ -125,37 +132,31 @@ def _compared(survey: Survey, activity: int, events: Ints, column: int) -> Itera
             yield Proposal(SAME, activity, column, ANY, source)
     if survey.roles[column] is Role.CATEGORY and len(apart := np.flatnonzero(agreement < COMMON)):
         present = ~np.isnan(values[:, 0])
-        avoided = _avoided(survey, events[present], column, others[present][:, apart])
+        groups = np.zeros(len(events)) if grouping is None else survey.latest[events, grouping]
+        avoided = _avoided(values[present, 0], others[present][:, apart], groups[present])
         yield from (Proposal(DIFFERENT, activity, column, other, column) for other in survey.activities[apart[avoided]])
 
 
-def _avoided(survey: Survey, events: Ints, column: int, earlier: Floats) -> Bools:
-    """By column of `earlier`: whether the events have its value far less often than they would by chance.
+def _avoided(values: Floats, earlier: Floats, groups: Floats) -> Bools:
+    """By column of `earlier`: whether chance cannot be why only a few values equal it.
 
-    Chance depends on who could have done the step, such as the managers of the case's own department. So it is
-    taken among the cases that agree on the field which best tells the value.
+    Either they would be many more, or the two steps are done by different people and they would be far fewer. Chance
+    depends on who could have done the step, such as the managers of the case's own department: hence the groups.
     """
-    codes = survey.readings[events, column].astype(np.int64)
-    others = np.nan_to_num(earlier, nan=-1).astype(np.int64)
-    equal = np.count_nonzero(others == codes[:, None], axis=0)
-    possible: Bools = np.isin(others, codes).sum(axis=0) > equal
-    if not possible.any():
-        return possible
+    codes, others, within = (np.nan_to_num(one + 1).astype(np.int64) for one in (values[:, None], earlier, groups))
+    equal = np.count_nonzero(others == codes, axis=0)
 
-    def chance(groups: Ints, wanted: Ints) -> Floats:
-        """Summed over the events: the share of the others in its group that have the wanted value."""
-        pairs, counts = np.unique_counts(groups << 32 | codes)
-        keys = groups[:, None] << 32 | wanted
+    def chance(group: Ints) -> Floats:
+        """Summed over the events: the share of the others in its group that have its earlier value."""
+        pairs, counts = np.unique_counts(group[:, None] << 32 | codes)
+        keys = group[:, None] << 32 | others
         at = pairs.searchsorted(keys).clip(max=len(pairs) - 1)
-        alike = counts[at] * (pairs[at] == keys) - (wanted == codes[:, None])
-        return np.asarray((1 / np.maximum(np.bincount(groups)[groups] - 1, 1)) @ alike)
+        alike = counts[at] * (pairs[at] == keys) - (others == codes)
+        return np.asarray((1 / np.maximum(np.bincount(group)[group] - 1, 1)) @ alike)
 
-    sources = [source for source in survey.having(Role.CATEGORY) if source != column]
-    groupings = np.nan_to_num(survey.before(events)[:, sources] + 1).astype(np.int64).T
-    whole = np.zeros_like(codes)
-    best = max([whole, *groupings], key=lambda groups: chance(groups, codes[:, None])[0])
-    expected = np.maximum(chance(whole, others), chance(best, others))
-    return np.asarray((expected >= _CLEAR * equal) & (expected - equal >= _CLEAR * np.sqrt(expected)) & possible)
+    expected = np.maximum(chance(within), chance(np.zeros_like(within)))
+    shunned = (expected >= _CLEAR * equal) & (expected - equal > _CLEAR * np.sqrt(expected))
+    return np.asarray(shunned | (equal >= _CLEAR * np.maximum(expected, 1)))
 
 
 def _deadline(survey: Survey, activity: int, events: Ints) -> Iterator[Proposal]:

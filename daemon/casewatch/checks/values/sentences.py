@@ -20,7 +20,8 @@ def explain(relations: Relations, scores: Floats, traces: Traces, breaches: Brea
     telling = min(scores[own.rules].max(initial=0), THRESHOLD)
     account, deviations = _Account(relations, traces.take(np.array([case]))), []
     told: set[int] = set()
-    for at in np.lexsort((-scores[own.rules], own.events)).tolist():
+    vague = relations.rules["kind"][own.rules] == kinds.KNOWN  # any other reason for the same value says more
+    for at in np.lexsort((-scores[own.rules], vague, own.events)).tolist():
         rule, score = relations.rules[own.rules[at]], scores[own.rules[at]]
         columns = {rule["column"], rule["source"] if rule["kind"] <= kinds.FIXED else rule["column"]}
         if score >= telling and told.isdisjoint(columns):

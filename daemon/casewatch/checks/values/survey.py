@@ -39,6 +39,7 @@ class Survey:
         self.roles = {column: profile.roles[field] for column, field in enumerate(sorted(fields), 1)}
         self.readings = readings_of(self.columns, traces.times, traces.values, traces.numbers)
         self.latest = self._carried_forward()  # [event, column]: the case's value after that event
+        self.settled = list(filter(self._is_settled, self.having(Role.CATEGORY)))
 
         size = len(traces.vocabulary.activities)
         pairs, events = np.unique(self.cases * size + traces.activities, return_index=True)
@@ -52,7 +53,7 @@ class Survey:
     def having(self, *roles: Role) -> list[int]:
         return [column for column, role in self.roles.items() if role in roles]
 
-    def is_settled(self, column: int) -> bool:
+    def _is_settled(self, column: int) -> bool:
         """Whether most cases keep the first value that they get."""
         values = self.latest[:, column]
         changes = (np.abs(np.diff(values)) > 0) & (self.cases[1:] == self.cases[:-1])
