@@ -35,7 +35,7 @@ def learn_invariants(traces: Traces) -> tuple[InvariantTables, Floats, Breaches]
     rules = tables.rules
     outcome = evaluate(index_of(tables), traces)._replace(applied=rules["applied"].astype(np.int64))
     rules["score"], held_out = weigh(outcome, rules["kind"].astype(np.int64), len(traces))
-    kept = held_out > 0
+    kept = (held_out > 0) & ~((rules["kind"] == ABSENCE) & np.isin(rules["subject"], _usual_somewhere(counts)))
     return _only(tables, kept), held_out[kept], outcome.breaches.of_rules(kept)
 
 
@@ -65,6 +65,15 @@ def _together(counts: Codes) -> Ints:
     """[term, term]: the cases that have both."""
     present = (counts > 0).astype(np.float32)
     return (present.T @ present).astype(np.int64)
+
+
+def _usual_somewhere(counts: Codes) -> Ints:
+    """The terms that belong to a small but ordinary branch, and are no rarity there."""
+    together = _together(counts)
+    support = together.diagonal()
+    branches = support >= max(COMMON * len(counts), FEWEST_CASES)
+    within = (together >= _NEARLY_ALL * support[:, None]) & (together > MOST_BROKEN * support)
+    return np.flatnonzero((within & branches).any(axis=1))
 
 
 def _choices(together: Ints) -> list[list[int]]:

@@ -13,9 +13,9 @@ from casewatch.checks.values.survey import Survey
 from casewatch.checks.values.tables import ENTRY, NO_TABLE, RULE, Relations
 
 
-def learn_relations(traces: Traces, profile: FieldProfile) -> tuple[Relations, Floats, Breaches]:
+def learn_relations(traces: Traces, profile: FieldProfile, user: int | None) -> tuple[Relations, Floats, Breaches]:
     """The relations, and each rule's held-out score with its breaches in the traces."""
-    survey = Survey(traces, profile)
+    survey = Survey(traces, profile, user)
     proposals = sorted((*propose_relations(survey), *propose_branches(survey)), key=lambda one: one.activity)
     rules, tables = np.zeros(len(proposals), RULE), [np.zeros(0, ENTRY)]
     for name in ("kind", "activity", "column", "other", "source", "low", "high"):

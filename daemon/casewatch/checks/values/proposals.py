@@ -130,7 +130,7 @@ def _compared(survey: Survey, activity: int, events: Ints, column: int, grouping
         sources = [source for source in survey.having(Role.NUMBER) if source != column]
         for source in np.compress(_agreement(values, survey.before(events)[:, sources]) >= _NEARLY_ALL, sources):
             yield Proposal(SAME, activity, column, ANY, source)
-    if survey.roles[column] is Role.CATEGORY and len(apart := np.flatnonzero(agreement < COMMON)):
+    if column in survey.people and len(apart := np.flatnonzero(agreement < COMMON)):
         present = ~np.isnan(values[:, 0])
         groups = np.zeros(len(events)) if grouping is None else survey.latest[events, grouping]
         avoided = _avoided(values[present, 0], others[present][:, apart], groups[present])
@@ -156,7 +156,9 @@ def _avoided(values: Floats, earlier: Floats, groups: Floats) -> Bools:
 
     expected = np.maximum(chance(within), chance(np.zeros_like(within)))
     shunned = (expected >= _CLEAR * equal) & (expected - equal > _CLEAR * np.sqrt(expected))
-    return np.asarray(shunned | (equal >= _CLEAR * np.maximum(expected, 1)))
+    # One person who belongs to both groups is no fault.
+    people = np.array([len(distinct(own[own == codes[:, 0]])) for own in others.T])
+    return np.asarray(shunned | ((equal >= _CLEAR * expected) & (people >= _CLEAR)))
 
 
 def _deadline(survey: Survey, activity: int, events: Ints) -> Iterator[Proposal]:
@@ -169,13 +171,21 @@ def _deadline(survey: Survey, activity: int, events: Ints) -> Iterator[Proposal]
     adjacent = np.count_nonzero(earlier == events[:, None] - 1, axis=0) > (1 - COMMON) * counts
     distant = np.flatnonzero((counts >= max(_DEADLINE_CASES, len(events) / 2)) & ~adjacent)
     earlier, counts = earlier[:, distant], counts[distant]
-    elapsed = np.sort(np.where(earlier >= 0, times[events, None] - times[earlier], np.nan), axis=0)
-    median, usual = (elapsed[(share * counts).astype(np.int64), np.arange(len(counts))] for share in (0.5, 1 - COMMON))
+    elapsed = np.where(earlier >= 0, times[events, None] - times[earlier], np.nan)
+    median, usual = _median_and_usual(elapsed, counts)
     spread = np.maximum(usual / np.maximum(median, 1), _LEAST_SPREAD)  # a ratio, as durations vary in proportion
     limits = usual * spread**2
     near, beyond = (np.count_nonzero(elapsed > edge, axis=0) for edge in (usual * spread, limits))
     clear = (median > 0) & (spread <= _CLEAR) & (near - beyond <= _STRAYS * counts + beyond / 2)
+    # Where the time only counts the steps, a case is long and not late.
+    clear &= np.less(*_median_and_usual(elapsed / (events[:, None] - earlier), counts))
     clear &= _CLEAR * limits < np.ptp(times)  # a window that is not much longer holds only the quick cases
     if clear.any():
         best = np.where(clear, limits - median, np.inf).argmin()
         yield Proposal(WITHIN, activity, TIME, survey.activities[distant[best]], low=median[best], high=limits[best])
+
+
+def _median_and_usual(durations: Floats, counts: Ints) -> tuple[Floats, Floats]:
+    """By column, which holds so many besides NaN: the median, and the longest but for an uncommon few."""
+    ascending, columns = np.sort(durations, axis=0), np.arange(len(counts))
+    return ascending[counts // 2, columns], ascending[((1 - COMMON) * counts).astype(np.int64), columns]

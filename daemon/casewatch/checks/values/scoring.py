@@ -8,6 +8,7 @@ from casewatch.arrays import Bools, Flags, Floats
 from casewatch.cases.traces import Steps, Traces
 from casewatch.cases.vocabulary import Vocabulary
 from casewatch.checks.confidence import FEWEST_CASES, THRESHOLD, Breaches
+from casewatch.checks.consistency.profile import user_field
 from casewatch.checks.contract import WHOLE_CASE, Check, Context, Deviation, Findings, Learned, TrainingSet
 from casewatch.checks.fields import profile_fields
 from casewatch.checks.values.extremes import EXTREME, explain_extremes, learn_extremes, outside
@@ -39,7 +40,8 @@ class ValuesCheck(Check[ValueTables]):
         tables = learn_extremes(traces, profile)
         if len(traces) < FEWEST_CASES:
             return Learned(tables)
-        relations, held_out, breaches = learn_relations(traces, profile)
+        user = user_field(traces.vocabulary.fields, training.settings)
+        relations, held_out, breaches = learn_relations(traces, profile, user)
         tables = replace(tables, relations=relations)
         held_out = held_out * _in_force(relations, traces.vocabulary, training.settings)
         return Learned(tables, _findings(tables, held_out, traces, breaches))

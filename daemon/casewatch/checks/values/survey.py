@@ -31,12 +31,14 @@ class Proposal(NamedTuple):
 
 
 class Survey:
-    def __init__(self, traces: Traces, profile: FieldProfile) -> None:
+    def __init__(self, traces: Traces, profile: FieldProfile, user: int | None) -> None:
+        """`user` is the field that says who did a step. If that is unknown, any category may."""
         self.traces, self.cases = traces, traces.owners
         usable = profile.having(Role.CATEGORY, Role.NUMBER, Role.CASE_KEY)
         fields = sorted(usable, key=lambda field: np.count_nonzero(traces.values[:, field] == MISSING))[:_MOST_FIELDS]
         self.columns = np.array([(field, profile.roles[field] is Role.NUMBER) for field in sorted(fields)], COLUMN)
         self.roles = {column: profile.roles[field] for column, field in enumerate(sorted(fields), 1)}
+        self.people = [one for one in self.having(Role.CATEGORY) if user in (None, self.columns["field"][one - 1])]
         self.readings = readings_of(self.columns, traces.times, traces.values, traces.numbers)
         self.latest = self._carried_forward()  # [event, column]: the case's value after that event
         self.settled = list(filter(self._is_settled, self.having(Role.CATEGORY)))
