@@ -183,3 +183,8 @@ def test_with_many_activities_only_the_commonest_have_rules_between_them():
 
 def test_a_case_that_is_done_over_and_over_is_one_fault():
     assert told(new(["sabxpqe" * 1000]))[0] == ("rework", 7, "'s' was done 1,000 times")
+
+
+def test_a_step_that_is_usual_within_a_small_branch_is_no_rarity():
+    assert not flagged(["sa!e"] * 10 + ["sae"] * 40 + ["se"] * 1950)
+    assert len(flagged(["s!e"] * 10 + ["sae"] * 50 + ["se"] * 1940)) == 10
