@@ -2,21 +2,13 @@
 
 import numpy as np
 
-from benchmarks.discovery.logs import (
-    LABELLED_LOGS,
-    anomalous_in,
-    discovery,
-    events_in,
-    f_score,
-    header,
-    held_out,
-    row,
-    traces_in,
-)
+from benchmarks.discovery.logs import LABELLED_LOGS, discovery, events_in, f_score, held_out, kinds_in, traces_in
+from benchmarks.tables import header, row
 from casewatch.cases.traces import Traces
 from casewatch.events.rows import take
 from casewatch.offline.scoring import score_log
-from casewatch.process.mining import measured, mine
+from casewatch.process.mining import mine
+from casewatch.process.quality import measured
 
 
 def _judged(miner: str, training: Traces, test: Traces) -> str:
@@ -33,7 +25,7 @@ def run() -> None:
         file = f"labelled/{name}.csv.gz"
         events, traces = events_in(file), traces_in(file)
         learned, judged = held_out(len(traces), 0)
-        test = traces.take(judged[~anomalous_in(name, traces)[judged]])
+        test = traces.take(judged[np.array(kinds_in(f"labelled/{name}", traces))[judged] == "normal"])
         case_ids = {traces.case_ids[case] for case in learned}
         scored = score_log(take(events, np.flatnonzero([case in case_ids for case in events.case_ids])), discovery())
         flagged = np.array([verdict.anomalous for verdict in scored.verdicts])

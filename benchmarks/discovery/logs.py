@@ -1,4 +1,4 @@
-"""The logs, settings and table rows that the parts share."""
+"""The logs and settings that the parts share."""
 
 import csv
 import gzip
@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from casewatch.arrays import Bools, Ints
+from casewatch.arrays import Ints
 from casewatch.cases.traces import Traces
 from casewatch.cases.whole_log import traces_of
 from casewatch.events.batch import EventBatch
@@ -40,10 +40,10 @@ def traces_in(name: str) -> Traces:
     return Boundaries.of(traces).settle(traces)
 
 
-def anomalous_in(name: str, traces: Traces) -> Bools:
-    with gzip.open(DATA / f"labelled/{name}.labels.csv.gz", "rt") as file:
+def kinds_in(name: str, traces: Traces) -> list[str]:
+    with gzip.open(DATA / f"{name}.labels.csv.gz", "rt") as file:
         kinds = {row["case_id"]: row["kind"] for row in csv.DictReader(file)}
-    return np.array([kinds[case_id].lower() != "normal" for case_id in traces.case_ids])
+    return [kinds[case_id].lower() for case_id in traces.case_ids]
 
 
 def held_out(cases: int, seed: int) -> tuple[Ints, Ints]:
@@ -72,7 +72,7 @@ def warm_up() -> None:
 
 
 def f_score(fitness: float, precision: float) -> float:
-    return 2 * fitness * precision / (fitness + precision)
+    return 2 * fitness * precision / (fitness + precision or 1)
 
 
 def cases_of(traces: Traces) -> Iterable[list[str]]:

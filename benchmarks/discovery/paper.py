@@ -9,28 +9,27 @@ from scipy import stats
 from benchmarks.discovery.logs import REAL_LOGS, TABLE_1, traces_in
 from benchmarks.tables import header, row
 from casewatch.arrays import Floats
-from casewatch.process.miners.annealing.objective import HOTTEST_FROM_RANDOM, Balanced, balanced_schedule
+from casewatch.process.miners.annealing.miner import COLDEST, HOTTEST_FROM_RANDOM, random_nesting
+from casewatch.process.miners.annealing.objective import Balanced
 from casewatch.process.miners.annealing.paper import Paper, paper_schedule
-from casewatch.process.miners.annealing.search import anneal
-from casewatch.process.miners.annealing.starts import random_matrix
-from casewatch.process.prefixes import Prefixes, prefixes_of
+from casewatch.process.miners.annealing.search import Schedule, anneal
+from casewatch.process.miners.contract import Job
+from casewatch.process.variants import variants_of
 from casewatch.settings.discovery import DiscoverySettings
 
 RUNS, GENERATIONS, WORK = 10, 400, 0.3
 SETUPS = (("Table 1, paper's", TABLE_1), ("Table 1, balanced", TABLE_1), ("Sepsis, balanced", REAL_LOGS["Sepsis"]))
 
 
-def best_by_quarter(prefixes: Prefixes, as_in_paper: bool, cloud: bool, start_seed: int, seed: int) -> list[float]:
-    random = Random(seed)
+def best_by_quarter(job: Job, as_in_paper: bool, cloud: bool, start_seed: int, seed: int) -> list[float]:
+    random, size = Random(seed), len(job.activities)
     if as_in_paper:
-        start = Paper(prefixes, Random(start_seed)).random_matrix()
-        search = anneal(start, Paper(prefixes, random), paper_schedule(GENERATIONS, cloud), WORK, math.inf, random)
+        start, objective = Paper(job.log, size, Random(start_seed)).random_matrix(), Paper(job.log, size, random)
+        schedule = paper_schedule(GENERATIONS, cloud)
     else:
-        start = random_matrix(prefixes.nodes, Random(start_seed))
-        objective = Balanced(prefixes, DiscoverySettings().arc_cost, random)
-        search = anneal(
-            start, objective, balanced_schedule(HOTTEST_FROM_RANDOM, GENERATIONS, cloud), WORK, math.inf, random
-        )
+        start, objective = random_nesting(size, Random(start_seed)), Balanced(job, WORK, random)
+        schedule = Schedule(HOTTEST_FROM_RANDOM, COLDEST, GENERATIONS, cloud, returns=True)
+    search = anneal(start, objective, schedule, WORK, math.inf, random)
     return [search.history[GENERATIONS * quarter // 4 - 1].best for quarter in (1, 2, 3, 4)]
 
 
@@ -45,12 +44,10 @@ def compared(first: Floats, second: Floats) -> tuple[str, ...]:
 def run() -> None:
     results = {}
     for name, file in SETUPS:
-        prefixes = prefixes_of(traces_in(file), 3000)
+        job = Job(*variants_of(traces_in(file)), DiscoverySettings(), math.inf)
         for group, (miner, fixed) in enumerate((miner, fixed) for miner in ("SA", "CSA") for fixed in (True, False)):
             seeds = range(1000 * group + 1, 1000 * group + 1 + RUNS)
-            runs = [
-                best_by_quarter(prefixes, "paper" in name, miner == "CSA", 0 if fixed else s + 500, s) for s in seeds
-            ]
+            runs = [best_by_quarter(job, "paper" in name, miner == "CSA", 0 if fixed else s + 500, s) for s in seeds]
             results[name, miner, fixed] = np.array(runs)
     header("Log, objective", "Miner", "One start", "Ten starts", "Welch p", "Mann-Whitney p")
     for name, _ in SETUPS:

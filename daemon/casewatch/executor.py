@@ -43,4 +43,3 @@ def _import_libraries() -> None:
 
 
 IN_PROCESS = Executor()
-Helper, NO_HELPER = Executor, IN_PROCESS
