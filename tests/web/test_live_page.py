@@ -11,7 +11,7 @@ from tests.support.topics import send
 MARKUP = "</script><img src=x onerror=document.title='run'><b id=\"made\">&amp;$title"
 CASE, STEP = f"case {MARKUP}", f"step {MARKUP}"
 TRACE = ["open", STEP, "close"]
-RUNNING = {("model_info", "m0del", "csa"): 1, ("model_version",): 3, ("open_cases",): 7}
+RUNNING = {("model_info", "m0del", "csa"): 1, ("model_version",): 3, ("model_training_cases",): 900, ("open_cases",): 7}
 
 
 def publish_a_day(bootstrap, name):
@@ -101,7 +101,9 @@ def test_it_says_what_the_daemon_is_doing(page, pipeline, bootstrap, name):
     expect(problems).to_have_text(f"300 messages refused (missing-field): {reason}")
 
     metrics.counts.update({("events",): 1200, ("cases_closed", "end"): 42})
-    expect(state).to_contain_text("Learning1,200 events read · 0 open cases · first model: 42 of 100 cases closed")
+    expect(state).to_contain_text(
+        "Learning1,200 events read · 0 open cases · first learned model: 42 of 100 cases closed"
+    )
 
     # The model is the replicas', whatever older alerts name.
     silent = envelope("claims", "casewatch.input.silent", NOON * 1000, ProcessAlertData(summary="quiet", model="old"))

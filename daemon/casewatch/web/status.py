@@ -26,6 +26,8 @@ def status_of(replies: list[Reply], reasons: Mapping[str, str], settings: Settin
     ]
     # A replica that has only just been given a model must not hide it.
     newest = max(scoring, key=lambda metrics: metrics.get(("model_version",), 0), default={})
+    # Rules alone make a model too, of no cases.
+    learning = not newest.get(("model_training_cases",)) and newest.get(("model_refreshing",), 1)
     return Status(
         replicas=len(scoring),
         unheard=unheard(replies),
@@ -39,7 +41,7 @@ def status_of(replies: list[Reply], reasons: Mapping[str, str], settings: Settin
         ],
         model=next((key[1] for key in newest if key[0] == "model_info"), None),
         version=by_name["model_version"].total(),
-        warmup_cases=settings.model.warmup_cases,
+        warmup_cases=settings.model.warmup_cases if learning else None,
         silent=by_name["input_silent"].total() > 0,
         controls=controls,
         unmatched=[

@@ -49,7 +49,7 @@ class Status(msgspec.Struct, kw_only=True):
     refusals: list[Refusals]
     model: str | None
     version: int
-    warmup_cases: int
+    warmup_cases: int | None  # that the first learned model waits for, while it does
     silent: bool
     controls: list[Compliance]
     unmatched: list[str]

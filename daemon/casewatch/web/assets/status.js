@@ -12,7 +12,7 @@ function healthOf({ problem, status }) {
   if (status.refusals.length && !status.events) return ["Refusing every message"];
   if (status.silent) return ["Input silent", "Events have stopped arriving."];
   if (!status.events && !status.open_cases) return ["Waiting for events"];
-  return [status.model ? "Live" : "Learning"];
+  return [status.warmup_cases ? "Learning" : "Live"];
 }
 
 // Only the replicas know that, so it is asked of them and not guessed from the alerts.
@@ -39,7 +39,8 @@ function drawStatus(view) {
     counted(status.open_cases, "open case"),
     status.filtered && `${number(status.filtered)} filtered out`,
     status.lag > 1000 && `${counted(status.lag, "message")} behind`,
-    status.model ? `model ${status.version} (${status.model})` : `first model: ${progress()} cases closed`,
+    status.model && `model ${status.version} (${status.model})`,
+    status.warmup_cases && `first learned model: ${progress()} cases closed`,
     view.alerts_age > 10 && `alerts as of ${duration(view.alerts_age)} ago`,
     counted(status.replicas, "replica"),
   ];
