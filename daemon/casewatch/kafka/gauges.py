@@ -15,6 +15,7 @@ def engine_gauges(engines: list[Engine]) -> dict[Key, float]:
         ("fullest_partition_open_cases",): max(open_cases, default=0),
         ("dormant_cases",): sum(engine.dormant_cases for engine in engines),
         ("state_bytes",): sum(engine.memory_bytes for engine in engines),
+        ("open_cases_memory_ratio",): max((engine.fullness for engine in engines), default=0),
         ("overflowed_fields",): max((engine.overflowed_fields for engine in engines), default=0),
         **{("detector_partitions", name): count for name, count in detectors.items()},
     }

@@ -35,6 +35,7 @@ from casewatch.kafka.state.snapshots import Snapshots
 from casewatch.kafka.topics import Topics, input_topics
 from casewatch.kafka.transactions import Transactions
 from casewatch.settings import Settings
+from casewatch.telemetry.controls import ControlReport
 from casewatch.telemetry.metrics import Metrics
 from casewatch.telemetry.summary import Summaries
 from casewatch.telemetry.tally import Key
@@ -86,6 +87,7 @@ class Replica:
         self._epochs: dict[int, int] = {}
         self._outbox = Outbox(Topics.of(settings.name), lambda topic: decoder_for(topic).withholds_payloads)
         self._incidents = IncidentLink(settings, self._registry, self._outbox)
+        self._controls = ControlReport(settings)
         self._sampler = Sampler(settings, self._outbox)
         self._models = Models(settings, given, self._registry, metrics)
         self._intake = Intake(settings, admin, self._registry, decoder_for, self._shards, self._outbox, metrics)
@@ -121,7 +123,8 @@ class Replica:
         self._models.spread(self._shards.values())
         self._sampler.wanted = self._settings.model.refresh or self._settings.drift.enabled or not self._models.warm
         self._await_first_model()
-        self._intake.read()
+        declared = self._models.model.declared if self._models.model else None
+        self._intake.read(lambda events: self._controls.see(events, declared))
         before, self._turned_at = self._turned_at, time.monotonic()
         if self._settings.kafka.ticks:
             for number, shard in self._shards.items():
@@ -234,7 +237,7 @@ class Replica:
         number, engine = restored.shard, restored.engine
         shard = Shard(number, engine, progress, restored.writer, self._outbox, self._sampler, self._settings)
         self._shards[number] = shard
-        engine.triage = self._answers.triage
+        engine.triage, engine.controls.exchange.partition = self._answers.triage, number
         self._share_memory()
         self._incidents.heed(shard)
         self._models.equip(shard)
@@ -312,6 +315,7 @@ class Replica:
             ("leader",): self._leader is not None,
             ("input_silent",): self._leader is not None and self._leader.input_is_silent,
             **self._models.gauges(),
+            **self._controls.gauges(engine.controls for engine in engines),
             **(self._leader.gauges() if self._leader else {}),
             **self._answers.triage.gauges(),
         }

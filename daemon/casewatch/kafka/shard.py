@@ -83,6 +83,7 @@ class Shard:
 
     def publish(self, output: Output) -> None:
         self._outbox.publish(output)
+        self.reports += output.reports
         for shard, message in output.messages:
             self._outbox.add(self._outbox.topics.repartition, shard, None, RepartitionRecord(message=message).sealed())
         self._sampler.offer(output.closed, output.woken)

@@ -9,6 +9,7 @@ import numpy as np
 from confluent_kafka.admin import AdminClient
 
 from casewatch.arrays import Ints, distinct
+from casewatch.events.batch import EventBatch
 from casewatch.events.rows import take
 from casewatch.events.wire.decoding import Decoded, Decoder, RegistryUnavailable
 from casewatch.events.wire.payloads import PIECE
@@ -62,8 +63,8 @@ class Intake:
         paused = time.monotonic() < self._paused_until
         self.sources.follow(() if paused else self._shards.values(), but=self._repartition.paused)
 
-    def read(self) -> None:
-        """One transaction's worth."""
+    def read(self, see: Callable[[EventBatch], None]) -> None:
+        """One transaction's worth. `see` is shown the events, wherever they go."""
         self.behind, self._bytes = False, 0
         self.sources.refresh()
         if not self.sources.match_the_shards:
@@ -75,7 +76,7 @@ class Intake:
         began = time.monotonic()
         # Events have been gathering since the last read, through its scoring and its commit.
         wait = max(self._gathered_at + self._settings.kafka.commit_interval - began, _SHORTEST_WAIT)
-        while self._take(self._gather(wait)) and self.behind:
+        while self._take(self._gather(wait), see) and self.behind:
             if time.monotonic() - began > _BACKLOG_SECONDS or self._bytes > _BACKLOG_BYTES:
                 break
             wait = _SHORTEST_WAIT
@@ -110,7 +111,7 @@ class Intake:
         self._bytes += size
         return {topic: Inbox(topic, runs) for topic, runs in gathered.items()}
 
-    def _take(self, inboxes: dict[str, Inbox]) -> bool:
+    def _take(self, inboxes: dict[str, Inbox], see: Callable[[EventBatch], None]) -> bool:
         """All of them or, if a schema cannot be had, none."""
         began = time.monotonic()
         try:
@@ -124,6 +125,7 @@ class Intake:
             for refusal in decoded.refusals:
                 self._outbox.refuse(inbox.origin(refusal.index), refusal)
             self._outbox.counts["filtered_messages",] += decoded.filtered
+            see(decoded.events)
             self._route(inbox, decoded)
             self._outbox.first_message_ms = self._outbox.first_message_ms or inbox.first_time
         self.sources.advance()

@@ -107,6 +107,8 @@ class Repartition:
         if shard.merge.take(offset, record, len(sealed), now):
             if record.stray and record.batch is not None:
                 shard.process(record.batch.events, self._origins(record.batch))
+            if record.message is not None:
+                shard.publish(shard.engine.receive(record.message))
             if record.waiting:
                 self.watermarks.ask()
 
