@@ -13,6 +13,8 @@ from casewatch.events.hashing import look_ahead, place_of, seat, vacate
 from casewatch.events.packed import Texts
 from casewatch.kernels import kernel, lean_kernel
 
+_MOVED_AT_A_TIME = 8_192
+
 
 class Slots:
     def __init__(self) -> None:
@@ -84,11 +86,13 @@ class Slots:
     def _make_room_for_ids(self, size: int) -> None:
         if self._filled + size <= len(self._ids):
             return
-        if 2 * (self.sizes.sum() + np.count_nonzero(self.sizes)) < self._filled:
-            held = np.flatnonzero(self.sizes).astype(np.int32)
-            case_ids, self._filled = self.names(held), 0
-            self._keep(case_ids, held)
-        self._ids = grown(self._ids, self._filled + size)
+        if self.sizes.sum() + np.count_nonzero(self.sizes) < 0.9 * self._filled:
+            held, self._filled = np.flatnonzero(self.sizes).astype(np.int32), 0
+            held = held[np.argsort(self._starts[held], kind="stable")]
+            for start in range(0, len(held), _MOVED_AT_A_TIME):
+                self._keep(self.names(some := held[start : start + _MOVED_AT_A_TIME]), some)
+        # Like the moving, in place: long ids can be most of the state.
+        self._ids.resize((self._filled + size) * 3 // 2, refcheck=False)
 
     def _make_room(self, slots: int) -> None:
         if slots > len(self.keys):
