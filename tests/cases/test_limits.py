@@ -7,6 +7,7 @@ import pytest
 
 from casewatch.cases import state
 from casewatch.cases.inputs import Finish
+from casewatch.cases.reading import CaseReader
 from casewatch.cases.traces import MISSING_END, concatenate
 from casewatch.cases.whole_log import traces_of
 from casewatch.engine.partition import Engine
@@ -14,7 +15,7 @@ from casewatch.events.fingerprints import fingerprints
 from casewatch.settings import Settings
 from tests.support.assembly import Assembly, attributes_of
 from tests.support.cases import batch_of, settings_with
-from tests.support.engines import STEPS
+from tests.support.engines import STEPS, watching
 
 JUNK = {f"junk{n}": n for n in range(127)}
 
@@ -126,3 +127,13 @@ def test_fields_that_rules_name_stay_exact_past_the_limit():
     events = batch_of([("x", "a", n, {"v": value}) for n, value in enumerate(["first", "second", *values])])
     numbers = traces_of(events, settings_with(limits__values=1), {"v": ()}).numbers[2:, 0]
     assert numbers.tobytes() == fingerprints(values).tobytes()
+
+
+def test_a_reused_id_costs_scoring_a_bounded_amount_an_event(monkeypatch):
+    read, original = [], CaseReader.traces
+    monkeypatch.setattr(CaseReader, "traces", lambda *given, **keys: read.append(original(*given, **keys)) or read[-1])
+    events = [event for event in reused("ends", 800) if event[0] == "unknown"]
+    engine = watching()
+    verdicts = engine.process(batch_of(events)).verdicts + engine.finish().verdicts
+    assert len(verdicts[-1].trace) == 800
+    assert sum(len(traces.times) for traces in read) < 150 * 800

@@ -6,8 +6,9 @@ from casewatch.kernels import lean_kernel, small, wide
 
 @lean_kernel
 def opening_stretch(counters: Records, limits: Records) -> int:
-    """A case that appears less than this one silence into the input may have begun before the input did."""
-    return wide(limits[0]["idle_timeout"] if limits[0]["idle_timeout"] >= 0 else counters[0]["usual_silence"])
+    """A case that appears less than this one long gap into the input may have begun before the input did."""
+    learned = counters[0]["long_gap"] or counters[0]["usual_silence"]
+    return wide(limits[0]["idle_timeout"] if limits[0]["idle_timeout"] >= 0 else learned)
 
 
 @small

@@ -127,6 +127,7 @@ COUNTERS = np.dtype(
             "relearn_at",
             "reschedule_at",
             "usual_silence",  # closes a case whose last activity is too rare to have a timeout of its own
+            "long_gap",  # likewise in place of an activity's own
             "rows",
             "live_rows",
             "saved_rows",

@@ -54,6 +54,7 @@ def relearn(gaps: Singles, timeouts: Records, counters: Record) -> None:
     longest = _exceeded_by(gaps[0], total * _UNHEARD_OF)
     common = _exceeded_by(gaps[0], total / 4)
     counters["usual_silence"] = _bounded(margin * longest)
+    counters["long_gap"] = _long_gap(gaps[0], total)
     for activity in range(len(timeouts)):
         own, unfollowed = gaps[1 + activity], max(timeouts[activity]["unfollowed"], 0.0)
         followed = _total(own)
@@ -62,14 +63,19 @@ def relearn(gaps: Singles, timeouts: Records, counters: Record) -> None:
         if unfollowed + followed < _FEWEST_EVENTS or followed > unfollowed:
             silence = max(silence, longest)
         timeouts[activity]["close_after"] = _bounded(margin * silence)
-        long_gap = (2 + 100 / max(followed, 1.0)) * _exceeded_by(own, _UNHEARD_OF * followed)
-        timeouts[activity]["long_gap"] = _bounded(long_gap) if followed >= _FEWEST_EVENTS else 0
+        timeouts[activity]["long_gap"] = _long_gap(own, followed) if followed >= _FEWEST_EVENTS else 0
     if total > _MEMORY:
         for row in range(len(gaps)):
             for bucket in range(BUCKETS):
                 gaps[row, bucket] /= 2
         for activity in range(len(timeouts)):
             timeouts[activity]["unfollowed"] /= 2
+
+
+@small
+def _long_gap(counts: Singles, total: float) -> int:
+    """Half as long again as the middle of the last usual bucket, and longer while there are few gaps."""
+    return _bounded((1.375 + _FEWEST_EVENTS / total) * _exceeded_by(counts, total * _UNHEARD_OF))
 
 
 @small
