@@ -83,7 +83,7 @@ def _furthest(ascending: Floats) -> tuple[float, float]:
     median = float(ascending[len(ascending) // 2])
     top = ascending[-1 - int(np.ceil(len(ascending) * COMMON)) * (len(ascending) >= _FEWEST_CASES) :]
     heights = top - median
-    gaps = np.flatnonzero((heights[1:] > _REACH * heights[:-1]) & (heights[:-1] > 0))
+    gaps = np.flatnonzero((heights[1:] / _REACH > heights[:-1]) & (heights[:-1] > 0))
     last = gaps[0] if len(gaps) else -1
     return float(top[last]), median + _REACH * float(heights[last]) if heights[last] > 0 else np.inf
 

@@ -53,7 +53,7 @@ def _varies(values: Floats) -> bool:
 
 def _agreement(values: Floats, others: Floats) -> Floats:
     """By column, the share of equal ones among the pairs that have both, or NaN if those are few."""
-    both = np.count_nonzero(~np.isnan(values + others), axis=0)
+    both = np.count_nonzero(~(np.isnan(values) | np.isnan(others)), axis=0)
     return np.asarray(np.count_nonzero(values == others, axis=0) / np.where(both >= FEWEST_CASES, both, np.nan))
 
 

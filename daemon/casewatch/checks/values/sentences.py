@@ -38,7 +38,7 @@ def _label_of(relations: Relations, traces: Traces, column: int, reading: float)
 def _plain(number: float) -> float:
     """Without the digits that rounding may have added."""
     short = float(f"{number:.7g}" if abs(number) >= 1e4 else f"{number:.6g}")
-    is_noise = float(np.float32(number)) == number and number % 1 and abs(short - number) <= ROUNDING * abs(number)
+    is_noise = number % 1 and float(np.float32(number)) == number and abs(short - number) <= ROUNDING * abs(number)
     return short if is_noise else float(number)
 
 
