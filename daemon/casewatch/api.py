@@ -21,6 +21,7 @@ from casewatch.model.file import write_model
 from casewatch.model.reference import Model
 from casewatch.offline import monitor
 from casewatch.offline.scoring import score_log
+from casewatch.process.formats.reading import with_pool
 from casewatch.settings import Settings, load_settings
 from casewatch.training.learning import starting_model, train, with_declared
 from casewatch.verdicts.records import Alert, Verdict
@@ -58,7 +59,9 @@ def read_model(path: str | os.PathLike[str]) -> Model:
 def discover(events: DataFrame, settings: Settings | None = None) -> Model:
     """Learn a model from a data frame with one row an event."""
     settings = settings or Settings()
-    return train(traces_of(_events_of(events, settings), settings), settings, starting_model(settings))
+    traces = traces_of(_events_of(events, settings), settings)
+    settings = with_pool(settings, traces.vocabulary.activities)
+    return train(traces, settings, starting_model(settings))
 
 
 def score(events: DataFrame, settings: Settings | None = None, model: Model | None = None) -> DataFrame:
@@ -66,7 +69,9 @@ def score(events: DataFrame, settings: Settings | None = None, model: Model | No
     import pandas as pd
 
     settings = settings or Settings()
-    scored = score_log(_events_of(events, settings), settings, model and with_declared(model, settings, model))
+    batch = _events_of(events, settings)
+    settings = with_pool(settings, batch.activities)
+    scored = score_log(batch, settings, model and with_declared(model, settings, model))
     frame = pd.DataFrame(map(msgspec.structs.astuple, scored.verdicts), columns=Verdict.__struct_fields__)
     for column in ("started", "ended"):
         frame[column] = pd.to_datetime(frame[column], unit="ms", utc=True)

@@ -43,7 +43,10 @@ def calibrate(scores: Floats, least: float) -> Calibration:
         faulty = faults / (faults + natural * _THINNING * np.exp(-_THINNING * heights))
     stated = FALSE_ALARMS * max(len(scores), 1)
     height = max(float(np.log(natural / max(stated, _NATURAL_A_FAULT * faults / _THINNING))) / _THINNING, _BELOW)
-    threshold, passing = least - _BELOW + height, max(natural * np.exp(-_THINNING * height), stated)
+    # The tail is only supposed. Where the cases themselves show that it ends sooner, they are believed.
+    shown = float(np.quantile(scores, 1 - FALSE_ALARMS, method="lower")) if len(scores) else least
+    threshold = max(min(least - _BELOW + height, shown), least)
+    passing = max(natural * np.exp(-_THINNING * height), stated)
     return Calibration(threshold, max(float(np.log((np.count_nonzero(scores > threshold) + 1) / (passing + 1))), 0.0))
 
 

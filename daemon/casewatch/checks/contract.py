@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
@@ -10,6 +11,7 @@ import msgspec
 from casewatch.arrays import Bools, Flags, Floats, Ints
 from casewatch.cases.traces import Steps, Traces
 from casewatch.cases.vocabulary import Label, Vocabulary
+from casewatch.checks.fields import FieldProfile, profile_fields
 from casewatch.process.net import ProcessGraph
 from casewatch.settings import Settings
 from casewatch.settings.alerts import Kind
@@ -50,11 +52,15 @@ class Findings:
     explain: Callable[[int], list[Deviation]]  # strongest first. Called for few cases, so words are made only here
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class TrainingSet:
     traces: Traces  # in the codes of the model to be. There may be none, and up to half may be faulty
     settings: Settings
     graph: Callable[[], ProcessGraph]  # waits for the miner, which may be at work on another core
+
+    @cached_property
+    def fields(self) -> FieldProfile:
+        return profile_fields(self.traces)
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,6 +24,7 @@ SEED = 0
 _SAMPLE_CASES = 256
 _FITTED_CASES = 20_000  # each tree draws only 256 of them
 _DEFAULT_TREES, _COMPOSITE_TREES = 50, 100
+_CAUTION = 4.0  # nats for each factor e by which the cases are too few to show the stated rate
 _SEQUENCE_COLUMNS = 512
 
 
@@ -53,9 +54,9 @@ def learn_detectors(
     # What recurs is not isolated, so the forests are held to the stated rate even where faults are common.
     beyond = excess(raw[:, : len(encoding.shape.highest)], encoding.shape).max(axis=1)
     surprises = surprise(isolation, np.sort(isolation[sample][usual_rows(tables)]), beyond)
-    return replace(
-        tables, threshold=max(tables.threshold, float(np.quantile(surprises, 1 - FALSE_ALARMS, method="higher")))
-    )
+    young = _CAUTION * max(-np.log(FALSE_ALARMS * len(vectors)), 0)
+    threshold = max(tables.threshold + young, np.quantile(surprises, 1 - FALSE_ALARMS, method="higher"))
+    return replace(tables, threshold=float(threshold))
 
 
 def fit_isolation_trees(vectors: Singles, trees: int, seed: int = SEED) -> IsolationTrees:

@@ -16,7 +16,11 @@ from casewatch.checks.consistency.strays import StrayCounts, Strays, count_stray
 from casewatch.checks.contract import WHOLE_CASE, Check, Context, Deviation, Findings, Learned, TrainingSet
 from casewatch.checks.declared.overrides import profile_under_rules
 from casewatch.checks.timing.calendar import always_open
+from casewatch.process.concurrency import concurrent_places
 from casewatch.process.replay.replayer import Replayer
+
+# Beside parallel branches nearly every activity is a neighbour, so a wrong step would cost BCD next to nothing.
+_OFF_THE_GRAPH = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,12 +47,15 @@ class ConsistencyCheck(Check[ConsistencyTables]):
         self._departures = section.support and Departures(
             Replayer(context.graph.net, context.vocabulary), section.support
         )
+        firing = bool(self._departures) and context.settings.scoring.neighbourhood == "firing"
+        self._side_by_side = firing and len(concurrent_places(context.graph.net)) > 0
+        self._off = np.zeros(0, np.bool_)
         self._strays = section.strays and Strays(section.profile, section.strays)
 
     @classmethod
     def learn(cls, training: TrainingSet, previous: ConsistencyTables | None) -> Learned[ConsistencyTables]:
         traces, settings = training.traces, training.settings
-        profile, graph = learn_profile(traces, settings), training.graph()
+        profile, graph = learn_profile(traces, settings, training.fields), training.graph()
         mined = len(traces) and graph.miner != "declared"
         support = support_of(Replayer(graph.net, traces.vocabulary), traces) if mined else None
         neighbourhoods = learn_neighbourhoods(graph.net, traces, settings)
@@ -59,7 +66,8 @@ class ConsistencyCheck(Check[ConsistencyTables]):
         if self._strays:
             levels[self._strays.screen(steps, self.threshold)] = 1
         if self._departures:
-            levels[self._departures.screen(steps, self.threshold)] = WHOLE_CASE
+            surprise, self._off = self._departures.follow(steps)
+            levels[surprise > self.threshold] = WHOLE_CASE
         return levels
 
     def judge(self, traces: Traces) -> Findings:
@@ -79,7 +87,15 @@ class ConsistencyCheck(Check[ConsistencyTables]):
         return Findings(np.maximum(by_graph, by_profile), explain)
 
     def follow(self, steps: Steps, wanted: Ints) -> dict[str, Floats]:
-        return dict(zip(("bcd", "acd"), self._consistency.follow(steps, wanted), strict=True))
+        """They must have just been screened."""
+        bcd, acd = self._consistency.follow(steps, wanted)
+        if self._side_by_side:
+            bcd[self._off[wanted]] *= _OFF_THE_GRAPH
+        return {"bcd": bcd, "acd": acd}
 
     def measure(self, traces: Traces) -> dict[str, Floats]:
-        return dict(zip(("bcd", "acd"), self._consistency.measure(traces), strict=True))
+        bcd, acd = self._consistency.measure(traces)
+        if self._side_by_side and self._departures:
+            exits = self._departures.judge(traces)[1]
+            bcd[(exits >= 0) & (exits < traces.lengths)] *= _OFF_THE_GRAPH
+        return {"bcd": bcd, "acd": acd}

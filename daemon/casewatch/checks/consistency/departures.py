@@ -6,6 +6,7 @@ import numpy as np
 
 from casewatch.arrays import Bools, Floats, Ints
 from casewatch.cases.traces import Steps, Traces
+from casewatch.checks.confidence import FEWEST_CASES
 from casewatch.checks.contract import Deviation
 from casewatch.checks.words import MOST_EXPECTED, quoted, series, so_few
 from casewatch.process.replay.replayer import FITS, Replayer
@@ -35,11 +36,17 @@ def _before(traces: Traces, exits: Ints) -> Ints:
 class Departures:
     def __init__(self, replayer: Replayer, support: Support) -> None:
         self._replayer, self._support = replayer, support
-        self._surprise = np.append(np.log((support.reached + 1) / (support.left + 1)), 0.0)
+        surprise = np.log((support.reached + 1) / (support.left + 1))
+        # A branch that few cases take is trusted as far as the whole graph has earned: by Good and Turing, cases
+        # leave it at a new place about as often as there are places that one case has left.
+        unheard_of = np.log((support.reached[0] + 1) / (np.count_nonzero(support.left == 1) + 1))
+        tried = (support.left == 0) & (support.reached >= FEWEST_CASES)
+        self._surprise = np.append(np.where(tried, np.maximum(surprise, unheard_of), surprise), 0.0)
 
-    def screen(self, steps: Steps, above: float) -> Bools:
-        before = np.minimum(steps.activities[:, 1] + 1, len(self._surprise) - 1)
-        return self._replayer.follow(steps)[0] & (self._surprise[before] > above)
+    def follow(self, steps: Steps) -> tuple[Floats, Bools]:
+        """Each step's surprise, and whether its case has left the graph by then."""
+        leaves, off = self._replayer.follow(steps)
+        return leaves * self._surprise[np.minimum(steps.activities[:, 1] + 1, len(self._surprise) - 1)], off
 
     def judge(self, traces: Traces) -> tuple[Floats, Ints]:
         """Each case's surprise, and its position of leaving."""

@@ -6,7 +6,7 @@ from casewatch.arrays import Bools, Ints, distinct
 from casewatch.cases.traces import Traces
 from casewatch.cases.vocabulary import MISSING, UNTRACKED
 from casewatch.checks.consistency.profile import Profile, user_field, value_keys
-from casewatch.checks.fields import Role, profile_fields, range_of
+from casewatch.checks.fields import FieldProfile, Role, profile_fields, range_of
 from casewatch.checks.timing.calendar_learning import learn_calendar
 from casewatch.checks.timing.history import recall
 from casewatch.samples import by_group, examples_of, numbered
@@ -18,12 +18,12 @@ _RARE = 0.05  # a value this much rarer than the activity's typical one is taken
 _MOST_DROPPED = 0.05  # of the activity's events
 
 
-def learn_profile(traces: Traces, settings: Settings) -> Profile:
+def learn_profile(traces: Traces, settings: Settings, known: FieldProfile | None = None) -> Profile:
     vocabulary = traces.vocabulary
     size, activities = len(vocabulary.activities), traces.activities.astype(np.int64)
     cases = traces.owners
     user = user_field(vocabulary.fields, settings)
-    known = profile_fields(traces)
+    known = known or profile_fields(traces)
     numeric = [field != user and role is Role.NUMBER for field, role in enumerate(known.roles)]
     fields = sorted({*known.having(Role.CATEGORY, Role.NUMBER), *([] if user is None else [user])})
 

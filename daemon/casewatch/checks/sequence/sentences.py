@@ -27,7 +27,7 @@ from casewatch.settings.alerts import Kind
 
 _LONGEST_RUN = 4
 _PLAINER = 2.0  # a count that takes one more step to state must be so many times rarer
-_TELLING = 5.0  # a count is cited if at most one in so many does as this case does
+_TELLING = 8.0  # a count is cited if at most one in so many does as this case does
 
 Fact = tuple[float, str]  # how much it speaks against the case, and its words
 
@@ -88,7 +88,10 @@ class Narrator:
         if fault == SWAP:
             what = f"{self._quoted(start)} and {self._quoted(middle)} changed places"
         elif middle - start <= stop - middle:
-            what = f"{self._listed(start, middle)} done too early, before {self._quoted(middle)}"
+            passed = next(
+                (at for at in range(middle, min(stop, self._length)) if self._codes[at] != self._codes[start]), middle
+            )
+            what = f"{self._listed(start, middle)} done too early, before {self._quoted(passed)}"
         else:
             what = f"{self._listed(middle, stop)} done too late,{self._after(middle)}"
             return self._deviation("late", middle, [self._name(start)], score, what, facts)
