@@ -1,7 +1,6 @@
 """`python -m benchmarks.recovery`: what many open cases cost to hold and to restore, and how long a takeover takes."""
 
 import argparse
-import json
 import re
 import signal
 import tempfile
@@ -9,10 +8,10 @@ import time
 from pathlib import Path
 from random import Random
 
-from confluent_kafka import consistent
+from confluent_kafka import murmur2
 
-from tests.chaos.faults import Fleet
-from tests.chaos.trial import Sender
+from tests.chaos.fleet import Fleet
+from tests.chaos.stream import Sender, Stream
 from tests.support.broker import Broker
 from tests.support.daemon import Daemon, casewatch, sets
 from tests.support.streams import claims, write_model
@@ -82,23 +81,23 @@ def takeovers(broker, scratch, rounds):
     """The worst case: the replica dies with a transaction open, which only the broker's timeout ends."""
     partitions, seconds = 4, []
     topic, model = create_topic(broker.bootstrap, "claims", partitions), write_model(scratch / "claims.json")
-    sender = Sender(broker.bootstrap, topic, [(each["case_id"], json.dumps(each)) for each in claims(20_000)])
+    sender = Sender(broker.bootstrap, Stream(topic, claims(20_000, event_ids=True), seed=1))
     with (
-        Fleet(broker, "takeover", topic, partitions, ["--model", model], Random(1)) as fleet,
+        Fleet(broker.bootstrap, "takeover", [topic], partitions, ["--model", model], Random(1)) as fleet,
         Follower(broker.bootstrap, "takeover.cases") as verdicts,
     ):
         fleet.start().wait_ready()
         sender.start()
         for number in range(rounds):
             sender.released = 0.9 * (number + 1) / rounds
-            fleet.inflict("scale_up")
+            fleet.scale_up()
             victim = fleet.frozen_in_transaction()
             lost, killed_ms = fleet.partitions_of(victim), time.time() * 1000
             fleet.end(victim, signal.SIGKILL)
 
             def scoring_again(lost=lost, killed_ms=killed_ms):
                 recent = [each for each in verdicts.poll()[-5000:] if each.timestamp()[1] > killed_ms]
-                return lost <= {consistent(each.key(), partitions) for each in recent}
+                return lost <= {murmur2(each.key(), partitions) for each in recent}
 
             wait_until(scoring_again, "verdicts from every partition of the dead replica")
             seconds.append(time.time() - killed_ms / 1000)

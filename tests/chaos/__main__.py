@@ -11,10 +11,11 @@ from tests.support.streams import write_model
 
 # With each one's share of the faults.
 TRIALS = {
-    "fixed": (trial.fixed_model_trial, 0.455),
+    "fixed": (trial.fixed_model_trial, 0.39),
     "topics": (trial.three_topics_trial, 0.12),
+    "incidents": (trial.incidents_trial, 0.09),
     "refreshing": (trial.refreshing_trial, 0.21),
-    "upgrade": (trial.upgrade_trial, 0.215),
+    "upgrade": (trial.upgrade_trial, 0.19),
 }
 
 

@@ -3,10 +3,17 @@
 import sys
 import time
 import zlib
+from collections import Counter
+from datetime import UTC, datetime
 from itertools import cycle, islice
 from random import Random
 from typing import NamedTuple
 
+from casewatch.cases.whole_log import traces_of
+from casewatch.model.file import model_to_bytes
+from casewatch.settings import Settings
+from casewatch.simulation.orders import Trouble, order_events
+from casewatch.training.learning import train
 from tests.chaos.answers import Operator
 from tests.chaos.brokers import Brokers
 from tests.chaos.fleet import REPLICAS, Fleet
@@ -15,7 +22,7 @@ from tests.chaos.stream import Sender, Stream
 from tests.support.broker import Cluster
 from tests.support.daemon import Daemon, sets
 from tests.support.registry import StubRegistry
-from tests.support.streams import claims
+from tests.support.streams import claims, events_of
 from tests.support.topics import Follower, create_topic, wait_until
 
 PARTITIONS = 6
@@ -146,6 +153,27 @@ def refreshing_trial(kafka, name, plan, _):
         REFRESHING, (*OF_MESSAGES, "unkeyed_message"), after_fault=let_discovery_finish
     )
     assert result.models > 1, "the model was never refreshed"
+    return result
+
+
+def incidents_trial(kafka, name, plan, model_file):
+    """Two troubles befall the orders, and each is told once, whoever leads by then."""
+    troubles = [Trouble("outage", start=300, seconds=60), Trouble("bug", start=600, seconds=100)]
+    events = events_of(order_events(1000, troubles, plan.seed)[0])
+    model = train(traces_of(order_events(900, seed=plan.seed + 1)[0], Settings()), Settings())
+    (model_file := model_file.with_name("orders.json")).write_bytes(model_to_bytes(model))
+    trial = Trial(kafka, name, plan, [each | {"event_id": str(at)} for at, each in enumerate(events)], disorder=0)
+    result = trial.run(["--model", model_file, *sets(model__refresh=False)], odd=("open_transaction",))
+    verdicts, alerts = trial.output
+    # The stream's end is a trouble too: no more orders come.
+    end = datetime.fromtimestamp(events[0]["timestamp"] / 1000 + 950, UTC)
+    news = [alert for alert in alerts if ".incident." in alert["type"] and datetime.fromisoformat(alert["time"]) < end]
+    told = [alert["type"].rpartition(".")[2] for alert in news if not alert["type"].endswith("updated")]
+    assert Counter(told) == {"opened": 2, "resolved": 2}, [(alert["type"], alert["data"]["summary"]) for alert in news]
+    alerted = {alert.get("subject") for alert in alerts}
+    opened = {alert["data"]["incident"] for alert in alerts if alert["type"].endswith("incident.opened")}
+    untold = [each for each in verdicts if each["anomalous"] and each["case_id"] not in alerted]
+    assert untold and {each.get("incident") for each in untold} <= opened
     return result
 
 

@@ -1,17 +1,20 @@
 """Faults that strike at an exact step."""
 
 import threading
+from concurrent.futures import Future
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
-from confluent_kafka import KafkaError, KafkaException, murmur2
+from confluent_kafka import OFFSET_INVALID, KafkaError, KafkaException, murmur2
 
 from casewatch.events.wire.decoding import Decoder, RegistryUnavailable
 from casewatch.kafka import transactions
 from casewatch.kafka.clients import Interrupted
 from casewatch.kafka.membership import Membership
+from casewatch.kafka.offsets import end_offsets
 from tests.support.java import jars, java_command, run
 from tests.support.replica import Turned
 from tests.support.streams import claims, keyed, last_traces, traces_in
@@ -81,6 +84,16 @@ def test_a_commit_whose_answer_is_lost_is_not_repeated(bootstrap, name, model_fi
     once(transactions.Transactions, "commit", lambda real: real() or fail(Interrupted("no answer")))
     with turning(bootstrap, name, model_file) as (until, counts):
         until(lambda: counts["restores",] == 1)
+
+
+def test_a_leader_that_did_not_answer_is_not_taken_for_an_empty_log():
+    offsets = iter([OFFSET_INVALID, 7])
+
+    def list_offsets(request, **_):
+        (answer := Future()).set_result(SimpleNamespace(offset=next(offsets)))
+        return dict.fromkeys(request, answer)
+
+    assert end_offsets(SimpleNamespace(list_offsets=list_offsets, list_topics=lambda *_: None), "state", [2]) == {2: 7}
 
 
 def test_a_call_that_never_returns_is_left_behind(monkeypatch):

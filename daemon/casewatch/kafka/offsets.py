@@ -58,7 +58,11 @@ def ends_of(
     while request:
         try:
             answers = admin.list_offsets(request, isolation_level=level, request_timeout=5)
-            return {(asked.topic, asked.partition): answer.result().offset for asked, answer in answers.items()}
+            ends = {(asked.topic, asked.partition): answer.result().offset for asked, answer in answers.items()}
+            # When one of several leaders fails to answer, librdkafka gives its partitions no error and no offset.
+            if min(ends.values()) < 0:
+                raise KafkaException(KafkaError(KafkaError.LEADER_NOT_AVAILABLE))
+            return ends
         except KafkaException as error:
             refuse_if_hopeless(error.args[0], f"read the topic {', '.join(topics)}")
             if time.monotonic() > deadline:

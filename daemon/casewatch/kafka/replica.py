@@ -13,9 +13,10 @@ from threading import Event
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient
 
+from casewatch.errors import CasewatchError
 from casewatch.events.wire.decoding import Decoder
 from casewatch.kafka.answers import LiveTriage
-from casewatch.kafka.clients import Interrupted, require_topic
+from casewatch.kafka.clients import Interrupted, partition_count, require_topic
 from casewatch.kafka.gauges import engine_gauges
 from casewatch.kafka.incidents.link import IncidentLink
 from casewatch.kafka.input.intake import Intake
@@ -194,10 +195,11 @@ class Replica:
 
     def _notice_a_new_state_topic(self) -> None:
         """What is in memory is then all that is left of the state, so it is written out whole."""
-        if (found := self._intake.sources.watch.view.state_id) and found != self._state_id:
-            log.error(
-                "%s was deleted and made again; writing the state of our partitions anew", self._outbox.topics.state
-            )
+        found, topic = self._intake.sources.watch.view.state_id, self._outbox.topics.state
+        if found is None and not self._shards and partition_count(self._admin, topic) is None:
+            raise CasewatchError(f"{topic} has been deleted; the next start makes it again, with no open cases")
+        if found and found != self._state_id:
+            log.error("%s was deleted and made again; writing the state of our partitions anew", topic)
             self._state_id = found
             for shard in self._shards.values():
                 self._snapshots.cancel(shard.number)

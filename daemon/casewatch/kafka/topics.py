@@ -18,8 +18,6 @@ from confluent_kafka.admin import (
 from casewatch.errors import CasewatchError, InputError
 from casewatch.kafka.clients import in_words, partition_count, require_topic
 from casewatch.kafka.memory import memory_limit
-from casewatch.kafka.offsets import end_offsets as end_offsets
-from casewatch.kafka.offsets import trim as trim
 from casewatch.settings import Settings
 from casewatch.settings.kafka import TOPIC_NAME
 

@@ -176,6 +176,3 @@ class LiveRegistry(ModelRegistry):
 
     def close(self) -> None:
         self._reader.close()
-
-
-Catalogue, LiveCatalogue = ModelRegistry, LiveRegistry
