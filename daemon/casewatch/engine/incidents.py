@@ -146,7 +146,7 @@ class PartitionIncidents:
         if not known and transition is None and incident is None:
             hits = self._report.hits
             hits.append(Hit(hits[-1].visit if hits else 0, found[0][1], PAST, ""))
-        elif not known and transition is not None:
+        elif not known and transition is not None and (verdict.revision == 0 or incident is not None):
             accepted = incidents[0] is not None and incidents[0].accepted_by is not None
             incident = self._count(*found[0], occasion, transition, incident, accepted)
         episode.waited = episode.waited if known else found[0][1].aspect == "wait"
@@ -271,6 +271,9 @@ def _visits(
             continue
         # A visit stops once, and not by a silence of the whole input.
         if kind != state.STEP and transition["flags"] & (state.RESUMED | state.REISSUED | MISSING_END):
+            continue
+        # What a case does after it has closed is a life that the baseline has not seen out.
+        if transition["revision"] > 0 and not transition["flags"] & state.RESUMED:
             continue
         for each in (step_row, row):
             if each != state.NOWHERE and codes[activities[each]] < 0:

@@ -76,9 +76,7 @@ class Detector:
 
     @property
     def is_ready(self) -> bool:
-        return bool(
-            self.tables.counters["trusts_model"][0] or (self.tables.names["visits"] > rates.PROBATION_TRIALS).any()
-        )
+        return bool(self.tables.counters["trusts_model"][0] or self.tables.counters["earned"][0])
 
     def rows(self, reports: Sequence[Report], known: Collection[str]) -> Rows:
         """Merged by time. A claim to a `known` incident is no news."""

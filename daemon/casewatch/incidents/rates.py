@@ -39,7 +39,12 @@ VISITED, DEVIATED, DEVIATED_PAST, CLAIMED = range(4)
 ROW = np.dtype([("time", "i8"), ("wait", "f4"), ("step", "i4"), ("name", "i4"), ("kind", "i2"), ("resumed", "i2")])
 
 JITTER = 0.01  # seconds that are added to a wait, so that milliseconds make no ratio
-BASELINE_TRIALS, PROBATION_TRIALS = 100, 300  # before the first a signal only counts; before the second it only learns
+_BASELINE_TRIALS, _PROBATION_TRIALS = (
+    100,
+    300,
+)  # before the first a signal only counts; before the second it only learns
+# Until so many cases have come, over so many of their lifetimes, what seems new is more likely just not yet seen.
+_EARNED_CASES, _EARNED_LIVES = 1_000, 5
 _BASELINE_WAITS = 10  # a young stream has shown only its short waits
 _FEWEST_CASES = 10
 _SHORTEST = 5 * SECOND
@@ -77,20 +82,28 @@ def scan(tables: Tables, rows: Records, start: int) -> tuple[int, int, int]:
 @small
 def _visit(tables: Tables, row: Record) -> tuple[int, int]:
     """Returns the first news. Any other comes again with a later row."""
-    step, name = tables.names[row["step"]], wide(row["name"])
+    counters, step, name = tables.counters[0], tables.names[row["step"]], wide(row["name"])
     if step["visits"] == 0:
         step["born"] = row["time"]
     step["latest"] = row["time"]
     if row["step"] == 0:
         count_arrival(tables, name, row["time"])
+        if step["visits"] >= _EARNED_CASES:
+            counters["earned"] |= (row["time"] - step["born"]) / 1000 >= _EARNED_LIVES * counters["lived"] / step[
+                "visits"
+            ]
     else:
         _prepare(tables, wide(row["step"]), name)
+        if name != NONE and not counters["earned"]:
+            counters["lived"] += wide(row["wait"] * 1000)  # milliseconds, by all cases
+        if row["resumed"] and not step["troubled"]:
+            return NOTHING, NONE  # a case that comes back to life, as some always do
     news, source, logarithm, at = NOTHING, NONE, math.log(row["wait"] + JITTER), step["first"]
     while at != NONE:
         signal = tables.signals[at]
         kind = signal["kind"]
         hit = kind != DEVIATION and signal["name"] == name
-        # A visit that stopped and resumed counts for waiting the first time, and for its outcome the second.
+        # A visit that ends a pile-up has counted for waiting already.
         concerned = hit if kind >= SLOWER else name != NONE if kind == OUTCOME else row["resumed"] == 0
         if concerned:
             if kind >= SLOWER:
@@ -106,7 +119,7 @@ def _visit(tables: Tables, row: Record) -> tuple[int, int]:
             if news == NOTHING and found != NOTHING:
                 news, source = found, wide(at)
         at = signal["link"]
-    if not step["troubled"] and not row["resumed"]:
+    if not step["troubled"]:
         kept = 0.5 if step["visits"] > _MEMORY else 1.0
         step["visits"], step["squares"] = kept * step["visits"] + 1, kept * step["squares"] + row["wait"] ** 2
     return news, source
@@ -167,13 +180,13 @@ def _trial(tables: Tables, signal: Record, step: Record, hit: bool, time: int) -
     if signal["state"] == ALARMED:
         return news_of_alarmed(signal, time)
     trusted = signal["kind"] == DEVIATION and tables.counters[0]["trusts_model"] != 0
-    if signal["trials"] < BASELINE_TRIALS and not trusted:
+    if signal["trials"] < _BASELINE_TRIALS and not trusted:
         signal["level"] = signal["peak"] = 0
     if signal["level"] > 0 and time - signal["began"] < LONGEST_RUN:
         if not reached:
             return NOTHING
         patience = 3 * math.sqrt(step["squares"] / max(step["visits"], 1.0)) * SECOND
-        if trusted or _is_ready(signal, step, patience):
+        if trusted or _is_ready(tables, signal, step, patience):
             # For as long as the step takes, the quick outcomes of a change are over-counted.
             lasted = time - signal["began"] >= max(_SHORTEST, patience if signal["kind"] >= OUTCOME else 0.0)
             return ALARM if lasted and signal["run_hits"] >= _FEWEST_CASES else NOTHING
@@ -185,12 +198,12 @@ def _trial(tables: Tables, signal: Record, step: Record, hit: bool, time: int) -
 
 
 @small
-def _is_ready(signal: Record, step: Record, patience: float) -> bool:
+def _is_ready(tables: Tables, signal: Record, step: Record, patience: float) -> bool:
     if signal["kind"] == WAITING and 2 * signal["hits"] > signal["trials"]:
         return False  # where most cases end, more of them ending there is no wait
     timeless = signal["kind"] == DEVIATION and signal["limit"] == 0
     aged = timeless or signal["began"] - step["born"] >= _BASELINE_WAITS * patience
-    return bool(aged and signal["trials"] >= PROBATION_TRIALS)
+    return bool(aged and signal["trials"] >= _PROBATION_TRIALS and tables.counters[0]["earned"] != 0)
 
 
 @small

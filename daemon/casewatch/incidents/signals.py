@@ -56,7 +56,21 @@ PATTERN = np.dtype(
 )
 
 COUNTERS = np.dtype(
-    [(name, "i8") for name in ("signals", "patterns", "now", "moved_at", "tick", "zone", "partial", "trusts_model")]
+    [
+        (name, "i8")
+        for name in (
+            "signals",
+            "patterns",
+            "now",
+            "moved_at",
+            "tick",
+            "zone",
+            "partial",
+            "trusts_model",
+            "lived",
+            "earned",
+        )
+    ]
 )
 
 

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from casewatch.arrays import Ints, Record
+from casewatch.checks.sequence.check import SequenceCheck
 from casewatch.incidents import rates
 from casewatch.incidents.alerts import incident_alert
 from casewatch.incidents.board import Board, Incident, Place, Symptom
@@ -19,6 +20,7 @@ from casewatch.incidents.inquiry import Inquiry, Question, Testimony
 from casewatch.incidents.reports import Hit, Report
 from casewatch.incidents.signals import ALARM, ALARMED, DEVIATION, FEWER, GROWTH, NOTHING, OUTCOME, THRESHOLD
 from casewatch.incidents.wording import local, summary_of
+from casewatch.model.reference import Model
 from casewatch.settings import Settings
 from casewatch.verdicts.envelope import moment
 from casewatch.verdicts.records import Alert, AlertType
@@ -64,6 +66,7 @@ class Tracker:
         self._detector = Detector(settings.model.path is not None, stored.detector if stored else None)
         self._live, self._past, self._numbers = (stored.live, stored.past, stored.numbers) if stored else ({}, [], {})
         self._examples: dict[Place, str] = {}  # what a case was lately told at each place
+        self._parallel: set[str] = set()  # activities
         self._serial, self.now = (stored.serial, stored.now) if stored else (0, 0)
 
     def stored(self) -> StoredTracker:
@@ -72,6 +75,10 @@ class Tracker:
     @property
     def incidents(self) -> list[Incident]:
         return [*self._past, *(live.incident for live in self._live.values())]
+
+    def use(self, model: Model) -> None:
+        pairs = sequence.parallel if (sequence := model.section(SequenceCheck)) else np.zeros(0, np.int32)
+        self._parallel = {model.vocabulary.activities[code] for code in np.unique(pairs).tolist()}
 
     def board(self) -> Board:
         """A copy, as things stand."""
@@ -145,6 +152,9 @@ class Tracker:
         detector = self._detector
         signal = detector.signals[source]
         symptom, claim = detector.symptom(signal), hit.claim if hit else None
+        if symptom.kind == "outcome" and {symptom.place.step, symptom.place.name} & self._parallel:
+            detector.calm(source, accepted=True)  # which branch comes next is no outcome
+            return
         found = Incident(id="", symptoms=[symptom], since=_onset(signal, symptom), latest=self.now)
         serial, inquiry = self._at_place(symptom), None
         if serial is None:

@@ -71,6 +71,8 @@ class Leader:
         if model is not None and model is not self._model:
             self._model = model
             discovery.use(model)
+            if self._desk:
+                self._desk.use(model)
         if self._desk:
             self._heed(self._desk, discovery)
             self._shard.changed |= self._desk.turn(discovery.owes_a_model)

@@ -38,6 +38,7 @@ class Monitor:
         self._events = 0
         if model:
             self._engine.adopt(model)
+            self._tracker.use(model)
 
     @property
     def model(self) -> Model | None:
@@ -122,6 +123,7 @@ class Monitor:
             decision.model.graph.miner,
             "; ".join((decision.detail, *decision.model.graph.notes)),
         )
+        self._tracker.use(decision.model)
         adopted = self._engine.adopt(decision.model)
         self._track(adopted)
         output.closings += adopted.closings

@@ -4,6 +4,7 @@ import numpy as np
 
 from casewatch.arrays import Bools, Ints
 from casewatch.cases.traces import Traces
+from casewatch.events.hashing import mixed
 from casewatch.incidents.board import Incident
 from casewatch.incidents.drift import Drift
 from casewatch.incidents.likelihood import COMMON
@@ -11,7 +12,8 @@ from casewatch.incidents.membership import FOR_EVER, members
 from casewatch.settings.model import ModelSettings
 from casewatch.training.window import Window
 
-_FEW = 0.25  # of the cases at a step. Leaving out no more than these hardly changes the mix of the rest
+_MOST = 0.75  # of the cases at a step
+_LOTS = 1_000
 
 
 class Quarantine:
@@ -44,15 +46,17 @@ class Quarantine:
         return cases.take(~withheld) if (withheld := self.withheld(cases)).any() else cases
 
     def withheld(self, cases: Traces) -> Bools:
-        """Without the cases of a large incident, or of an ordinary outcome, the rest would be a false picture too.
-
-        So all the cases that began during such a one are left out.
-        """
+        """What is left must still be a true picture of the process as it was."""
         withheld = np.zeros(len(cases), np.bool_)
         for incident in self._unaccepted(cases):
-            withheld |= members(incident, cases)
-            if incident.share > _FEW or incident.usual > COMMON:
-                withheld |= _during(incident, cases.times[cases.offsets[:-1]])
+            own, kind = members(incident, cases), incident.symptoms[0].kind
+            starts = cases.times[cases.offsets[:-1]]
+            if kind == "outcome" and incident.usual > COMMON:  # as many as would have had it anyway stay, by lot
+                ordinary = incident.usual * (1 - incident.share) / max(incident.share * (1 - incident.usual), 1e-9)
+                own &= mixed(starts) % _LOTS >= ordinary * _LOTS
+            elif kind in ("deviation", "waiting") and incident.share > _MOST:  # only those that avoid its step are left
+                own |= _during(incident, starts)
+            withheld |= own
         return withheld
 
     def flowing(self, closed: Traces) -> Traces:

@@ -24,6 +24,7 @@ from casewatch.kafka.offsets import trim
 from casewatch.kafka.outbox import Outbox
 from casewatch.kafka.reader import PartitionReader
 from casewatch.kafka.registry.registry import ModelRegistry
+from casewatch.model.reference import Model
 from casewatch.settings import Settings
 from casewatch.storage import seal, unseal
 from casewatch.telemetry.tally import Key
@@ -87,6 +88,9 @@ class IncidentDesk:
             if self._tracker.changed or (unsaved and now >= self._checkpoint_at):
                 self._publish(now)
         return len(self._outbox.records.get((self._outbox.topics.models, 0), ())) > written
+
+    def use(self, model: Model) -> None:
+        self._tracker.use(model)
 
     def committed(self, admin: AdminClient) -> None:
         if self._saved.first and time.monotonic() - self._trimmed_at > _TRIM_SECONDS:
