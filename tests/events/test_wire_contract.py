@@ -14,6 +14,8 @@ from tests.support.cases import settings_with
 from tests.support.logs import listed
 from tests.support.registry import StubRegistry, avro_encoder, proto_file, protobuf_encoder
 
+MANY = {f"k{number}": "" for number in range(200)}
+
 
 def some_event(chance):
     """Each format writes these values in its own types."""
@@ -29,7 +31,7 @@ def some_event(chance):
         "note": chance.choice([None, "", "12", "x" * 200]),
         "customer": chance.choice([None, {"tier": "gold", "address": {"city": "Graz"}}]),
         "lines": ["a"] * chance.randrange(3),
-        "tags": {"colour": "red"} if chance.random() < 0.1 else {},
+        "tags": chance.choice([{}, {"colour": "red"}, {"size": "L", "colour": "blue"}] * 20 + [MANY]),
     }
 
 
@@ -38,7 +40,7 @@ def expected(event):
     attributes |= {"amount": float(event["amount"]), "due": str(event["due"]), "urgent": str(event["urgent"]).lower()}
     attributes |= {"note": 12 if event["note"] == "12" else event["note"]} if event["note"] else {}
     attributes |= {"customer.tier": "gold", "customer.address.city": "Graz"} if event["customer"] else {}
-    attributes |= {"tags.colour": "red"} if event["tags"] else {}
+    attributes |= {f"tags.{key}": value for key, value in event["tags"].items() if value}
     time = round(event["timestamp"].timestamp() * 10**6)
     return event["case_id"].strip(), event["activity"], time, False, None, attributes
 
@@ -69,7 +71,7 @@ def avro_format(registry):
         note=["null", "long", "string"],
         customer=["null", record("Customer", tier="string", address=record("Address", city="string"))],
         lines={"type": "array", "items": "string"},
-        tags={"type": "map", "values": "string"},
+        tags={"type": "map", "values": ["null", "string", "double"]},
     )
     return registry.register(schema), avro_encoder(schema)
 
@@ -150,8 +152,8 @@ def test_a_message_gives_its_event(subject, short_cut):
 
 
 def test_the_short_cut_takes_the_usual_messages(subject):
-    block = subject.decoder()[1].columns(Messages(pieces_of(subject.payloads)))
-    assert {row for row, event in enumerate(subject.events) if not event["tags"]} <= set(block.rows.tolist())
+    usual = [payload for payload, event in zip(subject.payloads, subject.events, strict=True) if event["tags"] != MANY]
+    assert len(subject.decoder()[1].columns(Messages(pieces_of(usual))).rows) == len(usual)
 
 
 def test_damage_is_a_wire_error_that_quotes_nothing(subject):

@@ -1,7 +1,6 @@
 """Avro."""
 
 import io
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -20,7 +19,8 @@ from casewatch.events.wire.payloads import Messages, Spans
 from casewatch.events.wire.schemas import avro_walk as walking
 from casewatch.events.wire.schemas import cells
 from casewatch.events.wire.schemas.avro_walk import NONE
-from casewatch.events.wire.schemas.cells import Builder, Cells, Found
+from casewatch.events.wire.schemas.blocks import MOST_ENTRY_SLOTS, Builder, Map, Slots
+from casewatch.events.wire.schemas.cells import Cells, Found
 from casewatch.settings import Settings
 
 _OURS = "casewatch"  # the logical type that fastavro is shown in place of each that we convert
@@ -49,12 +49,12 @@ class AvroFormat:
             plan = _Plan(self._schema, named, most_columns(settings))
         except Exception as error:
             raise ValueError(error) from None
-        self._fields, self._slots = plan.fields, plan.slots
+        self._slots = plan.slots
         self._nodes = walking.Nodes(*np.array(plan.nodes, np.int32).T.copy())
         self._stack = walking.Stack(*np.zeros((3, self._levels), np.int64))
 
     def record(self, payload: bytes) -> object:
-        outcome = self._walk(Spans(payload, np.array([0]), np.array([len(payload)]))).outcomes[0]
+        outcome = self._walk(Spans(payload, np.array([0]), np.array([len(payload)])))[0].outcomes[0]
         if outcome == cells.TOO_DEEP:
             raise WireError(*too_deep(self._nesting))
         try:
@@ -65,13 +65,13 @@ class AvroFormat:
         raise WireError("avro", f"it does not follow its schema, {self._name}")
 
     def columns(self, messages: Messages) -> Block | None:
-        if not self._fields or "" in self._fields:  # not a record
+        if not self._slots.fields or "" in self._slots.fields:  # not a record
             return None
-        return Found(messages.spans.content, self._walk(messages.spans)).block(self._fields)
+        return self._slots.block(messages.spans.content, *self._walk(messages.spans))
 
-    def _walk(self, spans: Spans) -> Cells:
-        found = Cells.empty(self._slots, len(spans.starts))
-        walking.walk(*spans, self._nodes, self._stack, found)
+    def _walk(self, spans: Spans) -> tuple[Cells, Cells]:
+        found = self._slots.cells(spans)
+        walking.walk(*spans, self._nodes, self._stack, *found)
         return found
 
 
@@ -104,8 +104,7 @@ class _Plan:
 
     def __init__(self, schema: Any, named: dict[str, Any], most_slots: int) -> None:
         self.nodes: list[list[int]] = []
-        self.fields: dict[str, list[Builder]] = defaultdict(list)
-        self.slots = 0
+        self.slots = Slots()
         self._named, self._most_slots = named, most_slots
         self._open: set[str] = set()  # the records that a path is inside
         self._passed_over: dict[str, int] = {}  # the first field of each record
@@ -119,12 +118,14 @@ class _Plan:
         return first
 
     def _fill(self, node: int, schema: Any, path: str | None) -> None:
-        schema = self._named.get(schema, {"type": schema}) if isinstance(schema, str) else schema
+        schema = self._resolved(schema)
         if isinstance(schema, list):
             first = self._new(len(schema))
             self.nodes[node][:4] = walking.UNION, NONE, len(schema), first
             for at, branch in enumerate(schema):
                 self._fill(first + at, branch, path)
+        elif schema["type"] == "map" and path and (branches := self._scalars(schema["values"])):
+            self._map(node, branches, isinstance(schema["values"], list), path)
         elif schema["type"] in ("array", "map"):
             parts = [schema["items"]] if schema["type"] == "array" else ["string", schema["values"]]
             first = self._new(len(parts), chained=True)
@@ -134,17 +135,38 @@ class _Plan:
         elif "fields" in schema:
             self._record(node, schema, path)
         else:
-            count = _SIZES.get(schema["type"]) or schema.get("size") or len(schema.get("symbols", ()))
-            kind = walking.BITS if schema["type"] in _SIZES else _KINDS[schema["type"]]
-            self.nodes[node][:3] = (
-                kind,
-                NONE if path is None or kind == walking.NULL else self._slot(path, schema),
-                count,
-            )
+            builders = self.slots.fields[path] if path is not None and schema["type"] != "null" else None
+            self._scalar(node, schema, builders, of_entries=False)
+
+    def _resolved(self, schema: Any) -> Any:
+        return self._named.get(schema, {"type": schema}) if isinstance(schema, str) else schema
+
+    def _scalar(self, node: int, schema: Any, builders: list[Builder] | None, of_entries: bool) -> None:
+        count = _SIZES.get(schema["type"]) or schema.get("size") or len(schema.get("symbols", ()))
+        kind, slot = walking.BITS if schema["type"] in _SIZES else _KINDS[schema["type"]], NONE
+        if builders is not None:
+            builders.append(partial(_column, schema, slot := self.slots.new(1, of_entries)))
+        self.nodes[node][:3] = kind, slot, count
+
+    def _scalars(self, values: Any) -> list[Any]:
+        """The types of a map's values, if the kernel can take them."""
+        branches = list(map(self._resolved, values if isinstance(values, list) else [values]))
+        are_scalars = all(branch["type"] in (*_KINDS, *_SIZES) for branch in branches)
+        return branches if are_scalars and self.slots.entry_count + len(branches) < MOST_ENTRY_SLOTS else []
+
+    def _map(self, node: int, branches: list[Any], is_union: bool, path: str) -> None:
+        key, slot, values = self._new(2, chained=True), self.slots.new(1, of_entries=True), list[Builder]()
+        self.nodes[node][:4], self.nodes[key][:2] = (walking.ENTRIES, NONE, 0, key), (walking.BYTES, slot)
+        first = self._new(len(branches)) if is_union else key + 1
+        if is_union:
+            self.nodes[key + 1][:4] = walking.UNION, NONE, len(branches), first
+        for at, branch in enumerate(branches):
+            self._scalar(first + at, branch, None if branch["type"] == "null" else values, of_entries=True)
+        self.slots.maps.append(Map(path, slot, slot, values))
 
     def _record(self, node: int, schema: Any, path: str | None) -> None:
         name, fields = schema["name"], schema["fields"]
-        is_large = self.slots + len(fields) > self._most_slots or len(self.nodes) > _MOST_NODES
+        is_large = self.slots.count + len(fields) > self._most_slots or len(self.nodes) > _MOST_NODES
         asks = path is not None and (is_large or name in self._open or len(path) > LONGEST_PATH or _OURS in schema)
         passes = asks or path is None
         is_new = not passes or name not in self._passed_over
@@ -158,11 +180,6 @@ class _Plan:
             self._fill(first + at, field["type"], None if passes else f"{path}.{field['name']}".lstrip("."))
         if not passes:
             self._open.remove(name)
-
-    def _slot(self, path: str, schema: Any) -> int:
-        self.fields[path].append(partial(_column, schema, self.slots))
-        self.slots += 1
-        return self.slots - 1
 
 
 def _column(schema: Any, slot: int, found: Found) -> Sequence[Any]:

@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 from casewatch.arrays import Codes, Ints
-from casewatch.events.wire.schemas.cells import DAMAGED, LEFT, READ, TOO_DEEP, Cells
+from casewatch.events.wire.schemas.cells import DAMAGED, LEFT, MOST_ENTRIES, READ, TOO_DEEP, Cells
 from casewatch.events.wire.schemas.varints import little_endian, zigzag
 from casewatch.kernels import lean_kernel, small
 
-NULL, LONG, ENUM, BYTES, FIXED, BITS, UNION, RECORD, ITEMS = range(9)  # ITEMS are those of an array or a map
+NULL, LONG, ENUM, BYTES, FIXED, BITS, UNION, RECORD = range(8)
+ITEMS, ENTRIES = 8, 9  # of an array or a map that is passed over, and of a map that is read
 NONE = -1
 _STEPS_A_BYTE = 16  # only items that take no bytes can need more
 
@@ -31,22 +32,27 @@ class Stack(NamedTuple):
 
 
 @lean_kernel
-def walk(content: bytes, starts: Ints, stops: Ints, nodes: Nodes, stack: Stack, cells: Cells) -> None:
+def walk(content: bytes, starts: Ints, stops: Ints, nodes: Nodes, stack: Stack, cells: Cells, entries: Cells) -> None:
+    used = 0
     for row in range(len(starts)):
-        cells.outcomes[row] = _message(content, starts[row], stops[row], nodes, stack, cells, row)
+        cells.outcomes[row], used = _message(content, starts[row], stops[row], nodes, stack, cells, row, entries, used)
 
 
 @small
-def _message(content: bytes, at: int, stop: int, nodes: Nodes, stack: Stack, cells: Cells, row: int) -> int:
+def _message(
+    content: bytes, at: int, stop: int, nodes: Nodes, stack: Stack, cells: Cells, row: int, entries: Cells, used: int
+) -> tuple[int, int]:
+    """Its outcome, and how many rows of `entries` are used after it."""
     node, depth, outcome = 0, 0, READ
+    entry, most = NONE, used + min(stop - at + 1, MOST_ENTRIES)
     for _ in range(_STEPS_A_BYTE * (stop - at) + 4 * len(nodes.kinds)):
         if at > stop:
-            return DAMAGED
+            return DAMAGED, used
         if node == NONE:  # the end of a record or of an item
             if depth == 0:
-                return outcome if at == stop else DAMAGED
-            owner = stack.nodes[depth - 1]
-            if nodes.kinds[owner] == ITEMS and stack.left[depth - 1] == 0:
+                return outcome if at == stop else DAMAGED, used
+            owner, entry = stack.nodes[depth - 1], NONE
+            if nodes.kinds[owner] >= ITEMS and stack.left[depth - 1] == 0:
                 count, at = zigzag(content, at, stop)
                 if count < 0:  # the block's size follows
                     at = zigzag(content, at, stop)[1]
@@ -54,6 +60,12 @@ def _message(content: bytes, at: int, stop: int, nodes: Nodes, stack: Stack, cel
             if stack.left[depth - 1]:
                 stack.left[depth - 1] -= 1
                 node, outcome = nodes.firsts[owner], LEFT if nodes.slots[owner] != NONE else outcome
+                if nodes.kinds[owner] == ENTRIES:
+                    if used == most:
+                        outcome = LEFT
+                    else:
+                        entry, used = used, used + 1
+                        entries.outcomes[entry] = row + 1
             else:
                 depth -= 1
                 node = stack.afters[depth]
@@ -62,22 +74,24 @@ def _message(content: bytes, at: int, stop: int, nodes: Nodes, stack: Stack, cel
         if nodes.kinds[node] == UNION:
             branch, at = zigzag(content, at, stop)
             if not 0 <= branch < nodes.counts[node]:
-                return DAMAGED
+                return DAMAGED, used
             node = nodes.firsts[node] + branch
         kind, slot = nodes.kinds[node], nodes.slots[node]
         if kind >= RECORD:
             if depth == len(stack.nodes):
-                return TOO_DEEP
+                return TOO_DEEP, used
             stack.nodes[depth], stack.afters[depth], stack.left[depth] = node, after, 0
             depth += 1
             after = nodes.firsts[node] if kind == RECORD else NONE
             outcome = LEFT if kind == RECORD and slot != NONE else outcome
         elif kind != NULL:
             number, size, at = _value(content, at, stop, kind, nodes.counts[node])
-            if slot != NONE and at <= stop:
+            if slot != NONE and at <= stop and entry != NONE:
+                entries.numbers[slot, entry], entries.sizes[slot, entry] = number, size + 1
+            elif slot != NONE and at <= stop and outcome == READ:
                 cells.numbers[slot, row], cells.sizes[slot, row] = number, size + 1
         node = after
-    return DAMAGED
+    return DAMAGED, used
 
 
 @small

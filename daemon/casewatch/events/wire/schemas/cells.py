@@ -4,27 +4,26 @@ A slot is one field of a schema. Its cell holds a number, or says where the fiel
 """
 
 from collections.abc import Callable, Sequence
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from casewatch.arrays import Bools, Codes, Floats, Ints
 from casewatch.events.packed import Coded, Numbers, Texts
-from casewatch.events.reader import Block
-from casewatch.events.rows import EXACT, overlaid, taken
+from casewatch.events.rows import EXACT
 from casewatch.events.times import Instants
 from casewatch.events.wire.logical_types import SHORTENED, Timestamp, decimal
 
 ABSENT = 0
 READ, LEFT, DAMAGED, TOO_DEEP = range(4)  # what a kernel says of a message. The library reads one that is LEFT
+MOST_ENTRIES = 128  # in the maps of a message that is READ
 _SHORT_DECIMAL = 6  # bytes; a float holds any such number, and 10 to the power of 22
 
 
 class Cells(NamedTuple):
     numbers: Ints  # [slot, row]: the number, or where the bytes start
     sizes: Codes  # [slot, row]: ABSENT, or one more than the number of bytes
-    outcomes: Codes  # [row]
+    outcomes: Codes  # [row]. The row of a map's entry has one more than its message's here
 
     @classmethod
     def empty(cls, slots: int, rows: int) -> "Cells":
@@ -32,22 +31,12 @@ class Cells(NamedTuple):
 
 
 class Found:
-    """The cells of the messages that were READ. Where a field is absent, it is 0 or has no bytes."""
+    """Some rows of cells. Where a field is absent, it is 0 or has no bytes."""
 
-    def __init__(self, content: bytes, cells: Cells) -> None:
-        self._content, self._rows = np.frombuffer(content, np.uint8), np.flatnonzero(cells.outcomes == READ)
-        self._cells, self._wanted = cells, slice(None) if len(self._rows) == len(cells.outcomes) else self._rows
-        self._invalid = np.zeros(len(self._rows), np.bool_)
-
-    def block(self, fields: dict[str, list["Builder"]]) -> Block | None:
-        """A name has several builders where a union gives it several types."""
-        if not len(self._rows):
-            return None
-        columns = [reduce(overlaid, [build(self) for build in builders]) for builders in fields.values()]
-        if self._invalid.any():
-            valid = np.flatnonzero(~self._invalid)
-            return Block(dict(zip(fields, taken(columns, valid), strict=True)), self._rows[valid])
-        return Block(dict(zip(fields, columns, strict=True)), self._rows)
+    def __init__(self, content: bytes, cells: Cells, rows: Ints) -> None:
+        self._content, self._cells = np.frombuffer(content, np.uint8), cells
+        self._wanted = np.s_[: len(rows)] if rows[-1] == len(rows) - 1 else rows
+        self.invalid = np.zeros(len(rows), np.bool_)  # those that have turned out to hold no proper text
 
     def has(self, slot: int) -> Bools:
         found: Bools = self._cells.sizes[slot, self._wanted] != ABSENT
@@ -59,8 +48,8 @@ class Found:
     def texts(self, slot: int) -> Texts:
         texts = Texts.gathered(self._content, self.numbers(slot), self._sizes(slot))
         if not texts.content.isascii() and not _is_utf8(texts.content):
-            self._invalid |= [not _is_utf8(raw) for raw in self.raw(slot)]
-            return Texts.gathered(self._content, self.numbers(slot), self._sizes(slot) * ~self._invalid)
+            self.invalid |= [not _is_utf8(raw) for raw in self.raw(slot)]
+            return Texts.gathered(self._content, self.numbers(slot), self._sizes(slot) * ~self.invalid)
         return texts
 
     def raw(self, slot: int) -> list[bytes]:
@@ -80,9 +69,6 @@ class Found:
 
     def _sizes(self, slot: int) -> Codes:
         return np.maximum(self._cells.sizes[slot, self._wanted] - 1, 0)
-
-
-Builder = Callable[[Found], Sequence[Any]]
 
 
 def _is_utf8(raw: bytes) -> bool:

@@ -18,7 +18,8 @@ from casewatch.events.wire.formats import WireError
 from casewatch.events.wire.payloads import Messages
 from casewatch.events.wire.schemas import cells
 from casewatch.events.wire.schemas import protobuf_walk as walking
-from casewatch.events.wire.schemas.cells import Builder, Cells, Found
+from casewatch.events.wire.schemas.blocks import MOST_ENTRY_SLOTS, Map, Slots
+from casewatch.events.wire.schemas.cells import Found
 from casewatch.events.wire.schemas.protobuf_values import SINGLE_VALUES, TIMESTAMP, WRAPPERS, is_map, record_of, symbol
 from casewatch.events.wire.schemas.protobuf_walk import NONE
 from casewatch.settings import Settings
@@ -66,11 +67,11 @@ class ProtobufFormat:
             raise WireError("protobuf", f"it does not follow its schema, {self._name}") from None
 
     def columns(self, messages: Messages) -> Block | None:
-        if not self._plan.fields:
+        if not self._plan.slots.fields:
             return None
-        found = Cells.empty(self._plan.slots, len(messages))
-        walking.walk(*messages.spans, self._fields, self._stack, found)
-        return Found(messages.spans.content, found).block(self._plan.fields)
+        found = self._plan.slots.cells(messages.spans)
+        walking.walk(*messages.spans, self._fields, self._stack, *found)
+        return self._plan.slots.block(messages.spans.content, *found)
 
 
 def _add(pool: Any, name: str, files: Mapping[str, str], added: set[str]) -> Any:
@@ -90,44 +91,53 @@ def _add(pool: Any, name: str, files: Mapping[str, str], added: set[str]) -> Any
 
 class _Plan:
     def __init__(self, root: Any, most_slots: int, levels: int) -> None:
-        self.rows = [[0, NONE, NONE, NONE, NONE]]  # as in `walking.Fields`
-        self.fields: dict[str, list[Builder]] = {}
-        self.slots = 0
-        self._most_slots = most_slots
+        self.rows = [[0, NONE, NONE, NONE, NONE, 0]]  # as in `walking.Fields`
+        self.slots, self._most_slots = Slots(), most_slots
         if root.full_name not in SINGLE_VALUES and len(root.fields) <= most_slots:
             self._message(0, root, "", NONE, levels, frozenset())
 
-    def _new_slots(self, count: int) -> int:
-        self.slots += count
-        return self.slots - count
+    def _add_rows(self, owner: int, fields: Sequence[Any], first_slot: int, choices: Mapping[Any, int]) -> int:
+        first = len(self.rows)
+        self.rows[owner][3:5] = first, first + len(fields)
+        for slot, field in enumerate(fields, first_slot):
+            tag = field.number << 3 | _WIRE_TYPES.get(field.type, walking.VARINT)
+            self.rows.append([tag, slot, choices.get(field.containing_oneof, NONE), NONE, NONE, 0])
+        return first
 
     def _message(self, owner: int, kind: Any, path: str, own_slot: int, levels: int, around: frozenset[str]) -> None:
         fields = [field for field in kind.fields if not field.is_repeated or is_map(field)]
-        first, first_slot = len(self.rows), self._new_slots(len(fields))
-        choices = {oneof.name: self._new_slots(1) for oneof in kind.oneofs if len(oneof.fields) > 1}
-        self.rows[owner][3:] = first, first + len(fields)
-        for slot, field in enumerate(fields, first_slot):
-            choice = choices.get(field.containing_oneof and field.containing_oneof.name, NONE)
-            self.rows.append(
-                [field.number << 3 | _WIRE_TYPES.get(field.type, walking.VARINT), slot, choice, NONE, NONE]
-            )
+        first_slot = self.slots.new(len(fields))
+        choices = {oneof: self.slots.new() for oneof in kind.oneofs if len(oneof.fields) > 1}
+        first = self._add_rows(owner, fields, first_slot, choices)
         if kind.full_name == TIMESTAMP:
-            self.fields[path] = [partial(_timestamps, own_slot, first_slot)]
+            self.slots.fields[path] = [partial(_timestamps, own_slot, first_slot)]
             return
         around |= {kind.full_name}
         for at, field in enumerate(fields):
             name = path if kind.full_name in WRAPPERS else f"{path}.{field.name}".lstrip(".")
             slot, inner = first_slot + at, field.message_type
             if inner is None:
-                self.fields[name] = [partial(_column, field, slot, slot if field.has_presence else own_slot)]
-            elif not field.is_repeated and self._can_enter(inner, name, levels, around):
-                self._message(first + at, inner, name, slot, levels - 1, around)
-            else:
+                self.slots.fields[name] = [partial(_column, field, slot, slot if field.has_presence else own_slot)]
+            elif not self._can_enter(inner, name, levels, around):
                 self.rows[first + at][1] = NONE
+            elif field.is_repeated:
+                self._map(first + at, inner, name)
+            else:
+                self._message(first + at, inner, name, slot, levels - 1, around)
+
+    def _map(self, row: int, entry: Any, path: str) -> None:
+        key, value = entry.fields
+        is_plain = key.type == Field.TYPE_STRING and not value.message_type and not value.enum_type
+        self.rows[row][1] = NONE
+        if is_plain and self.slots.entry_count + 3 <= MOST_ENTRY_SLOTS:
+            slot = self.slots.new(3, of_entries=True)
+            self.rows[row][1], self.rows[row][5] = slot, 1
+            self._add_rows(row, entry.fields, slot + 1, {})
+            self.slots.maps.append(Map(path, slot, slot + 1, [partial(_column, value, slot + 2, slot)]))
 
     def _can_enter(self, kind: Any, path: str, levels: int, around: frozenset[str]) -> bool:
         is_known = kind.full_name not in SINGLE_VALUES or kind.full_name in (TIMESTAMP, *WRAPPERS)
-        has_room = levels > 1 and len(path) < LONGEST_PATH and self.slots + len(kind.fields) <= self._most_slots
+        has_room = levels > 1 and len(path) < LONGEST_PATH and self.slots.count + len(kind.fields) <= self._most_slots
         return is_known and has_room and kind.full_name not in around
 
 
