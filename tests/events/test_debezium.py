@@ -65,13 +65,14 @@ MEANT = {name: column[4] for name, column in COLUMNS.items()} | {"rate": 1.205}
 VARIABLE = "io.debezium.data.VariableScaleDecimal"
 
 
-def test_the_json_converters_schema_gives_decimals_and_dates():
+@pytest.mark.parametrize("rate", [None, {"scale": 4, "value": "LxI="}])
+def test_the_json_converters_schema_gives_decimals_and_dates(rate):
     fields = [{"field": n, "type": c[0], "name": c[1], "parameters": {"scale": "2"}} for n, c in COLUMNS.items()]
     fields.append({"field": "rate", "type": "struct", "name": VARIABLE})
-    row = {name: column[2] for name, column in COLUMNS.items()} | {"rate": {"scale": 4, "value": "LxI="}}
+    row = {name: column[2] for name, column in COLUMNS.items()} | {"rate": rate}
     message = {"schema": {"fields": [{"field": "after", "fields": fields}]}, "payload": change("new", **row)}
-    decoded = decode([message] * 300, **DEBEZIUM, timezone="Europe/Vienna")
-    assert listed(decoded.events)[-1][-1] == MEANT
+    decoded = decode([None, *[message] * 300], **DEBEZIUM, timezone="Europe/Vienna")
+    assert listed(decoded.events)[-1][-1] == {name: value for name, value in MEANT.items() if rate or name != "rate"}
 
 
 @pytest.mark.parametrize("rate", [None, {"scale": 4, "value": b"/\x12"}])

@@ -1,5 +1,6 @@
 """What every wire format must do. To add one, give it an entry in `FORMATS`."""
 
+import base64
 import random
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -51,6 +52,21 @@ def as_json(event):
 
 def json_format(_registry):
     return b"", as_json
+
+
+def connect_json_format(_registry):
+    amount = {"field": "amount", "type": "bytes", "name": "org.apache.kafka.connect.data.Decimal"}
+    fields = [
+        amount | {"parameters": {"scale": "2"}},
+        {"field": "due", "type": "int32", "name": "io.debezium.time.Date"},
+    ]
+
+    def encode(event):
+        unscaled = base64.b64encode(int(event["amount"] * 100).to_bytes(4, signed=True)).decode()
+        payload = event | {"amount": unscaled, "due": (event["due"] - date(1970, 1, 1)).days}
+        return orjson.dumps({"schema": {"fields": fields}, "payload": payload})
+
+    return b"", encode
 
 
 def record(name, **fields):
@@ -114,13 +130,14 @@ def protobuf_format(registry):
     return registry.register(file, "PROTOBUF") + b"\0", lambda event: encode(orjson.loads(as_json(event)))
 
 
-FORMATS = [json_format, avro_format, protobuf_format]
+FORMATS = [json_format, connect_json_format, avro_format, protobuf_format]
 
 
 class Subject:
     def __init__(self, make, registry):
         self.frame, self.encode = make(registry)
-        self.settings = settings_with(fields__schema_registry=registry.url)
+        preset = "debezium" if make is connect_json_format else None
+        self.settings = settings_with(fields__schema_registry=registry.url, fields__preset=preset)
         chance = random.Random(0)
         self.events = [some_event(chance) for _ in range(600)]
         self.payloads = list(map(self.encode, self.events))

@@ -1,6 +1,7 @@
 """Kafka messages as events. Their format's short cut reads those it can, and the rest are parsed one by one."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from casewatch.events.reader import EventReader
 from casewatch.events.records import RecordReader, most_columns
 from casewatch.events.rows import Decoded as Decoded
 from casewatch.events.rows import merged
+from casewatch.events.wire.connect_json import ConnectJsonFormat
 from casewatch.events.wire.envelopes.cloud_events import binary_modes
 from casewatch.events.wire.formats import WireError, WireFormat
 from casewatch.events.wire.json_format import JsonFormat
@@ -34,7 +36,8 @@ class Decoder:
         self._largest, self._most_columns = settings.limits.message_bytes, most_columns(settings)
         self._reader = EventReader(settings, whole_log=False)
         self._records = RecordReader(settings, self._reader)
-        self._json = JsonFormat(settings, self._reader.envelope.expanded)
+        new_json = partial(JsonFormat, settings, self._reader.envelope.expanded)
+        self._json: WireFormat = ConnectJsonFormat(new_json) if fields.preset == "debezium" else new_json()
         self._registry = Registry(settings, topic, self._json) if fields.schema_registry else None
         self._metadata = MetadataReader(settings, topic, self._registry)
         self.needs_metadata, self.needs_headers = self._metadata.needs_keys_and_times, self._metadata.needs_headers

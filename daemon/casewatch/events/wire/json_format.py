@@ -24,6 +24,7 @@ class JsonFormat:
     def __init__(self, settings: Settings, expanded: Callable[[Record], Record]) -> None:
         """A record that `expanded` changes needs more than the short cut does."""
         self._limits, self._levels, self._expanded = settings.limits, most_levels(settings), expanded
+        self.largest = settings.limits.message_bytes
         self._layout: Layout | None = None
         self._missed: deque[bytes] = deque(maxlen=_SAMPLE)  # the latest that the short cut left
         self._misses, self._patience = 0, _SAMPLE
@@ -31,9 +32,7 @@ class JsonFormat:
     def record(self, payload: bytes) -> object:
         if not payload:
             raise WireError("empty", "the message has no value")
-        self._misses += 1
-        if len(payload) < _LARGEST_SAMPLED:
-            self._missed.append(payload)
+        self.note_miss(payload)
         try:
             return orjson.loads(payload.removeprefix(_BYTE_ORDER_MARK))
         except orjson.JSONDecodeError as error:
@@ -41,6 +40,11 @@ class JsonFormat:
                 reason = "it is not JSON; if it is Avro or Protobuf, set fields.schema_registry"
                 raise WireError("not-json", reason) from None
             raise WireError("not-json", f"it is not JSON: {error.msg} at character {error.pos}") from None
+
+    def note_miss(self, payload: bytes) -> None:
+        self._misses += 1
+        if len(payload) < _LARGEST_SAMPLED:
+            self._missed.append(payload)
 
     def columns(self, messages: Messages) -> Block | None:
         if self._misses + (0 if self._layout else len(messages)) >= self._patience:
@@ -60,6 +64,6 @@ class JsonFormat:
         if fields == (self._layout.fields if self._layout else {}):
             self._patience = min(4 * self._patience, _MOST_PATIENCE)
         else:
-            self._layout = Layout(fields, self._limits.message_bytes) if fields else None
+            self._layout = Layout(fields, self.largest) if fields else None
             self._patience = max(self._patience // 2, 4 * _SAMPLE)
         self._misses = 0

@@ -1,6 +1,5 @@
 """Debezium's change records. The row after the change is the event."""
 
-import binascii
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import partial, reduce
@@ -19,8 +18,9 @@ from casewatch.events.nesting import Record
 from casewatch.events.packed import Numbers, converted
 from casewatch.events.rows import filled, overlaid
 from casewatch.events.times import instant_text
+from casewatch.events.wire.connect_types import meant, typed, typed_fields
 from casewatch.events.wire.envelopes.plain import Envelope, OpenColumns, lifted
-from casewatch.events.wire.logical_types import LOGICAL_TYPES, VARIABLE_DECIMAL, date, decimal
+from casewatch.events.wire.logical_types import VARIABLE_DECIMAL, date
 
 # A change's place in the log of PostgreSQL; MySQL; SQL Server and Db2; and Oracle.
 _POSITIONS = ("lsn", "file", "pos", "row", "commit_lsn", "change_lsn", "event_serial_no", "scn", "rs_id", "ssn")
@@ -33,16 +33,16 @@ class Debezium(Envelope):
 
     def expanded(self, record: Record) -> Record:
         if "schema" in record and type(record.get("payload")) is dict:
-            record = _typed(record["payload"], record["schema"])
+            record, schema = record["payload"], record["schema"]
+            for path, field in typed_fields(schema):
+                record = typed(record, path, field)
         after, update = record.get("after"), record.get("updateDescription")
         if "op" in record and (type(after) is str or type(update) is dict):
             return _from_mongodb(record)
         if type(after) is dict and dict in map(type, after.values()):
             found = {name: value for name, value in after.items() if type(value) is dict and value.keys() == _SCALED}
             if found:
-                return record | {
-                    "after": after | {n: _converted(v, {"name": VARIABLE_DECIMAL}) for n, v in found.items()}
-                }
+                return record | {"after": after | {n: meant(v, {"name": VARIABLE_DECIMAL}) for n, v in found.items()}}
         return record
 
     def names(self, names: Collection[str]) -> dict[str, str] | None:
@@ -116,32 +116,7 @@ def _as_date(time: Any) -> Any:
 
 def _decimals(scale: int, values: Sequence[Any]) -> list[Any]:
     schema = {"name": "decimal", "type": "bytes", "parameters": {"scale": scale}}
-    return [_converted(value, schema) if value else value for value in values]
-
-
-def _typed(struct: Record, schema: Any) -> Record:
-    """Kafka Connect's JSON, with each value as its schema says it is meant."""
-    typed = dict(struct)
-    with suppress(TypeError, LookupError):
-        for field in schema["fields"]:
-            if (value := struct.get(field["field"])) is None:
-                continue
-            if field.get("name") in LOGICAL_TYPES:
-                typed[field["field"]] = _converted(value, field)
-            elif type(value) is dict and field["field"] != "source":
-                typed[field["field"]] = _typed(value, field)
-    return typed
-
-
-def _converted(value: Any, schema: Record) -> Any:
-    """A value that does not fit its type stays as it is, such as a DECIMAL that was sent as a number."""
-    try:
-        raw = binascii.a2b_base64(value, strict_mode=True) if schema.get("type") == "bytes" else value
-        if schema["name"] == VARIABLE_DECIMAL:
-            return decimal(binascii.a2b_base64(value["value"], strict_mode=True), value["scale"])
-        return LOGICAL_TYPES[schema["name"]](raw, int((schema.get("parameters") or {}).get("scale", 0)))
-    except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError):
-        return value
+    return [meant(value, schema) for value in values]
 
 
 def _from_mongodb(change: Record) -> Record:
