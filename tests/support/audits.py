@@ -1,9 +1,15 @@
 """The recipes of docs/rules.md, and what plain pandas queries find for them in the public logs."""
 
+import gzip
 import re
+from xml.etree import ElementTree
 
 import pandas as pd
 
+from casewatch.model.file import write_model
+from casewatch.settings import Settings
+from casewatch.training.learning import train
+from tests.support.cases import traces_from
 from tests.support.data import ROOT, data_file
 
 RECIPES = re.search(r"```toml\n(.*?)```", (ROOT / "docs" / "rules.md").read_text(), re.DOTALL)[1]
@@ -24,6 +30,14 @@ name = "approved"
 activity = "order"
 after = "approve"
 """
+
+
+def write_config(folder):
+    """The rules, with a fixed model that has learned too little to object to anything."""
+    write_model(train(traces_from(["ab"]), Settings()), model := folder / "blank.json")
+    fixed = f"model = {{ path = '{model}', refresh = false }}\nincidents = {{ enabled = false }}\n"
+    (path := folder / "casewatch.toml").write_text(fixed + RECIPES + FURTHER_RULES)
+    return path
 
 
 def purchases():
@@ -57,11 +71,17 @@ def purchase_breaches(log):
 
 
 def sepsis():
-    import pm4py
+    def own(element, key):
+        return element.find(f"*[@key='{key}']").get("value")
 
-    log = pm4py.read_xes(str(data_file("logs/Sepsis.xes.gz")), show_progress_bar=False)
-    names = {"case:concept:name": "case_id", "concept:name": "activity", "time:timestamp": "timestamp"}
-    return log[list(names)].rename(columns=names)
+    with gzip.open(data_file("logs/Sepsis.xes.gz")) as file:
+        rows = [
+            (own(trace, "concept:name"), own(event, "concept:name"), own(event, "time:timestamp"))
+            for trace in ElementTree.parse(file).iterfind("{*}trace")
+            for event in trace.iterfind("{*}event")
+        ]
+    log = pd.DataFrame(rows, columns=["case_id", "activity", "timestamp"])
+    return log.assign(timestamp=pd.to_datetime(log.timestamp, utc=True, format="ISO8601"))
 
 
 def sepsis_breaches(log):

@@ -11,8 +11,12 @@ from casewatch.cli.terminal import progress, say
 from casewatch.collector import without_collector
 from casewatch.events.files.writers import format_of
 from casewatch.events.writing import write_log_without
+from casewatch.incidents.common import common_deviations
 from casewatch.offline.scoring import score_log
+from casewatch.process.formats.reading import DRAWING_SUFFIXES, with_pool
 from casewatch.training.learning import starting_model
+
+_MOST_COMMON = 5  # deviations in the summary
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,10 +36,11 @@ def run(arguments: argparse.Namespace) -> None:
     refuse_to_overwrite(arguments.log, arguments.output, arguments.clean, arguments.report)
     format_of(arguments.output or Path("-"), FORMATS)
     format_of(arguments.clean or Path("-"))
-    model = starting_model(settings)
+    # A drawing with several pools is read only once the log has shown which is meant.
+    model = None if (settings.model.path or "").lower().endswith(DRAWING_SUFFIXES) else starting_model(settings)
     with helper_for(arguments.log, learning=not (model and model.cases)) as helper:
         log = load_log(arguments, settings, keep_source=arguments.clean is not None)
-        settings = log.fitting(settings)
+        settings = with_pool(log.fitting(settings), log.events.activities)
         with progress("Scoring"):
             scored = score_log(log.events, settings, model, helper)
     for note in scored.model.graph.notes:
@@ -54,6 +59,10 @@ def run(arguments: argparse.Namespace) -> None:
         f"{len(anomalous):,} of {len(scored.verdicts):,} cases are anomalous by model {scored.model.id}"
         + (f"; {repeated:,} repeated events counted once" if repeated else "")
     )
+    for common in common_deviations(scored.traces, scored.verdicts)[:_MOST_COMMON]:
+        say(f"{common.cases:,} cases like {common.examples[0]}: {common.summary}")
+        for cause in common.causes[:1]:
+            say(f"  {cause.summary}")
     for line in _compliance_table(scored.compliance):
         say(line)
     for sentence in scored.unmatched:

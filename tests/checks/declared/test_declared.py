@@ -3,6 +3,7 @@ from random import Random
 
 import numpy as np
 import pytest
+from msgspec import structs
 
 from casewatch.cases.traces import MISSING_END, MISSING_START
 from casewatch.cases.vocabulary import Vocabulary
@@ -11,7 +12,9 @@ from casewatch.checks.contract import WHOLE_CASE, Context
 from casewatch.checks.declared.reading import declare, rules_as_read
 from casewatch.checks.declared.scoring import DeclaredCheck
 from casewatch.errors import InputError
+from casewatch.offline.scoring import score_log
 from tests.support.cases import batch_of, settings_with, steps_of, traces_from
+from tests.support.engines import case, in_order, traffic
 from tests.support.nets import REQUESTS, complete_traces
 
 HOUR, DAY = 3600, 86400  # after 09:00 UTC on a Monday
@@ -169,3 +172,11 @@ def test_a_breach_is_one_sentence():
 def test_a_rule_that_means_nothing_is_refused(rule, message):
     with pytest.raises(InputError, match=message):
         settings_with(rules=[{"activity": "pay", **rule}])
+
+
+def test_an_unrelated_rule_changes_nothing_that_is_learned():
+    events = in_order(traffic(300), case("x", ("order", "pay", "close"), start=900))
+    rules = [{"activity": "audit", "after": "appeal", "allow": {"office": "north"}, "unique": ["file"]}]
+    plain, ruled = (score_log(events, settings) for settings in (settings_with(), settings_with(rules=rules)))
+    assert [structs.replace(verdict, model=plain.model.id) for verdict in ruled.verdicts] == plain.verdicts
+    assert any(verdict.anomalous for verdict in plain.verdicts)

@@ -73,7 +73,10 @@ EVENTS = batch_of([("c", "Pay invoice", 0, {"amount": 5, "kind": "Urgent"}), ("c
             {"activity": "*", "when": {"kind": "urgent"}, "at_most": 0},
             "no event has kind 'urgent'; the nearest is 'Urgent'",
         ),
-        ({"activity": "Pay\xa0invoice", "when": {"amount": "5"}, "allow": {"kind": "other"}, "days": "Mon"}, None),
+        (
+            {"activity": "Pay\xa0invoice+complete", "when": {"amount": "5"}, "allow": {"kind": "other"}, "days": "Mon"},
+            None,
+        ),
     ],
 )
 def test_a_rule_that_cannot_fire_says_so(rule, lack):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from casewatch.events.values import ValueReader
+from casewatch.process.names import comparable
 from casewatch.settings import Settings
 from casewatch.settings.conditions import (
     ALWAYS,
@@ -44,21 +45,16 @@ class Scope(IntEnum):
     CHAIN = 2  # next to the activation
 
 
-def spaced(activity: str) -> str:
-    """Names are often pasted from a document, with its no-break spaces and line breaks."""
-    return " ".join(activity.split())
-
-
 @dataclass(frozen=True, slots=True)
 class Role:
     activities: tuple[str, ...] = ()
     condition: Condition = ALWAYS
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "activities", tuple(map(spaced, self.activities)))
+        object.__setattr__(self, "activities", tuple(map(comparable, self.activities)))
 
     def takes(self, activity: str) -> bool:
-        return spaced(activity) in self.activities or EVERY_ACTIVITY in self.activities
+        return comparable(activity) in self.activities or EVERY_ACTIVITY in self.activities
 
 
 @dataclass(frozen=True, slots=True)

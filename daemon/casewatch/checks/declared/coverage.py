@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from itertools import compress, islice
 from typing import Literal
 
-from casewatch.checks.declared.clauses import Clause, Form, as_read, clauses_of, spaced
+from casewatch.checks.declared.clauses import Clause, Form, as_read, clauses_of
 from casewatch.checks.declared.reading import load_declared
 from casewatch.checks.declared.rules import names_of
 from casewatch.checks.declared.tables import Declared
 from casewatch.events.batch import EventBatch
 from casewatch.events.packed import values_of
+from casewatch.process.names import comparable
 from casewatch.settings import Settings
 from casewatch.settings.conditions import Attribute, Constant, comparisons
 from casewatch.settings.rules import EVERY_ACTIVITY
@@ -46,7 +47,7 @@ class Coverage:
         if not self._needs:
             return
         activities = set(values_of(events.activities))
-        activities |= set(map(spaced, activities))
+        activities |= set(map(comparable, activities))
         _remember(self._activities, activities)
         _remember(self._fields, events.attributes)
         found: dict[tuple[str, str], set[object]] = {}
@@ -75,7 +76,9 @@ class Coverage:
 
     def _values_at(self, events: EventBatch, activity: str, field: str) -> set[object]:
         column = events.attributes.get(field, ())
-        spellings = {name for name in set(values_of(events.activities)) if activity in (spaced(name), EVERY_ACTIVITY)}
+        spellings = {
+            name for name in set(values_of(events.activities)) if activity in (comparable(name), EVERY_ACTIVITY)
+        }
         rows = compress(column, map(spellings.__contains__, events.activities))
         values = set[object](rows) - {None}
         _remember(self._values.setdefault(field, set()), [value for value in values if isinstance(value, str)])
@@ -106,7 +109,7 @@ def _needs(declared: Declared | None, settings: Settings) -> Iterator[tuple[Owne
         for clause in clauses_of(declared.rules):
             yield from ((("rule", names[clause.rule]), need) for need in _needs_of(clause, settings))
         for task in declared.net.activities() if declared.net else ():
-            yield ("task", task), _Need(spaced(task))
+            yield ("task", task), _Need(comparable(task))
     for one in settings.suppress:
         owner: Owner = (
             "suppression",

@@ -9,11 +9,12 @@ from casewatch.arrays import Codes, Floats, Records
 from casewatch.cases.traces import Traces
 from casewatch.cases.vocabulary import MISSING, UNTRACKED, index_of
 from casewatch.checks.declared import records as r
-from casewatch.checks.declared.clauses import ELAPSED, MINUTE, WEEKDAY, Clause, Form, Scope, as_read, spaced
+from casewatch.checks.declared.clauses import ELAPSED, MINUTE, WEEKDAY, Clause, Form, Scope, as_read
 from casewatch.checks.declared.records import NEVER, Events, Program
 from casewatch.checks.declared.working_time import shifts_of
 from casewatch.checks.timing.calendar import week_minutes
 from casewatch.events.fingerprints import LARGEST_EXACT, NO_VALUE, fingerprints
+from casewatch.process.names import comparable
 from casewatch.settings import Settings
 from casewatch.settings.conditions import ALWAYS, Attribute, Condition, Junction, attributes
 from casewatch.settings.rules import DAY_MINUTES, EVERY_ACTIVITY, Rule
@@ -66,7 +67,7 @@ class Compiled:
                 if name in self.columns:
                     values[:, self.columns[name]] = part
         rows = by_name(
-            traces.activities, vocabulary.activities, lambda some: [self.activities.get(spaced(n), 0) for n in some]
+            traces.activities, vocabulary.activities, lambda some: [self.activities.get(comparable(n), 0) for n in some]
         )
         return Events(rows.astype(np.int32), np.ascontiguousarray(traces.times), values)
 

@@ -9,12 +9,7 @@ from casewatch.cases.vocabulary import Label
 from casewatch.checks.declared.clauses import as_read, clauses_of, constants
 from casewatch.checks.declared.tables import Declared
 from casewatch.errors import InputError
-from casewatch.process.automaton import followed
-from casewatch.process.firing import TooManyStates
-from casewatch.process.formats.bpmn_reading import read_diagram
-from casewatch.process.formats.checking import net_of_diagram
-from casewatch.process.formats.pnml import read_pnml
-from casewatch.process.formats.xml import read_root, tag
+from casewatch.process.formats.reading import DRAWING_SUFFIXES, read_net
 from casewatch.process.net import PetriNet
 from casewatch.settings import Settings
 from casewatch.settings.declare import CONSTRAINT
@@ -28,7 +23,7 @@ def load_declared(settings: Settings) -> Declared | None:
     path, rules = settings.model.path or "", rules_as_read(settings)
     if path.lower().endswith(_DECLARE):
         return declare(None, rules + read_constraints(Path(path)))
-    return declare(read_drawn(Path(path)) if is_drawn(path) else None, rules)
+    return declare(read_net(Path(path), settings.model.pool) if is_drawn(path) else None, rules)
 
 
 def rules_as_read(settings: Settings) -> tuple[Rule, ...]:
@@ -63,26 +58,9 @@ def read_constraints(path: Path) -> tuple[Rule, ...]:
     return tuple(rules)
 
 
-def read_drawn(path: Path) -> PetriNet:
-    """The net of a BPMN or PNML file. It is sound, and has the traces of the drawing's complete runs."""
-    try:
-        root = read_root(path)
-        if tag(root) not in ("definitions", "pnml"):
-            raise InputError(f"it is neither BPMN 2.0 nor PNML: its root element is <{tag(root)}>")
-        net = read_pnml(root) if tag(root) == "pnml" else net_of_diagram(read_diagram(root))
-        if not net.activities():
-            raise InputError("none of its steps has a name")
-        followed(net)
-    except OSError as error:
-        raise InputError(f"cannot read the model {path}: {error.strerror}") from None
-    except (InputError, TooManyStates) as error:
-        raise InputError(f"cannot use the model {path}: {error}") from None
-    return net
-
-
 def is_drawn(path: str) -> bool:
     """Written by a person, and not learned."""
-    return path.lower().endswith((".bpmn", ".pnml", ".xml", ".bpmn2", _DECLARE))
+    return path.lower().endswith((*DRAWING_SUFFIXES, _DECLARE))
 
 
 def declare(net: PetriNet | None, rules: tuple[Rule, ...]) -> Declared | None:

@@ -1,6 +1,5 @@
 """The rules, compiled once, and what they make of whole cases."""
 
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -43,7 +42,8 @@ class RuleBook:
         turns["then"], turns["cut"] = endings(traces.flags), traces.flags & FORGOTTEN != 0
         monitor = Monitor(self.compiled, whole_cases=True)
         findings = monitor.take(events, turns)
-        return Audit(self, traces, monitor.memory.standings[: len(traces)], monitor.memory.totals, findings, blamed)
+        memory, starts = monitor.memory, findings["turn"].searchsorted(np.arange(len(traces) + 1))
+        return Audit(self, traces, memory.standings[: len(traces)], memory.totals, findings, starts, blamed)
 
     def audit_log(self, traces: Traces) -> "Audit":
         """Of all the cases that there are, up to the last event of any."""
@@ -75,7 +75,8 @@ class Audit:
     traces: Traces
     standings: Flags  # [case, rule]
     totals: Ints  # [rule, standing]
-    findings: Records  # in order of case
+    findings: Records
+    starts: Ints  # of each case's findings
     blamed: Blamed
 
     @property
@@ -93,7 +94,7 @@ class Audit:
 
     def _findings(self, case: int, only: int | None) -> list[Finding]:
         book, found = self.book, []
-        first, stop = (bisect_left(self.findings["turn"], turn) for turn in (case, case + 1))
+        first, stop = self.starts[case : case + 2].tolist()
         for due, _, number, why, position, other in self.findings[first:stop].tolist():
             clause = book.clauses[number]
             if only in (None, clause.rule):

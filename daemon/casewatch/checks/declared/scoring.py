@@ -6,7 +6,7 @@ import numpy as np
 
 from casewatch.arrays import Flags, Ints
 from casewatch.cases.traces import Steps, Traces
-from casewatch.checks.contract import WHOLE_CASE, Check, Context, Deviation, Findings, Learned, TrainingSet
+from casewatch.checks.contract import WHOLE_CASE, Check, Context, Deviation, Findings
 from casewatch.checks.declared.drawn import DrawnModel
 from casewatch.checks.declared.rules import Audit, RuleBook
 from casewatch.checks.declared.tables import Compliance, Declared
@@ -19,11 +19,6 @@ class DeclaredCheck(Check[Declared]):
     section_type = Declared
     binding = True
 
-    @classmethod
-    def learn(cls, training: TrainingSet, previous: Declared | None) -> Learned[Declared]:
-        """Nothing: training hands it what is declared now as `previous`."""
-        return Learned(previous)
-
     def __init__(self, section: Declared, context: Context) -> None:
         super().__init__(section, context)
         self._drawn = DrawnModel(section.net, context.vocabulary) if section.net else None
@@ -31,21 +26,8 @@ class DeclaredCheck(Check[Declared]):
 
     def screen(self, steps: Steps) -> Flags:
         """For the drawn model. The engine's controls follow the rules, since time and other cases bear on those."""
-        suspect = np.zeros(len(steps), np.bool_)
-        if self.book:  # TEMPORARY
-            flags, offsets = np.full(len(steps), 10, np.uint8), np.arange(len(steps) + 1)
-            columns = (steps.activities[:, 0], steps.times[:, 0], steps.values[:, 0], steps.numbers)
-            known = self.context.vocabulary.copy()
-            known.activities.append("")
-            for labels in known.values:
-                labels.append("")
-            width = len(known.fields)
-            values = np.minimum(columns[2][:, :width], [len(labels) - 1 for labels in known.values]).astype(np.int32)
-            activities = np.minimum(columns[0], len(known.activities) - 1)
-            single = Traces([""] * len(steps), flags, offsets, activities, columns[1], values, columns[3], known)
-            suspect = self.book.audit(single).broken
         # The end of a long case may not show by itself where it first left the drawn model.
-        first_breaches = np.zeros(len(steps), np.bool_)
+        suspect, first_breaches = np.zeros((2, len(steps)), np.bool_)
         if self._drawn:
             self._drawn.follow(steps, suspect, first_breaches)
         return np.where(first_breaches, WHOLE_CASE, suspect).astype(np.uint8)

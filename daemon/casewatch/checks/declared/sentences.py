@@ -11,10 +11,10 @@ from casewatch.cases.traces import Traces
 from casewatch.cases.vocabulary import MISSING, Label
 from casewatch.checks.contract import Deviation
 from casewatch.checks.declared import records as r
-from casewatch.checks.declared.clauses import ELAPSED, MINUTE, WEEKDAY, Clause, Form, Role, Scope
+from casewatch.checks.declared.clauses import ELAPSED, MINUTE, WEEKDAY, Clause, Form, Scope
 from casewatch.checks.declared.ledger import Duplicate
 from casewatch.checks.timing.calendar import week_minutes
-from casewatch.checks.words import MOST_EXPECTED, clock, series
+from casewatch.checks.words import MOST_EXPECTED, clock, quoted, series
 from casewatch.settings.alerts import Kind
 from casewatch.settings.conditions import ALWAYS, attributes
 from casewatch.settings.rules import DAY_MINUTES, DAYS, EVERY_ACTIVITY, Rule, spans_of, weekdays_of
@@ -57,7 +57,7 @@ class Finding:
 
     def had(self, position: int, field: str, unshown: str = "another") -> str:
         if (value := self.value(position, field)) is not None:
-            return f"{field} {_quoted(value)}"
+            return f"{field} {_in_full(value)}"
         fields = self.traces.vocabulary.fields
         present = field in fields and self.traces.values[self.event(position), fields.index(field)] != MISSING
         return f"{unshown if present else 'no'} {field}"
@@ -114,13 +114,13 @@ def _one_event(found: Finding) -> _Words:
         demand = f"allows only {series([' to '.join(span) for span in spans], 'or', MOST_EXPECTED)}"
         return _Words("timing", at, fact, demand, "hour", clock(minute), sum(spans[:2], ()))
     expected: tuple[Label, ...] = clause.values or ()
-    demand = f"allows only {series(list(map(_quoted, expected)), 'or', MOST_EXPECTED)}" if expected else "requires one"
+    demand = f"allows only {series(list(map(_in_full, expected)), 'or', MOST_EXPECTED)}" if expected else "requires one"
     if bounds := clause.bounds:
         limits = {
             word: limit for word, limit in (("at least", bounds.min), ("at most", bounds.max)) if limit is not None
         }
         expected = tuple(limits.values())
-        demand = "requires " + " and ".join(f"{word} {_quoted(limit)}" for word, limit in limits.items())
+        demand = "requires " + " and ".join(f"{word} {_in_full(limit)}" for word, limit in limits.items())
     return _Words(
         "attribute", at, f"{subject} had {found.had(at, field)}", demand, field, found.value(at, field), expected
     )
@@ -135,7 +135,7 @@ def _repeated(found: Finding) -> _Words:
         observed = found.value(at, clause.fields[0])
         return _Words("attribute", at, fact, demand, clause.fields[0], observed, (duplicate.earlier_case_id,))
     if clause.form == Form.FIRST:
-        demand = f"requires {_role(clause.activation)} first"
+        demand = f"requires {_awaited(found)} first"
         return _Words("skip", at, f"The case began with '{name}'", demand, None, name, clause.activation.activities)
     if not clause.count:
         return _Words("insert", at, f"'{name}' was done{_because(found, at)}", "forbids that", None, name)
@@ -146,7 +146,7 @@ def _unprepared(found: Finding) -> _Words:
     """An activation without the earlier event that it needs. `other` is the latest of that activity, if any."""
     clause, at, other, name = found.clause, found.position, found.other, found.activity(found.position)
     place = {Scope.ANYWHERE: "before it", Scope.ALTERNATE: "before each", Scope.CHAIN: "right before it"}[clause.scope]
-    demand = f"requires {_role(clause.target)}{_relation(found)}{_window(found)} {place}"
+    demand = f"requires {_awaited(found)}{_window(found)} {place}"
     if other >= 0:
         for field in _related(clause):
             if (own := found.value(at, field)) != (others := found.value(other, field)) or own is None:
@@ -159,7 +159,8 @@ def _unprepared(found: Finding) -> _Words:
             gap = found.time(at) - found.time(other)
             fact = f"'{name}' came {_span(gap)} after '{found.activity(other)}'"
             return _Words("timing", at, fact, demand, "duration", gap / 1e6, _seconds(clause))
-    fact = f"'{name}' was done{_because(found, at)} without {_role(clause.target)}"
+    lacked = f"{_awaited(found)}{' of its own' * (clause.scope != Scope.ANYWHERE)}"
+    fact = f"'{name}' was done{_because(found, at)} without {lacked}"
     return _Words("skip", at, fact, demand, None, name, clause.target.activities)
 
 
@@ -177,39 +178,41 @@ def _forbidden(found: Finding) -> _Words:
 def _owed(found: Finding) -> _Words:
     """An event that had to come, or still has to. `other` is the one that called for it."""
     clause, other, length = found.clause, found.other, int(found.traces.offsets[found.case : found.case + 2] @ (-1, 1))
-    awaited, caller = series([f"'{name}'" for name in clause.awaits()], "or"), f"'{found.activity(other)}'"
+    awaited, caller = _awaited(found), f"'{found.activity(other)}'"
     if clause.form == Form.PAIR:
         place = "in the same case as" if clause.earlier else "right after" if clause.scope == Scope.CHAIN else "after"
-        demand = f"requires {_role(clause.target)}{_relation(found)}{_window(found)} {place} {caller}"
+        demand = f"requires {awaited}{_window(found)} {place} {caller}"
     elif clause.form == Form.LAST:
-        demand = f"requires {_role(clause.activation)} last"
+        demand = f"requires {_awaited(found)} last"
     else:
-        conditional = " that meets its condition" * bool(clause.attributes())
-        demand = f"requires {awaited}{conditional} at least {_times(clause.count)}{_window(found)}"
+        demand = f"requires {awaited} at least {_times(clause.count)}{_window(found)}"
     if found.why in (r.OVERDUE, r.AWAITED):
-        fact = f"{awaited} {'is due' if found.why == r.AWAITED else 'was not done'} by {found.date(found.due)}"
+        state = "is due" if found.why == r.AWAITED else "was not done"
+        fact = f"{awaited[0].upper()}{awaited[1:]} {state} by {found.date(found.due)}"
         elapsed = None if found.why == r.AWAITED else (found.due - found.time(other)) / 1e6
         return _Words("timing", other, fact, demand, "duration", elapsed, _seconds(clause))
     if found.why == r.UNFINISHED:
-        fact = f"The case ended {'with ' + caller if clause.form == Form.LAST else 'without ' + awaited}"
+        fact = f"The case ended with {caller if clause.form == Form.LAST else awaited + ' still to come'}"
         return _Words("skip", length, fact, demand, None, None, clause.awaits())
     name = found.activity(found.position)
     return _Words("skip", found.position, f"'{name}' came next after {caller}", demand, None, name, clause.awaits())
 
 
-def _role(role: Role) -> str:
-    names = ["any step" if name == EVERY_ACTIVITY else f"'{name}'" for name in role.activities]
-    return series(names, "or") + " that meets its condition" * (role.condition != ALWAYS)
+def _named(activities: tuple[str, ...], conditional: bool) -> str:
+    names = ["any step" if name == EVERY_ACTIVITY else f"'{name}'" for name in activities]
+    return "a fitting " * conditional + series(names, "or")
+
+
+def _awaited(found: Finding) -> str:
+    clause = found.clause
+    if same := found.rule.same:
+        return f"{_named(clause.awaits(), False)} with the same {series(same, 'and')}"
+    conditions = clause.conditions()[1:] if clause.form == Form.PAIR else clause.conditions()
+    return _named(clause.awaits(), any(condition != ALWAYS for condition in conditions))
 
 
 def _related(clause: Clause) -> list[str]:
     return list(dict.fromkeys(attribute.name for attribute in attributes(clause.match)))
-
-
-def _relation(found: Finding) -> str:
-    if found.rule.same:
-        return f" with the same {series(found.rule.same, 'and')}"
-    return " that meets its condition" * (found.clause.match != ALWAYS)
 
 
 def _because(found: Finding, at: int) -> str:
@@ -242,5 +245,6 @@ def _times(count: int) -> str:
     return {1: "once", 2: "twice"}.get(count, f"{count} times")
 
 
-def _quoted(value: Label) -> str:
-    return f"'{value}'" if isinstance(value, str) else f"{value:.15g}" if isinstance(value, float) else str(value)
+def _in_full(value: Label) -> str:
+    """A rule compares every digit."""
+    return f"{value:.15g}" if isinstance(value, float) else quoted(value)

@@ -10,12 +10,13 @@ import xxhash
 
 from casewatch.arrays import Ints
 from casewatch.cases.traces import Traces
-from casewatch.checks.declared.clauses import Clause, Form, spaced
+from casewatch.checks.declared.clauses import Clause, Form
 from casewatch.checks.declared.comparing import activations
 from casewatch.checks.declared.ledger import Claims, Duplicate
 from casewatch.checks.declared.program import Compiled
 from casewatch.checks.declared.records import NEVER, UNKNOWN, Events
 from casewatch.events.hashing import hashes_of
+from casewatch.process.names import comparable
 from casewatch.settings.rules import EVERY_ACTIVITY, Rule
 
 Blamed = dict[tuple[int, int], Duplicate]  # by clause and event
@@ -39,7 +40,7 @@ class Uniqueness:
                 # Stored keys outlive a change of the rule's name, severity or time, and of the other rules.
                 rule, fields = rules[clause.rule], sorted(clause.fields)
                 alike[what := msgspec.json.encode((rule.activity, fields, rule.when), order="sorted")] += 1
-                activity = None if rule.activity == EVERY_ACTIVITY else compiled.activities[spaced(rule.activity)]
+                activity = None if rule.activity == EVERY_ACTIVITY else compiled.activities[comparable(rule.activity)]
                 salt = xxhash.xxh3_64_intdigest(what, alike[what]) >> 1
                 columns = [compiled.columns[name] for name in fields]
                 self._uniques.append(_Unique(number, activity, columns, salt, rule.within_us()))

@@ -82,7 +82,8 @@ class Referee:
 
     def _may_mend(self, transitions: Records) -> Bools:
         """The steps that come in order, but so late that a deadline which they met may have been given up."""
-        arrays, late = self._assembler.arrays, (transitions["kind"] == state.STEP) & bool(self._awaited.activities)
+        arrays = self._assembler.arrays
+        late: Bools = (transitions["kind"] == state.STEP) & bool(self._awaited.activities)
         late[late] = arrays.times[transitions["tail"][late]] < transitions["time"][late] - self._grace
         if late.any():
             codes, names = arrays.activities[transitions["tail"][late]], self._assembler.coder.vocabulary.activities
