@@ -1,6 +1,7 @@
 """How many unseen normal cases each miner's model allows, and how many faulty ones it refuses."""
 
 import random
+import signal
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -33,7 +34,7 @@ MINERS = ("CSA in `discover`", "CSA in the daemon", "Split Miner", "Inductive Mi
 LABELLED = ("scenario1-10", "scenario2-10", "p2p-15", "medium-15", "gigantic-15")
 FINES = {"Fines": "logs/Road_Traffic_Fine_Management_Process.xes.gz"}
 FIRST_SEED = 100  # the miner was tuned on trees of the seeds below 20
-_PATIENCE = 30  # seconds, for a peer
+_PATIENCE = 15  # CPU-seconds, for a peer to mine
 
 
 @dataclass(frozen=True)
@@ -83,9 +84,15 @@ def by_peer(noise, trial, with_f):
     import pm4py
 
     log = event_log(trial.training)
-    if noise is None:
-        return judged(net_from(*pm4py.convert_to_petri_net(pm4py.discover_bpmn_split_miner(log))), trial, with_f)
-    return judged(net_from(*pm4py.discover_petri_net_inductive(log, noise_threshold=noise)), trial, with_f)
+    signal.setitimer(signal.ITIMER_PROF, _PATIENCE)  # it ends the worker's process
+    try:
+        if noise is None:
+            net = pm4py.convert_to_petri_net(pm4py.discover_bpmn_split_miner(log))
+        else:
+            net = pm4py.discover_petri_net_inductive(log, noise_threshold=noise)
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+    return judged(net_from(*net), trial, with_f)
 
 
 def report(name, trials, worker, with_f=False):
@@ -97,7 +104,7 @@ def report(name, trials, worker, with_f=False):
             results[miner].append(judged(graph.net, trial, with_f))
             slowest[miner] = max(slowest[miner], seconds)
         for miner, noise in enumerate((None, 0.0, 0.2), 2):
-            worker.submit(by_peer, noise, trial, with_f, time_limit=_PATIENCE)
+            worker.submit(by_peer, noise, trial, with_f, time_limit=40 * _PATIENCE)
             results[miner] += filter(None, [worker.wait().value])
     row(name, *(_cell(found, len(results[0])) for found in results), ", ".join(f"{s:.1f}" for s in slowest))
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -30,7 +31,7 @@ def test_one_search_is_written_in_every_format(tmp_path, capsys):
     log = write_log(tmp_path / "log.csv", requests_log())
     outputs = [word for suffix in ("json", "pnml", "bpmn", "svg") for word in ("-o", str(tmp_path / f"m.{suffix}"))]
     assert main(["discover", log, *outputs, "--effort", "0.5", "--plot", str(tmp_path / "plot.svg")]) == 0
-    assert "by csa: fitness 1.000" in capsys.readouterr().err
+    assert re.search("by csa: fitness 1.000.*; 100.0% of the cases fit", capsys.readouterr().err)
     drawn = [read_net(tmp_path / name) for name in ("m.pnml", "m.bpmn")]
     for net in (read_model(str(tmp_path / "m.json")).graph.net, *drawn):
         assert complete_traces(net, 9) == complete_traces(REQUESTS, 9)

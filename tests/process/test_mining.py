@@ -1,18 +1,23 @@
 from dataclasses import replace
+from itertools import count, islice
 from random import Random
 
 import numpy as np
 import pytest
 
 from casewatch.cases.traces import MISSING_END, MISSING_START
+from casewatch.cases.vocabulary import index_of
 from casewatch.errors import CasewatchError
 from casewatch.process.comparison import differences
+from casewatch.process.concurrency import concurrent_activities
 from casewatch.process.firing import explore
 from casewatch.process.formats.diagram import Diagram, Flow, Node
 from casewatch.process.miners import split
+from casewatch.process.miners.annealing.blocks import BlockMiner
 from casewatch.process.mining import graph_of_declared, mine
+from casewatch.process.quality import measured
 from tests.support.cases import settings_with, traces_from
-from tests.support.nets import REQUESTS, complete_traces, event_log, requests_log
+from tests.support.nets import REQUESTS, complete_traces, event_log, random_net, random_run, requests_log
 
 
 def mined(traces, previous=None, **options):
@@ -38,6 +43,32 @@ def test_annealing_finds_choice_concurrency_and_a_loop_from_a_random_start(miner
 def test_a_rare_branch_of_a_clean_process_is_kept():
     graph = mined(traces_from(["abd"] * 500 + ["ebd"] * 300 + ["ecd"] * 5 + ["efbd"] * 50))
     assert graph.fitness == 1
+
+
+def test_a_skip_is_kept_if_it_is_steady_and_left_out_if_it_is_rare():
+    for skips, traces in ((60, {"abcdef", "abcde"}), (6, {"abcdef"})):
+        assert complete_traces(mined(traces_from(["abcdef"] * 2000 + ["abcde"] * skips)).net) == traces
+
+
+def test_nested_blocks_of_many_activities_are_found_in_a_dirty_log():
+    random, names = Random(4), [f"s{number}" for number in range(40)]
+    truth = random_net(random, 40, names)
+    cases = list(islice(filter(None, (random_run(truth, random) for _ in count())), 1400))
+    graph = mined(traces_from(noisy(cases[:1000], 0)))
+    assert concurrent_activities(truth, index_of(names)).sum() > 100
+    assert measured(graph.net, "csa", traces_from(cases[1000:])).fitting > 0.95
+    faulty = traces_from(noisy(cases[1000:], 1, share=1))
+    refused = [1 - measured(net, "declared", faulty).fitting for net in (graph.net, truth)]
+    assert refused[0] > 0.85 * refused[1] > 0.2
+
+
+def test_a_refresh_goes_on_from_the_blocks_of_the_model_in_use(monkeypatch):
+    traces = traces_from(requests_log())
+    first = mined(traces)
+    monkeypatch.setattr(BlockMiner, "mine", lambda *_: None)
+    first, weak = replace(first, miner="sa"), {"effort": 1e-9, "generations": 1}
+    assert complete_traces(mined(traces, first, **weak).net) == complete_traces(REQUESTS)
+    assert complete_traces(mined(traces, **weak).net) != complete_traces(REQUESTS)
 
 
 def test_noise_is_left_out():

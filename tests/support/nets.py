@@ -4,6 +4,7 @@ import re
 from itertools import count, cycle, pairwise
 from xml.sax.saxutils import quoteattr
 
+from casewatch.process.firing import Firing
 from casewatch.process.net import PetriNet, Transition
 
 # The process of the annealing paper: a; (b or c) beside d; e; then f and round again, or g, or h.
@@ -55,6 +56,15 @@ def random_net(random, size, names):
 
     part(size, 0, 1)
     return PetriNet(next(places), tuple(steps), (0,), (1,))
+
+
+def random_run(net, random):
+    firing, run = Firing(net), []
+    marking = firing.initial
+    while marking != firing.final:
+        step, marking = random.choice(firing.successors(marking))
+        run.append(net.transitions[step].activity)
+    return list(filter(None, run))
 
 
 _TAGS = {"start": "startEvent", "end": "endEvent", "xor": "exclusiveGateway", "and": "parallelGateway"}

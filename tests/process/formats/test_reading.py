@@ -168,7 +168,6 @@ def test_forty_tasks_may_run_in_parallel(drawing, tmp_path):
     assert (graph.fitting, graph.fitness) == (0.5, pytest.approx(1 - (1 / 79 + 1 / 81) / 4, abs=1e-6))
 
 
-@pytest.mark.skipif(not hasattr(settings_with().model, "pool"), reason="needs model.pool")
 def test_the_pool_is_the_one_that_is_named_or_else_the_one_whose_tasks_the_log_has(tmp_path):
     pools = '<collaboration><participant id="x" name="The&#10;Shop" processRef="q"/></collaboration>'
     path = write_bpmn(tmp_path, f'{flows_xml("start a b end")}</process>{pools}<process id="q">{flows_xml("b c")}')

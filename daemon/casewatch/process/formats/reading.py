@@ -37,7 +37,7 @@ def read_net(path: Path, pool: str | None = None) -> PetriNet:
 def with_pool(settings: Settings, activities: Iterable[str]) -> Settings:
     """If `model.path` is a drawing of several pools and none is chosen, with the one whose tasks a log has."""
     model = settings.model
-    if model.path and model.path.lower().endswith(DRAWING_SUFFIXES) and getattr(model, "pool", "") is None:
+    if model.path and model.path.lower().endswith(DRAWING_SUFFIXES) and model.pool is None:
         with suppress(OSError, InputError):  # reading the model will say what is wrong
             model = structs.replace(model, pool=pool_with(read_root(Path(model.path)), activities))
     return structs.replace(settings, model=model)
