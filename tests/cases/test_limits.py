@@ -49,7 +49,9 @@ def reused(kind, count):
     for n in range(count):
         time = {"ends": n, "silences": 100 * n, "late": 10 * (n - chance.choice([0, 0, n]) * chance.random())}[kind]
         yield "unknown", STEPS[n % 5], time, {"end": kind == "ends" and n % 5 == 4}
-        yield from [(f"c{n}-{k}", "order", {"ends": 1, "silences": 100, "late": 10}[kind] * n) for k in range(4)]
+        yield from [
+            (f"c{n}-{k}", "order", {"ends": 1, "silences": 100, "late": 10}[kind] * (n + 0.9)) for k in range(4)
+        ]
 
 
 @pytest.mark.parametrize("kind", ["ends", "silences", "late"])
@@ -60,7 +62,7 @@ def test_a_reused_id_is_judged_whole_only_a_few_times_for_each_event(kind):
         for transitions in assembler.apply(given):
             own = transitions[(transitions["slot"] == 0) & np.isin(transitions["kind"], (state.REVISE, state.CLOSE))]
             judged, last = judged + own["length"].sum(), own[-1].copy() if len(own) else last
-    assert judged < 12 * count
+    assert 4 * count < judged < 12 * count
     assert (last["kind"], last["length"]) == (state.CLOSE, count)
     assert (last["closed_by"] == state.BY_END) == (kind == "ends")
 
@@ -109,6 +111,16 @@ def test_a_first_message_of_junk_fields_keeps_no_field_out():
     assembly = Assembly().send(("first", "a", 0, JUNK | {"last": 1}), *ordinary(0, 8)).finish()
     assert [told.attributes for told in assembly.of("c0", state.STEP)] == [{"user": "ann"}] * 4
     assert len(assembly.of("first", state.STEP)[0].attributes) == 128
+
+
+def test_later_junk_pushes_out_no_field_in_use_and_no_activity_of_the_model():
+    assembly = Assembly().send(*ordinary(0, 8))
+    for n in range(3):
+        assembly.send((f"wide{n}", "a", 8, {f"{name}-{n}": 1 for name in (*JUNK, "last")}), *ordinary(8 + n, 9 + n))
+    assert [told.attributes for told in assembly.finish().of("c2", state.STEP)] == [{"user": "ann"}] * 3
+    engine = watching(limits__activities=100)
+    output = engine.process(batch_of([("x", "order", 0), *junk_activities(0, 2_000), ("x", "order", 2_000)]))
+    assert len(output.refusals) > 1_500 and engine.held("x").traces.names(0) == ["order", "order"]
 
 
 def test_a_field_that_overflowed_is_scored_again_once_it_repeats_itself_but_an_identifier_is_not():

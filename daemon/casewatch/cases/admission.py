@@ -3,12 +3,13 @@
 Time here is the number of events so far, so nothing depends on where a batch ends.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import msgspec
 
 from casewatch.events.batch import Value
 
+_IDLE = 1_000  # events
 _EVENTS_A_REPLACEMENT = 100
 _REPLACEMENTS_AT_ONCE = 256
 
@@ -23,35 +24,32 @@ class RosterChanges(msgspec.Struct):
 
 
 class Roster:
-    """At most `limit` names. A further one replaces the longest unused, if that has been idle for `idle` events.
+    """At most `limit` names. A further one replaces the longest unused, if that has been idle for a while.
 
-    Replacements are rationed, or a flood of names that each come once would be let in whole.
+    Replacements are rationed, or a flood of names that each come once would be let in whole. With `probation`, a name
+    that has come only once is idle from the next event on.
     """
 
-    def __init__(self, limit: int, idle: int) -> None:
+    def __init__(self, limit: int, probation: bool) -> None:
         self.used_at: dict[str, int] = {}
         self.exempt: Collection[str] = ()
-        self._limit, self._idle = limit, idle
+        self._limit, self._first_use = limit, 1 - _IDLE if probation else 0
         self._spent_until = -_REPLACEMENTS_AT_ONCE * _EVENTS_A_REPLACEMENT
         self._none_idle_before = 0
         self._changed: set[str] = set()
 
-    def admit_all(self, last_uses: Mapping[str, int]) -> bool:
-        """If they all fit without a replacement. Otherwise nothing changes, and each use must go through `admit`."""
-        counted = {name: at for name, at in last_uses.items() if name not in self.exempt} if self.exempt else last_uses
-        new = sum(name not in self.used_at for name in counted)
-        if new and len(self.used_at) + new > self._limit:
-            return False
-        self.used_at.update(counted)
-        self._changed.update(counted)
-        return True
+    def fits(self, names: Iterable[str]) -> bool:
+        """Without a replacement. Then only their first and last uses need go through `admit`."""
+        new = sum(name not in self.used_at and name not in self.exempt for name in names)
+        return not new or len(self.used_at) + new <= self._limit
 
     def admit(self, name: str, at: int) -> bool:
         if name in self.exempt:
             return True
         if name not in self.used_at and len(self.used_at) >= self._limit and not self._make_room(at):
             return False
-        self.used_at[name] = at
+        self.used_at[name] = at if name in self.used_at else at + self._first_use
+        self._none_idle_before = min(self._none_idle_before, self.used_at[name] + _IDLE)
         self._changed.add(name)
         return True
 
@@ -75,7 +73,7 @@ class Roster:
         if at < max(self._spent_until, self._none_idle_before):
             return False
         used_at, name = min(zip(self.used_at.values(), self.used_at, strict=True))
-        self._none_idle_before = used_at + self._idle
+        self._none_idle_before = used_at + _IDLE
         if at < self._none_idle_before:
             return False
         earliest = at - _REPLACEMENTS_AT_ONCE * _EVENTS_A_REPLACEMENT

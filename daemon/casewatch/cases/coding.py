@@ -20,7 +20,8 @@ from casewatch.events.packed import Coded, Texts, coded_by
 from casewatch.settings import Settings
 
 REFUSED_ACTIVITY = -1
-_IDLE_ACTIVITY = 1_000  # events
+
+Columns = dict[str, Sequence[Value]]
 
 
 class CodedEvents(NamedTuple):
@@ -52,9 +53,10 @@ class Coder:
         # What declared rules name is coded past every limit, or an allowed value would look like a stranger.
         self.reserved: Mapping[str, Sequence[Label]] = {}
         self.reserved_activities: Collection[str] = ()
+        self.known = Vocabulary()  # the model's, whose activities and fields no flood of others may push out
         self.most_bytes = state.NEVER
-        self.activity_roster = Roster(settings.limits.activities, _IDLE_ACTIVITY)
-        self.field_roster = Roster(settings.limits.attributes, 1)
+        self.activity_roster = Roster(settings.limits.activities, probation=False)
+        self.field_roster = Roster(settings.limits.attributes, probation=True)
         self._limits, self._end_activities = settings.limits, frozenset(settings.cases.end_activities)
         self._mapping = self._stored_mapping = xxhash.xxh32_intdigest(repr(settings.fields).encode())
         self._events = 0
@@ -124,12 +126,16 @@ class Coder:
             for label in labels:
                 self.value_coders[field].add(label)
 
+    def tell_rosters(self) -> None:
+        self.activity_roster.exempt = {*self.reserved_activities, *self.known.activities}
+        self.field_roster.exempt = {*self.reserved, *self.known.fields}
+
     def code(self, batch: EventBatch) -> CodedEvents:
         if self._stored_mapping != self._mapping:  # the names so far came from other fields
             self.activity_roster.clear()
             self.field_roster.clear()
             self._stored_mapping = self._mapping
-        self.activity_roster.exempt, self.field_roster.exempt = self.reserved_activities, self.reserved
+        self.tell_rosters()
         activities = self._code_activities(batch.activities)
         if len(self._row_flags) <= len(self._activities):
             ending = [name in self._end_activities for name in self._activities]
@@ -152,7 +158,9 @@ class Coder:
             last_uses = dict(zip(known, (rows[used] + self._events).tolist(), strict=True))
         else:
             last_uses = dict(zip(names, count(self._events)))
-        if roster.admit_all(last_uses):
+        if roster.fits(last_uses):
+            for name, at in last_uses.items():
+                roster.admit(name, at)
             if all_known:
                 return codes
             self.add(list(last_uses), (), {})
@@ -164,62 +172,70 @@ class Coder:
     def _code_attributes(self, attributes: Mapping[str, Sequence[Value]]) -> dict[int, Codes]:
         self.add((), list(self.reserved), {})
         self.add((), (), {self._fields[name]: labels for name, labels in self.reserved.items()})
-        columns, last_uses, spare_bytes = {}, {}, self.most_bytes - self.nbytes
-        for name, column in self._admitted(attributes).items():
+        columns, others_bytes = {}, self.nbytes
+        settled, newcomers = self._admitted(attributes)
+        for name, column in (settled | newcomers).items():
             coder = self.value_coders[field := self._fields[name]]
-            coder.reserved, spare_bytes = self.reserved.get(name, ()), spare_bytes + coder.nbytes
-            cells = coder.code(column, self._events, spare_bytes - coder.nbytes)
-            spare_bytes -= coder.nbytes
+            coder.reserved, others_bytes = self.reserved.get(name, ()), others_bytes - coder.nbytes
+            cells = coder.code(column, self._events, self.most_bytes - others_bytes)
+            others_bytes += coder.nbytes
             if not cells.any():
                 continue
-            unused = 0 if cells[-1] else int(np.argmax(cells[::-1] != NO_CELL))
-            columns[field], last_uses[name] = cells, self._events + len(cells) - 1 - unused
+            columns[field] = cells
+            if name in settled:
+                unused = 0 if cells[-1] else int(np.argmax(cells[::-1] != NO_CELL))
+                self.field_roster.admit(name, self._events + len(cells) - 1 - unused)
             if name in self.reserved and (uncoded := (cells != NO_CELL) & (cells < FIRST_CELL)).any():
                 bits = fingerprints(column).view(np.int64) * uncoded
                 columns[field | state.HIGH_HALF] = (bits >> 32).astype(np.int32)
                 columns[field | state.LOW_HALF] = bits.astype(np.int32)
-        roster = self.field_roster
-        roster.admit_all({name: at for name, at in last_uses.items() if name in roster.used_at})
         return columns
 
-    def _admitted(self, attributes: Mapping[str, Sequence[Value]]) -> Mapping[str, Sequence[Value]]:
-        """The columns without the values that came while their field was not admitted."""
-        roster = self.field_roster
+    def _admitted(self, attributes: Mapping[str, Sequence[Value]]) -> tuple[Columns, Columns]:
+        """The columns that keep their place, and the others, whose uses the roster has been told.
+
+        Those lack the values that came while their field was not admitted.
+        """
+        roster, has_codes = self.field_roster, len(self._fields) + len(attributes) <= state.FIELD_BITS
         settled = {
-            name: column for name, column in attributes.items() if name in roster.used_at or name in self.reserved
+            name: column
+            for name, column in attributes.items()
+            if name in self._fields and (name in roster.used_at or name in roster.exempt)
         }
         uses = {
             name: rows
             for name, column in attributes.items()
-            if name not in settled
-            and len(name) <= self._limits.text_length
-            and (name in self._fields or len(self._fields) + len(attributes) <= state.FIELD_BITS)
-            and len(rows := _filled_rows(column))
+            if name not in settled and len(name) <= self._limits.text_length and (has_codes or name in self._fields)
+            if (rows := _filled_rows(column))
         }
-        if not roster.admit_all(dict.fromkeys(uses, self._events)):
-            uses |= {name: _filled_rows(column) for name, column in settled.items()}
-            settled = {}
-            admitted: dict[str, list[int]] = {}
-            # Within an event, the fields that have a place go first, so that none is replaced by its neighbour.
-            for row, names in _by_row(uses):
+        if roster.fits(uses):
+            for name, rows in uses.items():
+                for row in rows[:1] + rows[1:][-1:]:
+                    roster.admit(name, self._events + row)
+            newcomers = {name: attributes[name] for name in uses}
+        else:
+            asked, settled, uses = uses | {name: _filled_rows(column) for name, column in settled.items()}, {}, {}
+            for row, names in _by_row(asked):
+                # The fields that have a place go first, so that none is replaced by another of its own event.
                 for name in sorted(names, key=lambda name: name not in roster.used_at):
                     if roster.admit(name, self._events + row):
-                        admitted.setdefault(name, []).append(row)
-            attributes = {name: _only(attributes[name], rows) for name, rows in admitted.items()}
-            uses = {name: np.array(rows) for name, rows in admitted.items()}
+                        uses.setdefault(name, []).append(row)
+            newcomers = {name: _only(attributes[name], rows) for name, rows in uses.items()}
         # In order of first use, so that codes do not depend on where batches are cut.
         self.add((), sorted(uses, key=lambda name: (uses[name][0], name)), {})
-        return settled | {name: attributes[name] for name in uses}
+        return settled, newcomers
 
 
-def _filled_rows(column: Sequence[Value]) -> Ints:
-    return np.flatnonzero(coded_by(column, lambda some: np.array([value is not None for value in some], np.int32)))
+def _filled_rows(column: Sequence[Value]) -> list[int]:
+    filled = coded_by(column, lambda some: np.array([value is not None for value in some], np.int32))
+    rows: list[int] = np.flatnonzero(filled).tolist()
+    return rows
 
 
-def _by_row(uses: Mapping[str, Ints]) -> list[tuple[int, list[str]]]:
+def _by_row(uses: Mapping[str, list[int]]) -> list[tuple[int, list[str]]]:
     names: dict[int, list[str]] = {}
     for name in sorted(uses):
-        for row in uses[name].tolist():
+        for row in uses[name]:
             names.setdefault(row, []).append(name)
     return sorted(names.items())
 

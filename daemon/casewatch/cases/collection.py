@@ -5,6 +5,7 @@ import numpy as np
 
 from casewatch.arrays import Bools, Codes, Ints
 from casewatch.cases import allocation, state
+from casewatch.cases.admission import Roster
 from casewatch.cases.coding import Coder
 from casewatch.cases.state import Arrays
 from casewatch.cases.values import FIRST_CELL
@@ -23,14 +24,10 @@ class KeptNames(msgspec.Struct):
 
 def names_to_keep(arrays: Arrays, coder: Coder) -> KeptNames | None:
     """None if too few could go to be worth a pass over every row."""
+    coder.tell_rosters()
     vocabulary, starts = coder.vocabulary, _starts(coder)
-    kept = KeptNames(
-        np.array([name in coder.activity_roster.used_at for name in vocabulary.activities], np.bool_),
-        np.array(
-            [name in coder.field_roster.used_at or name in coder.reserved for name in vocabulary.fields], np.bool_
-        ),
-        np.zeros(starts[-1], np.bool_),
-    )
+    activities = _placed(vocabulary.activities, coder.activity_roster)
+    kept = KeptNames(activities, _placed(vocabulary.fields, coder.field_roster), np.zeros(starts[-1], np.bool_))
     is_roomy = coder.nbytes < coder.most_bytes // 2  # then an identifier's first values are not worth a pass
     for field in np.flatnonzero(kept.fields).tolist():
         own = coder.value_coders[field]
@@ -72,6 +69,10 @@ def keep_names(arrays: Arrays, coder: Coder, kept: KeptNames) -> None:
     coder.count_as_told()
 
 
+def _placed(names: list[str], roster: Roster) -> Bools:
+    return np.array([name in roster.used_at or name in roster.exempt for name in names], np.bool_)
+
+
 def _has_surplus(kept: Bools) -> bool:
     return bool(np.count_nonzero(~kept) >= max(len(kept) // 4, _FEWEST_SURPLUS))
 
@@ -93,4 +94,5 @@ def _coded(arrays: Arrays, part: slice, starts: Ints) -> tuple[Bools, Ints]:
 
 
 def _numbers(kept: Bools) -> Codes:
-    return kept.cumsum(dtype=np.int32) - kept
+    numbers: Codes = kept.cumsum(dtype=np.int32) - kept
+    return numbers

@@ -45,7 +45,8 @@ class CaseReader:
 
     def held(self, slot: int) -> HeldCase:
         arrays, slots = self._assembler.arrays, np.array([slot], np.int32)
-        case, rows = arrays.cases[slot], []
+        case = arrays.cases[slot]
+        rows: list[int] = []
         for row in (case["tail"], case["first_waiting"]):
             rows.reverse()  # the released chain runs backwards
             while row != NOWHERE:

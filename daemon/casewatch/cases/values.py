@@ -41,9 +41,9 @@ class ValueCoder:
             self.counted += 1
             self.nbytes += LABEL_BYTES + (label.__sizeof__() if isinstance(label, str) else 0)
 
-    def code(self, column: Sequence[Value], first: int, spare_bytes: int) -> Codes:
+    def code(self, column: Sequence[Value], first: int, most_bytes: int) -> Codes:
         """`first` is the number of the first row's event."""
-        most_bytes, parts = self.nbytes + spare_bytes, []
+        parts = []
         while True:
             parts.append(self._uncoded(self.probe, column, first) if self.probe else self._coded(column, most_bytes))
             if len(parts[-1]) == len(column):

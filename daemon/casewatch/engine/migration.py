@@ -155,8 +155,10 @@ def conclude(assembler: Assembler) -> None:
     assembler.compact()
     counters = assembler.arrays.counters[0]
     # Its clock could be far ahead of its events, from wild timestamps or a backfill. That lead is now the offset.
+    witnesses = assembler.arrays.witnesses
+    newest = witnesses["time"][witnesses["slot"] != state.NOWHERE].max(initial=counters["front"])
     if counters["behind"] > version_1.SUSTAINED:
-        counters["peak"], counters["front"] = counters["front"], counters["behind_front"]
-    if counters["arrivals"] and counters["last_arrival"] - counters["front"] > 2 * counters["usual_lull"]:
-        counters["offset"] = counters["last_arrival"] - counters["front"]
+        counters["peak"], counters["front"] = counters["front"], (newest := counters["behind_front"])
+    if counters["arrivals"] and counters["last_arrival"] - newest > 2 * counters["usual_lull"]:
+        counters["offset"] = counters["last_arrival"] - newest
     counters["support"], counters["behind"] = min(counters["arrivals"], SUSTAINED), 0

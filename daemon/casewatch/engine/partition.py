@@ -88,7 +88,8 @@ class Engine:
     def adopt(self, model: Model) -> Output:
         """Open cases carry over. Those that closed before there was a model get their next revision now."""
         judge = Judge(model, self._forests, self._settings)
-        self._live().coder.reserved = model.declared_values
+        coder = self._live().coder
+        coder.reserved, coder.known = model.declared_values, model.vocabulary
         self.controls.adopt(judge)
         self.model, self._watch = model, self._watch_with(judge)
         if model.id == self._standing.model_id:
