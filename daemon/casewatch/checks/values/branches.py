@@ -79,4 +79,6 @@ def _conditions(proposal: Proposal, keys: Floats, groups: Ints, outcome: Bools, 
 def _roundest(low: float, high: float) -> float:
     """The number with the fewest digits from `low` up to, but not including, `high`. Limits are round."""
     digits = -math.ceil(math.log10(min(high - low, 1e300))) - 1
-    return next((number for more in range(3) if low <= (number := round((low + high) / 2, digits + more)) < high), low)
+    return next(
+        (number for more in range(3) if low <= (number := round(low / 2 + high / 2, digits + more)) < high), low
+    )
