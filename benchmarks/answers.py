@@ -28,32 +28,36 @@ def streams():
 
 
 def replayed(events, faulty, answering):
-    """The cases of the first alerts, and the other cases that alerted. Each answer is given at once."""
-    monitor, first, later = Monitor(Settings()), [], set()
+    """The cases of the first alerts, those that alerted later, and those that a rejection silenced."""
+    monitor, first, later, silenced = Monitor(Settings()), [], set(), set()
 
     def outputs():
         yield from map(monitor.process, monitor.batches(in_time_order(events)))
         yield monitor.finish()
 
-    for alert in (alert for output in outputs() for alert in output.alerts if alert.type in CASE_ALERTS):
-        if len(first) == ANSWERS:
-            later.add(alert.subject)
-            continue
-        first.append(alert.subject)
-        if answering:
-            decision = "confirmed" if alert.subject in faulty else "rejected"
-            monitor.triage.add(changed(answer_to(alert), decision, "labels", 0, ""))
-    return first, later - set(first)
+    for output in outputs():
+        silenced.update(alert.subject for alert in output.suppressed if alert.data.suppressed)
+        for alert in (alert for alert in output.alerts if alert.type in CASE_ALERTS):
+            if len(first) == ANSWERS:
+                later.add(alert.subject)
+                continue
+            first.append(alert.subject)
+            if answering:
+                decision = "confirmed" if alert.subject in faulty else "rejected"
+                monitor.triage.add(changed(answer_to(alert), decision, "labels", 0, ""))
+    return first, later, silenced - later - set(first)
 
 
 def measured(name, events, faulty):
-    (seen, before), (answered, after) = (replayed(events, faulty, answering) for answering in (False, True))
+    """Confirmations change what later models learn, so the runs differ by more than the silenced cases."""
+    (seen, before, _), (answered, after, silenced) = (replayed(events, faulty, on) for on in (False, True))
     before, after = (cases - {*seen, *answered} for cases in (before, after))
     counts = (len(before - faulty), len(after - faulty)), (len(before & faulty), len(after & faulty))
     cells = (f"{was} to {now} ({now / max(was, 1) - 1:+.0%})" for was, now in counts)
-    return [name, sum(case not in faulty for case in answered), *cells]
+    rejected = sum(case not in faulty for case in answered)
+    return [name, rejected, *cells, f"{len(silenced - faulty)}, {len(silenced & faulty)}"]
 
 
 if __name__ == "__main__":
-    names = ["Stream", "Rejected", "Later false cases", "Later true cases"]
+    names = ["Stream", "Rejected", "False", "True", "Silenced: false, true"]
     print_table(names, (measured(*stream) for stream in streams()))

@@ -24,6 +24,15 @@ score log.csv --model model.json
 replay log.csv
 replay log.csv --model model.json
 replay log.csv --model model.bpmn
+simulate --process orders --cases 3000 --trouble bug:200 -o orders.csv
+score orders.csv --config rules.toml --report report.html
+replay orders.csv --config rules.toml
+"""
+RULES = """
+rules = [
+    {activity = "take payment", followed_by = "ship", within = "2s"},
+    {activity = "take payment", unique = ["amount"], within = "1m"},
+]
 """
 
 
@@ -53,6 +62,7 @@ def run_the_daemon_until_it_alerts() -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        Path("rules.toml").write_text(RULES)
         for command in COMMANDS.strip().splitlines():
             subprocess.run([*CASEWATCH, *command.split()], check=True, stdout=subprocess.DEVNULL)
         restore_and_compact()

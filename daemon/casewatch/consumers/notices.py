@@ -42,7 +42,7 @@ def notice_of(alert: Alert, page: str) -> Notice:
             details.append(f"'{cited.activity}' had " + ", ".join(f"{a} {b}" for a, b in cited.attributes.items()))
     elif isinstance(data, IncidentData):
         title = f"Incident {name}" + f" is {short_type(alert.type)}" * ends_incident(alert)
-        details = [cause.summary for cause in data.causes]
+        details = [cause.summary for cause in data.causes if cause.summary not in data.summary]
     else:
         title, details = _STATES[short_type(alert.type)], data.new + data.gone
     key = hashlib.blake2b(ascii((alert.source, what, name)).encode(), digest_size=16).hexdigest()

@@ -12,6 +12,9 @@ function incidentsOf({ findings, status }) {
 
 const stateChip = (state) => html("span", { class: `state ${state}` }, STATES.get(state) ?? sentence(state));
 
+// The cause has a line of its own.
+const troubleOf = ({ summary, causes }) => sentence(summary.replace(`. Likely cause: ${causes[0]?.summary}`, ""));
+
 function drawIncidents(incidents, { live, known, chosen, open }) {
   byId("incidents-card").hidden = !incidents.length && !(live && known);
   const standing = incidents.filter(({ state }) => state === "open").length;
@@ -29,7 +32,7 @@ function drawIncidents(incidents, { live, known, chosen, open }) {
           "button",
           { class: `incident ${state}`, "data-key": key, "aria-pressed": key === chosen, onclick: () => open(key) },
           live ? stateChip(state) : html("span", { class: "state" }, counted(data.cases, "case")),
-          html("bdi", {}, sentence(data.summary)),
+          html("bdi", {}, troubleOf(data)),
           data.causes.length > 0 && html("bdi", { class: "note" }, `Likely cause: ${data.causes[0].summary}`),
         ),
       ),
@@ -90,7 +93,7 @@ function drawIncident({ state, data, aliases = [] }, { clock, entries, open, sea
       ? heading(["Incident ", html("bdi", {}, data.incident)], state)
       : html("div", { class: "heading" }, html("h2", {}, "A common deviation")),
     html("p", { class: "note" }, counted(data.cases, "case"), data.since && ` since ${clock.full(data.since)}`),
-    html("p", { class: "summary" }, sentence(data.summary)),
+    html("p", { class: "summary" }, troubleOf(data)),
     data.accepted_by &&
       html(
         "p",
