@@ -1,6 +1,6 @@
 """The figures of docs/discovery.md, as Markdown tables.
 
-python -m benchmarks.discovery [acceptance] [truth] [speed] [paper] [miners] [cleaning]
+python -m benchmarks.discovery [acceptance] [truth] [speed] [paper] [cleaning]
 """
 
 import argparse
@@ -8,7 +8,7 @@ import importlib
 import os
 import warnings
 
-PARTS = ("acceptance", "truth", "speed", "paper", "miners", "cleaning")
+PARTS = ("acceptance", "truth", "speed", "paper", "cleaning")
 
 
 def main() -> None:

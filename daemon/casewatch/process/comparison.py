@@ -32,21 +32,21 @@ def differences(old: ProcessGraph, new: ProcessGraph) -> list[str]:
 
 def _changes(old: PetriNet, new: PetriNet, old_arcs: Iterable[Arc], new_arcs: Iterable[Arc]) -> list[str]:
     before, after = set(old.activities()), set(new.activities())
-    sentences = [f"{activity!r} is new." for activity in sorted(after - before)]
-    sentences += [f"{activity!r} is gone." for activity in sorted(before - after)]
+    sentences = [f"'{activity}' is new." for activity in sorted(after - before)]
+    sentences += [f"'{activity}' is gone." for activity in sorted(before - after)]
     were, are = set(old_arcs), set(new_arcs)
     for arcs, can in ((are - were, "can now"), (were - are, "can no longer")):
         for source, target in sorted(arcs, key=lambda arc: (arc[0] or "", arc[1] or "")):
             if {source, target} & (before - after) or source is target is None:
                 continue
             if source is None:
-                sentences.append(f"A case {can} begin with {target!r}.")
+                sentences.append(f"A case {can} begin with '{target}'.")
             elif target is None:
-                sentences.append(f"A case {can} end with {source!r}.")
+                sentences.append(f"A case {can} end with '{source}'.")
             elif source == target:
-                sentences.append(f"{source!r} {can} repeat.")
+                sentences.append(f"'{source}' {can} repeat.")
             else:
-                sentences.append(f"{target!r} {can} come straight after {source!r}.")
+                sentences.append(f"'{target}' {can} come straight after '{source}'.")
     return sentences
 
 

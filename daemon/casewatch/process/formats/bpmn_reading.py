@@ -29,11 +29,7 @@ _GATEWAYS = ("xor", "and", "or")
 _THROWN = ("error", "cancel", "escalation")
 
 
-def read_diagram(root: Element, process: Element = None) -> Diagram:
-    if process is None:
-        from casewatch.process.formats.pools import chosen_pool
-
-        process = chosen_pool(root, None)
+def read_diagram(root: Element, process: Element) -> Diagram:
     reader = _Reader(root)
     reader.read_scope(process, None)
     return reader.diagram

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from casewatch.process.formats.heights import heights
+from casewatch.process.formats.coordinates import assign_coordinates
 
 Point = tuple[float, float]
 Edge = tuple[int, int]
@@ -45,7 +45,7 @@ def lay_out(sizes: Sequence[Point], edges: Sequence[Edge], first: int | None = N
             links[other].append(one)
     boxes = [*sizes, *[(0.0, 0.0)] * (len(layer) - len(sizes))]
     columns = _ordered(layer, links, first or 0)
-    ys = [y + MARGIN for y in heights(columns, layer, links, [height for _, height in boxes])]
+    ys = [y + MARGIN for y in assign_coordinates(columns, layer, links, [height for _, height in boxes])]
     return _routed(columns, layer, boxes, ys, paths, forward, len(sizes))
 
 

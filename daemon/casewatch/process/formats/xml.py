@@ -57,7 +57,7 @@ def one_line(text: str | None) -> str:
 
 
 def title_of(element: Element, name: str) -> str:
-    named = f" {name!r}" if name else ""
+    named = f" '{name}'" if name else ""
     return f"{tag(element)}{named} (id {element.get('id')!r}, line {element.sourceline})"
 
 

@@ -1,4 +1,4 @@
-"""How high each stop of a layered drawing sits, given the order in each layer."""
+"""Coordinate assignment: how high each stop of a layered drawing sits, given the order in each layer."""
 
 from collections import defaultdict
 from graphlib import TopologicalSorter
@@ -9,7 +9,9 @@ _NODE_GAP, _LINE_GAP = 30, 18
 _SWEEPS = 24
 
 
-def heights(columns: list[list[int]], layer: list[int], links: list[list[int]], sizes: list[float]) -> list[float]:
+def assign_coordinates(
+    columns: list[list[int]], layer: list[int], links: list[list[int]], sizes: list[float]
+) -> list[float]:
     """Centres, measured from the top. A stop of size 0 is a point on an edge."""
     rough = _spread(columns, layer, links, sizes)
     row = _rows(columns, layer, links, sizes, rough)
