@@ -33,7 +33,9 @@ def count_strays(profile: Profile, traces: Traces) -> StrayCounts:
 class Strays:
     def __init__(self, profile: Profile, counts: StrayCounts) -> None:
         self._profile, self._counts, self._mismatches = profile, counts, _listed(profile)
-        self._surprise = np.log((counts.events[:, None] + 1) / (counts.strays + 1))
+        # Each listed value was once new too, as Witten and Bell argue, so a long list is easily left.
+        listed = np.bincount(profile.allowed >> 32, minlength=counts.strays.size).reshape(counts.strays.shape)
+        self._surprise = np.log((counts.events[:, None] + 1) / np.maximum(counts.strays + listed, 1))
 
     def screen(self, steps: Steps, above: float) -> Ints:
         events, columns = self._mismatches.among(steps.activities[:, 0], steps.values[:, 0], steps.numbers)
