@@ -9,7 +9,7 @@ import numpy as np
 from casewatch.arrays import Floats, Ints, Records
 from casewatch.cases.traces import ENDED, MISSING_END, Traces
 from casewatch.checks.sequence.counting import WEIGHT_STEPS
-from casewatch.checks.sequence.learning.variables import RESTLESS
+from casewatch.checks.sequence.learning.variables import RESTLESS, RESTLESS_TURNOVER
 from casewatch.checks.sequence.tables import KEEP, RECALL, EvidenceTables, Priors
 
 # Part of each fault's prior is this guess, so that a kind which the training cases lack is still looked for.
@@ -18,7 +18,8 @@ _GUESSED, _PRIOR_CASES = 0.6, 0.5
 _STEP_GATES = 0.02, 0.06
 
 _MANY_CASES = 800  # a model of fewer has met only part of what is normal
-_RESTLESS_THRESHOLD = 2.0  # where shares move over time, the next cases are stranger than the held-out ones
+_YOUNG = 2.0  # nats for each factor e below _MANY_CASES
+_FEW_VALUES = 8
 _UNSTRUCTURED_MARGIN = 1.75  # times the 99th percentile
 
 
@@ -100,8 +101,15 @@ def with_limits(tables: EvidenceTables, weighings: Records, unstructured: bool) 
     # Search no more cases than it takes to find those that may alert.
     by_steps = weighings["worst_step"][(ratios > 0) & (weighings["worst_value"] <= 1)]
     variables["gate"][0] = np.clip(1.5 * np.quantile(by_steps, 0.98) if len(by_steps) else 0, *_STEP_GATES)
-    if (variables["unrest"] > RESTLESS).any():
-        threshold = _RESTLESS_THRESHOLD
+    young = len(ratios) < _MANY_CASES / 2
+    if restless := (variables["unrest"] > RESTLESS).any():
+        # Shares move over time, so the next cases are stranger than the held-out ones: ask for even posterior odds.
+        threshold = float(np.log(1 / tables.priors.anomalous - 1) + _YOUNG * max(np.log(_MANY_CASES / len(ratios)), 0))
+    if unstructured or (young and restless):
+        # It has not met all the steps, or all the people, of a process that varies by itself.
+        varied = (variables["uniform"] < 1 / _FEW_VALUES) | (variables["field"] < 0)
+        variables["closed"][varied] = 0
+        variables["turnover"][varied] = np.maximum(variables["turnover"][varied], RESTLESS_TURNOVER)
     if unstructured:  # no normal core to calibrate on: only a case with several faults stands out
         threshold = max(_UNSTRUCTURED_MARGIN * float(np.quantile(ratios, 0.99)), threshold)
         variables["gate"] /= 20
