@@ -39,6 +39,8 @@ def test_the_log_and_its_labels_read_back_as_simulated(tmp_path, name):
         ("--cases 100000 --cases-per-day 1", "100 years"),
         ("-o claims.pdf", "must end in"),
         ("-o same.csv --labels same.csv", "same file"),
+        ("--trouble bug:10", "--process orders"),
+        ("--process orders --stall-rate 0.1", "is for claims"),
     ],
 )
 def test_options_that_cannot_work_get_one_line(tmp_path, monkeypatch, capsys, options, problem):
@@ -68,3 +70,15 @@ def test_the_feed_is_on_the_wall_clock_and_stops_cleanly(bootstrap, name):
         assert feed.wait(60) == 0
     finally:
         feed.kill()
+
+
+def test_orders_have_the_troubles_that_were_asked_for(tmp_path):
+    options = ["--process", "orders", "--cases", "1000", "--trouble", "bug:20:30s:0.5", "--trouble", "outage:1m:10"]
+    assert main(["simulate", "-o", str(tmp_path / "o.csv"), "--labels", str(tmp_path / "labels.csv"), *options]) == 0
+    events = read_log(tmp_path / "o.csv", Settings()).events
+    with (tmp_path / "labels.csv").open() as lines:
+        buggy = {row["case_id"] for row in csv.DictReader(lines) if row["kind"] == "bug"}
+    steps = list(zip(events.case_ids, events.activities, (events.times - events.times[0]) / 1e6, strict=True))
+    paid, shipped = ({case for case, step, _ in steps if step == wanted} for wanted in ("take payment", "ship"))
+    assert shipped - paid == buggy and 100 < len(buggy) < 200
+    assert not [seconds for _, step, seconds in steps if step == "ship" and 60 < seconds < 69]

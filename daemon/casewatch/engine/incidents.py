@@ -25,8 +25,10 @@ from casewatch.kernels import lean_kernel
 from casewatch.settings import Settings
 from casewatch.verdicts.completion import is_declared
 from casewatch.verdicts.episodes import Episodes, Occasion
+from casewatch.verdicts.records import Verdict
 
 _ENOUGH_CASES = 20  # twice what the leader needs
+_PILE = 4  # cases at one place, after which one alert is enough for each
 _MOST_RUNS = 10_000
 _MOST_COUNTED = 1_000  # incidents
 
@@ -137,7 +139,10 @@ class PartitionIncidents:
         verdict, ended = occasion.verdict, (occasion.verdict.closed_by or "").startswith("end")
         found = [(each, place_of(each, traces, case, ended, stalled)) for each in occasion.unaccepted]
         episode = self._episodes.episode(occasion.slot)
-        known = any(place.tag in episode.places for _, place in found)
+        # A wait also makes its case time out, its next step late, and every later step late from an earlier one.
+        known = any(place.tag in episode.places for _, place in found) or (
+            episode.waited and found[0][1].aspect == "wait"
+        )
         if not known:
             episode.places, episode.incident, episode.quiet = [*episode.places[-7:], found[0][1].tag], None, False
         covering = (self._covering(place, *_span(each, occasion, stalled)) for each, place in found)
@@ -146,7 +151,7 @@ class PartitionIncidents:
         if not known and transition is None and incident is None:
             hits = self._report.hits
             hits.append(Hit(hits[-1].visit if hits else 0, found[0][1], PAST, ""))
-        elif not known and transition is not None and (verdict.revision == 0 or incident is not None):
+        elif not known and transition is not None and (incident is not None or _is_first_life(verdict)):
             accepted = incidents[0] is not None and incidents[0].accepted_by is not None
             incident = self._count(*found[0], occasion, transition, incident, accepted)
         episode.waited = episode.waited if known else found[0][1].aspect == "wait"
@@ -155,9 +160,11 @@ class PartitionIncidents:
         verdict.incident = episode.incident or verdict.incident
         if self._accepts and _all_accepted(occasion.unaccepted, incidents):
             verdict.anomalous, verdict.deviations, verdict.incident, occasion.unaccepted = False, [], None, []
-        # One alert is enough for a wait, though it also makes the case time out and its next step late.
-        elif episode.quiet or (episode.incident and known and episode.waited):
+        elif episode.quiet or (known and episode.waited and (episode.incident or self._is_piling_up(found[0][1]))):
             occasion.unaccepted = list(filter(is_declared, occasion.unaccepted))
+
+    def _is_piling_up(self, place: Place) -> bool:
+        return place in self._runs and self._runs[place].cases >= _PILE
 
     def _covering(self, place: Place, begin: int, end: int) -> Incident | None:
         for incident in self._by_place.get(place, ()):
@@ -228,6 +235,11 @@ class PartitionIncidents:
         run.cases += 1
         run.fired |= run.level >= self._board.threshold and run.cases > min(self._quota, _ENOUGH_CASES)
         return run
+
+
+def _is_first_life(verdict: Verdict) -> bool:
+    """The end of a log closes all its cases at once, which says nothing of a rate."""
+    return verdict.revision == 0 and verdict.closed_by != "end-of-log"
 
 
 def _all_accepted(deviations: list[Deviation], incidents: list[Incident | None]) -> bool:

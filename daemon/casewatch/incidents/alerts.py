@@ -30,7 +30,7 @@ def incident_data(incident: Incident) -> IncidentData:
     step = symptom.place.name if symptom.place.step == START else symptom.place.step
     return IncidentData(
         incident=incident.id,
-        kind=symptom.kind,
+        kind=incident.kind,
         activity=step or None,
         summary=incident.summary,
         since=incident.since // 1000,

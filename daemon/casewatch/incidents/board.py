@@ -59,6 +59,11 @@ class Incident(msgspec.Struct, kw_only=True):
     def status(self) -> Literal["open", "resolved", "accepted"]:
         return "accepted" if self.accepted_by is not None else "open" if self.until is None else "resolved"
 
+    @property
+    def kind(self) -> IncidentKind:
+        first = self.symptoms[0]
+        return "waiting" if first.kind == "deviation" and first.place.aspect == "wait" else first.kind
+
     def overlaps(self, begin: int, end: int) -> bool:
         return end >= self.since and (self.until is None or begin <= self.until)
 

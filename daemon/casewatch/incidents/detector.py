@@ -18,6 +18,7 @@ from casewatch.incidents.signals import ALARMED, CALM, DEVIATION, FEWER, NONE, O
 from casewatch.verdicts.records import IncidentKind
 
 _MOST_SIGNALS, _MOST_NAMES, _MOST_PATTERNS = 16_384, 32_768, 32
+_WAITS_OF_AGE, _LONG_LIVED = 5, 0.01  # only this share of cases may have had a wait of over a fifth of the stream
 _KINDS: tuple[tuple[IncidentKind, Aspect], ...] = (
     ("deviation", "next"),
     ("waiting", "wait"),
@@ -63,7 +64,7 @@ class Detector:
             self.tables = self.tables._replace(names=stored.steps)
             for table, content in zip(self.tables, msgspec.structs.astuple(stored)[1:], strict=True):
                 np.asarray(table)[: len(content)] = content
-        self.tables.counters["trusts_model"] = trusts_model
+        self.tables.counters["trusts_model"] = self._trusts_model = trusts_model
 
     def stored(self) -> StoredDetector:
         tables, patterns = self.tables, self.tables.counters["patterns"][0]
@@ -76,7 +77,19 @@ class Detector:
 
     @property
     def is_ready(self) -> bool:
-        return bool(self.tables.counters["trusts_model"][0] or self.tables.counters["earned"][0])
+        """Whether any deviation, anywhere, could open an incident."""
+        enough = self.tables.names["visits"][:1].sum() >= rates.EARNED_CASES
+        return self._trusts_model or (enough and self._has_seen_out(np.arange(len(self.tables.names))))
+
+    def knows_the_process(self, signal: Record) -> bool:
+        """Whether the stream is several times as old as the long waits of the process that the signal is in.
+
+        Until then, cases are still coming to parts of their lives for the first time.
+        """
+        if signal["kind"] >= FEWER or (signal["kind"] == DEVIATION and self._trusts_model):
+            return True
+        every = np.arange(len(self.tables.names))
+        return self._has_seen_out(self._reached(signal["step"], both_ways=True) if signal["step"] else every)
 
     def rows(self, reports: Sequence[Report], known: Collection[str]) -> Rows:
         """Merged by time. A claim to a `known` incident is no news."""
@@ -120,11 +133,7 @@ class Detector:
 
     def leads_to(self, step: str, signal: Record) -> bool:
         """Whether cases at a step may come to the signal's, or are there."""
-        routes = self.signals[(self.signals["kind"] == OUTCOME) & (self.signals["name"] > 0)]
-        reached, count = np.array([self._index.get(step, NONE)]), 0
-        while len(reached) > count:
-            count, reached = len(reached), np.union1d(reached, routes["name"][np.isin(routes["step"], reached)])
-        return signal["step"] in reached
+        return signal["step"] in self._reached(self._index.get(step, NONE), both_ways=False)
 
     def usual_shares(self) -> dict[str, float]:
         own = self.signals
@@ -161,6 +170,25 @@ class Detector:
         signal["state"] = CALM
         for name in ("level", "peak", "cases", "run_hits", "run_trials", "run_sum", "run_squares"):
             signal[name] = 0
+
+    def _reached(self, step: int, both_ways: bool) -> Ints:
+        routes = self.signals[(self.signals["kind"] == OUTCOME) & (self.signals["name"] > 0)]
+        sources, targets = routes["step"], routes["name"]
+        if both_ways:
+            sources, targets = np.append(sources, targets), np.append(targets, sources)
+        reached, count = np.array([step]), 0
+        while len(reached) > count:
+            count, reached = len(reached), np.union1d(reached, targets[np.isin(sources, reached)])
+        return reached
+
+    def _has_seen_out(self, steps: Ints) -> bool:
+        own = self.tables.names[steps]
+        own = own[own["visits"] > 0]
+        if not len(own):
+            return False
+        age = (self.tables.counters["now"][0] - own["born"].min()) / signals.SECOND
+        long = own["waits"][:, max(round(math.log2(max(age, 1) / _WAITS_OF_AGE)), 0) :].sum()
+        return bool(long <= _LONG_LIVED * own["waits"].sum(axis=1).max())
 
     def _coded(self, report: Report, known: Collection[str]) -> Records:
         # The report's negative codes index from the end.

@@ -18,6 +18,7 @@ from casewatch.incidents.signals import (
     FASTER,
     NONE,
     NOTHING,
+    OCTAVES,
     OUTCOME,
     SECOND,
     SLOWER,
@@ -43,8 +44,7 @@ _BASELINE_TRIALS, _PROBATION_TRIALS = (
     100,
     300,
 )  # before the first a signal only counts; before the second it only learns
-# Until so many cases have come, over so many of their lifetimes, what seems new is more likely just not yet seen.
-_EARNED_CASES, _EARNED_LIVES = 1_000, 5
+EARNED_CASES = 1_000  # until so many have come, what seems new is more likely just not yet seen
 _BASELINE_WAITS = 10  # a young stream has shown only its short waits
 _FEWEST_CASES = 10
 _SHORTEST = 5 * SECOND
@@ -82,20 +82,16 @@ def scan(tables: Tables, rows: Records, start: int) -> tuple[int, int, int]:
 @small
 def _visit(tables: Tables, row: Record) -> tuple[int, int]:
     """Returns the first news. Any other comes again with a later row."""
-    counters, step, name = tables.counters[0], tables.names[row["step"]], wide(row["name"])
+    step, name = tables.names[row["step"]], wide(row["name"])
     if step["visits"] == 0:
         step["born"] = row["time"]
     step["latest"] = row["time"]
     if row["step"] == 0:
         count_arrival(tables, name, row["time"])
-        if step["visits"] >= _EARNED_CASES:
-            counters["earned"] |= (row["time"] - step["born"]) / 1000 >= _EARNED_LIVES * counters["lived"] / step[
-                "visits"
-            ]
     else:
         _prepare(tables, wide(row["step"]), name)
-        if name != NONE and not counters["earned"]:
-            counters["lived"] += wide(row["wait"] * 1000)  # milliseconds, by all cases
+        if name != NONE and not step["troubled"]:
+            step["waits"][min(wide(math.log2(max(row["wait"], 1.0))), OCTAVES - 1)] += 1
         if row["resumed"] and not step["troubled"]:
             return NOTHING, NONE  # a case that comes back to life, as some always do
     news, source, logarithm, at = NOTHING, NONE, math.log(row["wait"] + JITTER), step["first"]
@@ -203,7 +199,7 @@ def _is_ready(tables: Tables, signal: Record, step: Record, patience: float) -> 
         return False  # where most cases end, more of them ending there is no wait
     timeless = signal["kind"] == DEVIATION and signal["limit"] == 0
     aged = timeless or signal["began"] - step["born"] >= _BASELINE_WAITS * patience
-    return bool(aged and signal["trials"] >= _PROBATION_TRIALS and tables.counters[0]["earned"] != 0)
+    return bool(aged and signal["trials"] >= _PROBATION_TRIALS and tables.names[0]["visits"] >= EARNED_CASES)
 
 
 @small

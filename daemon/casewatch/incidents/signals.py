@@ -18,8 +18,9 @@ CALM, ALARMED = 0, 1
 NOTHING, ALARM, GROWTH, RECOVERY = range(4)
 
 NONE = -1
+OCTAVES = 32
 SECOND = 1_000_000
-THRESHOLD = 20.0  # nats. A signal of independent cases passes it about once in ten thousand million of them
+THRESHOLD = 16.0  # nats. Among independent cases, a signal passes it less than once in a hundred million
 _MEMORY = 20_000  # trials; the baseline is halved past it, so that it follows a creeping change
 _SHORTEST_CALM = 10 * SECOND
 
@@ -43,6 +44,7 @@ NAME = np.dtype(
         ("troubled", "i4"),  # a rate of this step is alarmed, so its other rates are not normal either
         *((name, "i8") for name in ("born", "latest")),
         *((name, "f8") for name in ("visits", "squares")),  # of their waits
+        ("waits", "f8", OCTAVES),  # how many took up to 2, 4, 8 ... seconds
     ]
 )
 
@@ -57,19 +59,11 @@ PATTERN = np.dtype(
 
 COUNTERS = np.dtype(
     [
-        (name, "i8")
-        for name in (
-            "signals",
-            "patterns",
-            "now",
-            "moved_at",
-            "tick",
-            "zone",
-            "partial",
-            "trusts_model",
-            "lived",
-            "earned",
-        )
+        *((name, "i8") for name in ("signals", "patterns")),  # in use
+        *((name, "i8") for name in ("now", "moved_at", "tick")),  # the last row, step and test of arrivals
+        ("zone", "i8"),  # local time less UTC
+        ("partial", "i8"),  # some partitions are not being heard
+        ("trusts_model", "i8"),
     ]
 )
 

@@ -152,8 +152,10 @@ class Tracker:
         detector = self._detector
         signal = detector.signals[source]
         symptom, claim = detector.symptom(signal), hit.claim if hit else None
-        if symptom.kind == "outcome" and {symptom.place.step, symptom.place.name} & self._parallel:
-            detector.calm(source, accepted=True)  # which branch comes next is no outcome
+        # Which of some parallel branches comes next is no outcome.
+        interleaved = symptom.kind == "outcome" and {symptom.place.step, symptom.place.name} & self._parallel
+        if interleaved or not (claim or detector.knows_the_process(signal)):
+            detector.calm(source, accepted=True)
             return
         found = Incident(id="", symptoms=[symptom], since=_onset(signal, symptom), latest=self.now)
         serial, inquiry = self._at_place(symptom), None
@@ -183,17 +185,14 @@ class Tracker:
         signal = self._detector.signals[source]
         serial, signal["next_report"] = int(signal["incident"]), 2 * signal["cases"]
         incident = (live := self._live[serial]).incident
-        before = (incident.symptoms[0].kind, [(cause.field, cause.also is None) for cause in incident.causes[:1]])
+        before = _gist(incident)
         if incident.status != "open" or self._describe(serial) != source:
             return
         grown = incident.cases >= _GROWN * live.told
         if grown or incident.cases < _WELL_KNOWN:
             question = Question.about(incident.symptoms[0], incident.since, self.now)
             incident.causes = Inquiry((yield question), question).causes(incident) or incident.causes
-        if grown or before != (
-            incident.symptoms[0].kind,
-            [(cause.field, cause.also is None) for cause in incident.causes[:1]],
-        ):
+        if grown or before != _gist(incident):
             self._tell("casewatch.incident.updated", live, serial=serial)
 
     def _recovery(self, source: int) -> None:
@@ -314,6 +313,11 @@ class Tracker:
         self._numbers[tag] = max(self._numbers.pop(tag, 0), int(number))
         if len(self._numbers) > _MOST_NUMBERS:
             del self._numbers[next(iter(self._numbers))]
+
+
+def _gist(incident: Incident) -> object:
+    """A change in it is worth an update. The ends of a range are not."""
+    return incident.kind, [(cause.field, cause.also is None) for cause in incident.causes[:1]]
 
 
 def _key(symptom: Symptom) -> object:

@@ -23,7 +23,7 @@ def summary_of(incident: Incident, signal: Record, usual_wait: float | None, exa
         quoted(place.step),
         f"{percent(incident.share)} of those that get there, usually {percent(incident.usual)}",
     )
-    match symptom.kind:
+    match incident.kind:
         case "deviation":
             where = (
                 "at their start" if place.step == START else f"{'at' if place.aspect == 'field' else 'after'} {step}"
@@ -43,4 +43,6 @@ def summary_of(incident: Incident, signal: Record, usual_wait: float | None, exa
         case _:
             change = "fallen to" if symptom.kind == "fewer-arrivals" else "jumped to"
             words = f"Arrivals at {quoted(place.name)} have {change} {percent(incident.share)} of the usual, {since}"
+    for other in [each.place for each in incident.symptoms if each.kind == "outcome" and each.place != place][:1]:
+        words += f"; they also go from {quoted(other.step)} to {quoted(other.name) if other.name else 'the end'}"
     return f"{words}. Likely cause: {incident.causes[0].summary}" if incident.causes else words

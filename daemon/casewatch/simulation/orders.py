@@ -38,7 +38,7 @@ _MEDIAN_WAITS = np.array([0, 0.3, 0.3, 0.1, 2.0, 2.0, 1.2, 0.3, 0.2])  # seconds
 _SPREAD = 0.45  # of a wait's logarithm
 _OUT_OF_STOCK, _ABANDONED, _DECLINED = 0.03, 0.03, 0.05
 _FIELDS = {
-    "app": (["web", "mobile", "beta"], [0.5, 0.5, 0.0]),
+    "app": (["web", "mobile", "beta"], [0.5, 0.5, 0]),
     "provider": (["acorn", "birch", "cedar"], [0.45, 0.3, 0.25]),
     "country": (["DE", "FR", "NL", "PL"], [0.4, 0.3, 0.15, 0.15]),
 }
@@ -50,7 +50,7 @@ _EVENT = np.dtype(
 
 @dataclass(frozen=True, slots=True)
 class Trouble:
-    """bug: the orders of a new app, `size` of all, skip their payment. outage: nothing is shipped.
+    """bug: the orders of the beta app, `size` of all, skip their payment. outage: nothing is shipped.
 
     declines: one provider declines `size` of its payments. slow: shipping takes `size` times as long.
     quiet: only `size` of the usual orders come.
@@ -126,7 +126,9 @@ def _orders(placed: Floats, troubles: Sequence[Trouble], random: np.random.Gener
         return random.random(len(placed)) < chance
 
     values = {name: random.choice(len(names), len(placed), p=shares) for name, (names, shares) in _FIELDS.items()}
-    values["app"][beta := drawn(_size("bug", placed, troubles, 0.0))] = _BETA
+    sizes = [each.size or _SIZES["bug"] for each in troubles if each.kind == "bug"]
+    values["app"][beta := drawn(max(sizes, default=_SIZES["bug"]))] = _BETA
+    beta &= _size("bug", placed, troubles, 0.0) > 0
     decline = np.where(values["provider"] == _BIRCH, _size("declines", placed, troubles, _DECLINED), _DECLINED)
     paths = np.tile([_PLACE, _RESERVE, _REQUEST, _TAKE, _SHIP, _COMPLETE], (len(placed), 1))
     paths[beta, 3] = -1

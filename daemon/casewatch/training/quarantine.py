@@ -49,7 +49,7 @@ class Quarantine:
         """What is left must still be a true picture of the process as it was."""
         withheld = np.zeros(len(cases), np.bool_)
         for incident in self._unaccepted(cases):
-            own, kind = members(incident, cases), incident.symptoms[0].kind
+            own, kind = members(incident, cases), incident.kind
             starts = cases.times[cases.offsets[:-1]]
             if kind == "outcome" and incident.usual > COMMON:  # as many as would have had it anyway stay, by lot
                 ordinary = incident.usual * (1 - incident.share) / max(incident.share * (1 - incident.usual), 1e-9)
@@ -62,7 +62,7 @@ class Quarantine:
     def flowing(self, closed: Traces) -> Traces:
         """Those that did not end during a pile-up, when only the cases that avoid its step can finish."""
         for incident in self._unaccepted(closed):
-            if incident.symptoms[0].kind == "waiting":
+            if incident.kind == "waiting":
                 closed = closed.take(~_during(incident, closed.times[closed.offsets[1:] - 1]))
         return closed
 

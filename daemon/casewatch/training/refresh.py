@@ -80,8 +80,8 @@ class Refresher:
         if not drifts or not self._has_learned:
             return []
         causes, model = list(map(self._quarantine.behind, drifts)), self.model.id if self.model else None
-        if causes[-1] is None and not self._quarantine.is_open:  # else a person or time decides
-            self._changed = True
+        self._changed = True
+        if causes[-1] is None:  # else a person or time decides
             self._window.keep_only(drifts[-1].since_cases)
         return [
             drift_alert(self._settings.name, drift, model, cause) for drift, cause in zip(drifts, causes, strict=True)

@@ -98,7 +98,7 @@ class IncidentDesk:
             trim(admin, self._reader.topic, {0: self._saved.first})
 
     def gauges(self) -> dict[Key, float]:
-        kinds = Counter(incident.symptoms[0].kind for incident in self.board.open)
+        kinds = Counter(incident.kind for incident in self.board.open)
         counts: dict[Key, float] = {("incidents_open", kind): kinds[kind] for kind in get_args(IncidentKind)}
         return {**counts, ("incident_cases",): sum(incident.cases for incident in self.board.open)}
 
