@@ -37,6 +37,13 @@ def test_one_wide_event_widens_no_other_row_and_nothing_that_is_scored_or_learne
     assert "wide" in window.case_ids and window.vocabulary.fields == ["user"]
 
 
+def test_a_wide_case_is_not_read_together_with_the_many_that_close_beside_it():
+    events = [(f"c{n}", "a", n, {"user": "ann"} | (JUNK if n == 700 else {})) for n in range(1_500)]
+    engine = Engine(Settings())
+    engine.process(batch_of(events))
+    assert [(len(traces), traces.values.shape[1] > 1) for traces in engine.finish().closed].count((1, True)) == 1
+
+
 def test_a_whole_log_keeps_a_rare_field_but_not_a_hundred_stray_ones():
     rare = [(f"refund{n}", "refund", n, {"amount": n}) for n in range(3)]
     events = batch_of([*ordinary(0, 8_000), *rare, ("wide", "a", 0, dict(list(JUNK.items())[:100]))])

@@ -8,6 +8,7 @@ from casewatch.arrays import Codes, Flags, Ints, Records, distinct
 from casewatch.cases import allocation, collection, inputs, intake, state
 from casewatch.cases.coding import Coder
 from casewatch.cases.doubt import opening_stretch
+from casewatch.cases.pieces import pieces
 from casewatch.cases.rows import Arrivals
 from casewatch.cases.slots import Slots
 from casewatch.cases.stored import Journal
@@ -27,9 +28,9 @@ _TASKS = {
     inputs.Finish: intake.FINISH,
 }
 _MEMORY_A_BYTE = 1.8  # of a case: room to grow, dead rows, and the work of reclaiming them
+_SHED_AT_ONCE = 4_000_000  # bytes of open cases, when the budget has fallen; their verdicts take memory too
 _MOST_BYTES = 6e9  # rows and cells are numbered in 32 bits
 _WORTH_COMPACTING = 0.1  # the share of dead bytes
-_CELLS_A_PIECE = 8_000_000  # in the traces of the transitions that are given at once
 
 
 class Assembler:
@@ -66,7 +67,8 @@ class Assembler:
         """From the next input on, sheds cases so that they, their names and so many bytes `besides` fit the budget."""
         self.coder.most_bytes = budget // 4
         spare = budget - besides - self.coder.nbytes - self.arrays.tombstones.nbytes
-        self.limits["bytes"] = min(max(spare, budget // 4) / _MEMORY_A_BYTE, _MOST_BYTES)
+        least = self.counter("bytes") - self.counter("dormant_bytes") - _SHED_AT_ONCE
+        self.limits["bytes"] = max(min(max(spare, budget // 4) / _MEMORY_A_BYTE, _MOST_BYTES), least)
 
     def prepare(self, batch: EventBatch) -> inputs.Events:
         """The result must be the next input applied."""
@@ -104,7 +106,7 @@ class Assembler:
             if self.journal:
                 self.journal.buried.append(self.slots.keys[vacated[-1], 0])
             self.coming = transitions
-            for piece in _pieces(transitions, len(self.coder.vocabulary.fields)):
+            for piece in pieces(self.arrays, transitions, len(self.coder.vocabulary.fields)):
                 self.coming = self.coming[len(piece) :]
                 yield piece
         slots = np.concatenate(vacated)
@@ -196,17 +198,3 @@ class Assembler:
         names, held = self.coder.vocabulary.activities, set(self.held)
         self.arrays.timeouts["stall_after"] = [self.stall_after.get(name, 0) for name in names]
         self.arrays.timeouts["held"] = [name in held for name in names]
-
-
-def _pieces(transitions: Records, fields: int) -> Iterator[Records]:
-    """However long or wide the cases are, the traces of one piece stay within a bound."""
-    lengths, most, start = transitions["length"], _CELLS_A_PIECE // (fields + 4), 0
-    if 0 < len(transitions) * int(lengths.max(initial=0)) <= most:
-        yield transitions
-        return
-    sizes = lengths.cumsum(dtype=np.int64)
-    while start < len(transitions):
-        stop = int(sizes.searchsorted(sizes[start] + most, "right"))
-        stop += stop < len(transitions) and transitions[stop]["kind"] == state.CLOSE  # it stays with its last step
-        yield transitions[start:stop]
-        start = stop
