@@ -1,23 +1,18 @@
-"""Compiles clauses into the kernel's tables, and puts events into the form that it reads."""
+"""Compiles clauses into the kernel's tables."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from casewatch.arrays import Codes, Floats, Records
-from casewatch.cases.traces import Traces
-from casewatch.cases.vocabulary import MISSING, UNTRACKED, index_of
+from casewatch.cases.vocabulary import index_of
 from casewatch.checks.declared import records as r
-from casewatch.checks.declared.clauses import ELAPSED, MINUTE, WEEKDAY, Clause, Form, Scope, as_read
-from casewatch.checks.declared.records import NEVER, Events, Program
+from casewatch.checks.declared.clauses import ELAPSED, Clause, Form, Scope, as_read
+from casewatch.checks.declared.records import NEVER, Program
 from casewatch.checks.declared.working_time import shifts_of
-from casewatch.checks.timing.calendar import week_minutes
-from casewatch.events.fingerprints import LARGEST_EXACT, NO_VALUE, fingerprints
-from casewatch.process.names import comparable
+from casewatch.events.fingerprints import fingerprints
 from casewatch.settings import Settings
 from casewatch.settings.conditions import ALWAYS, Attribute, Condition, Junction, attributes
-from casewatch.settings.rules import DAY_MINUTES, EVERY_ACTIVITY, Rule
+from casewatch.settings.rules import EVERY_ACTIVITY, Rule
 
 _OPERATORS = {"=": r.EQUAL, "in": r.EQUAL, "!=": r.UNEQUAL, "present": r.PRESENT}
 _OPERATORS |= {"<": r.LESS, "<=": r.LESS_OR_EQUAL, ">": r.GREATER, ">=": r.GREATER_OR_EQUAL}
@@ -27,7 +22,7 @@ _MOST_BREACHES, _MOST_WITH_SUPPRESSIONS = 3, 250
 
 class Compiled:
     def __init__(self, rules: Sequence[Rule], clauses: Sequence[Clause], settings: Settings) -> None:
-        self._settings = settings
+        self.settings = settings
         related = [one.name for clause in clauses if clause.form == Form.PAIR for one in attributes(clause.match)]
         self.columns = index_of([*dict.fromkeys((*related, *(n for clause in clauses for n in clause.named_fields())))])
         self.noted_columns, self.width, self.lists = len(set(related)), len(self.columns), 0
@@ -55,22 +50,6 @@ class Compiled:
             _MOST_WITH_SUPPRESSIONS if settings.suppress else _MOST_BREACHES,
         )
 
-    def events(self, traces: Traces) -> Events:
-        vocabulary = traces.vocabulary
-        values = np.full((len(traces.times), max(self.width, 1)), np.nan)
-        for column, name in enumerate(vocabulary.fields):
-            if name in self.columns:
-                values[:, self.columns[name]] = _fingerprints(traces, column)
-        if WEEKDAY in self.columns or MINUTE in self.columns:
-            in_week = np.divmod(week_minutes(traces.times, self._settings.timezone), DAY_MINUTES)
-            for name, part in zip((WEEKDAY, MINUTE), in_week, strict=True):
-                if name in self.columns:
-                    values[:, self.columns[name]] = part
-        rows = by_name(
-            traces.activities, vocabulary.activities, lambda some: [self.activities.get(comparable(n), 0) for n in some]
-        )
-        return Events(rows.astype(np.int32), np.ascontiguousarray(traces.times), values)
-
     def _fill(self, row: np.void, clause: Clause, rule: Rule) -> None:
         form, pair = clause.form, clause.form == Form.PAIR
         least, most = clause.window or (0, NEVER)
@@ -91,7 +70,7 @@ class Compiled:
             row["column"], self.width = self.width, self.width + 1
         if rule.working and clause.window:
             row["first_shift"] = len(self._shifts)
-            self._shifts = np.concatenate((self._shifts, shifts_of(rule.working, self._settings.timezone)))
+            self._shifts = np.concatenate((self._shifts, shifts_of(rule.working, self.settings.timezone)))
             row["last_shift"] = len(self._shifts)
 
     def _new_list(self, is_needed: bool) -> int:
@@ -111,7 +90,7 @@ class Compiled:
         if isinstance(right, Attribute):
             operand = (int(right.of_target), self.columns[right.name], 0)
         else:
-            bits = sorted(fingerprints(as_read(right, self._settings) or (0,)).view(np.int64).tolist())
+            bits = sorted(fingerprints(as_read(right, self.settings) or (0,)).view(np.int64).tolist())
             operand = (r.CONSTANT, len(self._constants), len(self._constants) + len(bits))
             self._constants += bits
         operator = _OPERATORS[condition.operator]
@@ -130,23 +109,3 @@ def _listeners(clauses: Sequence[Clause], activity: str) -> list[tuple[int, bool
         or clause.scope == Scope.CHAIN
         or clause.form in (Form.AT_LEAST, Form.FIRST, Form.LAST)
     ]
-
-
-def _fingerprints(traces: Traces, column: int) -> Floats:
-    codes, prints = traces.values[:, column].copy(), traces.numbers[:, column].copy()
-    prints[prints == 0] = 0
-    prints[codes == MISSING] = np.nan
-    bits = prints.view(np.int64)
-    bits[(codes == UNTRACKED) & (bits == NO_VALUE)] = r.UNKNOWN
-    if len(named := np.flatnonzero((codes >= 0) & ~(np.abs(prints) < LARGEST_EXACT))):
-        prints[named] = by_name(codes[named], traces.vocabulary.values[column], fingerprints)
-    return prints
-
-
-def by_name(codes: Codes, names: Sequence[Any], convert: Callable[[list[Any]], Any]) -> Records:
-    """Converts only the names in use, each once. Codes may mean something else in the next call."""
-    used = np.flatnonzero(np.bincount(codes))
-    converted = np.asarray(convert(list(map(names.__getitem__, used.tolist()))))
-    table = np.empty(len(names), converted.dtype)
-    table[used] = converted
-    return table.take(codes)

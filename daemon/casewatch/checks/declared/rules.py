@@ -12,6 +12,7 @@ from casewatch.cases.traces import FORGOTTEN, Traces
 from casewatch.checks.contract import Deviation
 from casewatch.checks.declared import records as r
 from casewatch.checks.declared.clauses import clauses_of
+from casewatch.checks.declared.feeding import events_of
 from casewatch.checks.declared.ledger import Duplicate, Ledger
 from casewatch.checks.declared.monitor import Monitor, endings
 from casewatch.checks.declared.program import Compiled
@@ -34,7 +35,7 @@ class RuleBook:
         self, traces: Traces, now: Ints | int | None = None, duplicates: Mapping[int, Sequence[Duplicate]] | None = None
     ) -> "Audit":
         """No event before `now` is missing; unset, that is each case's last one. `duplicates` are by case."""
-        events = self.compiled.events(traces)
+        events = events_of(self.compiled, traces)
         blamed = self.uniqueness.blame(traces, events, duplicates or {})
         turns = np.zeros(len(traces), r.TURN)
         turns["slot"], turns["first"], turns["stop"] = np.arange(len(traces)), traces.offsets[:-1], traces.offsets[1:]
@@ -49,7 +50,7 @@ class RuleBook:
         """Of all the cases that there are, up to the last event of any."""
         duplicates: dict[int, list[Duplicate]] = {}
         if self.uniqueness:
-            rows, claims = self.uniqueness.claims(traces, self.compiled.events(traces))
+            rows, claims = self.uniqueness.claims(traces, events_of(self.compiled, traces))
             order = np.lexsort((np.array(claims.case_ids, np.dtypes.StringDType()), claims.times))
             cases = traces.offsets.searchsorted(rows[order], "right") - 1
             for at, duplicate in Ledger().add(claims.take(order)):
@@ -94,12 +95,15 @@ class Audit:
 
     def _findings(self, case: int, only: int | None) -> list[Finding]:
         book, found = self.book, []
-        first, stop = self.starts[case : case + 2].tolist()
+        (first, stop), (start, end) = (
+            self.starts[case : case + 2].tolist(),
+            self.traces.offsets[case : case + 2].tolist(),
+        )
         for due, _, number, why, position, other in self.findings[first:stop].tolist():
             clause = book.clauses[number]
             if only in (None, clause.rule):
-                duplicate = self.blamed.get((number, self.traces.offsets.item(case) + position))
-                about = (book.rules[clause.rule], book.names[clause.rule], clause, self.traces, case)
+                duplicate = self.blamed.get((number, start + position))
+                about = (book.rules[clause.rule], book.names[clause.rule], clause, self.traces, start, end - start)
                 found.append(Finding(*about, why, position, other, due, duplicate, book.timezone))
         return found
 

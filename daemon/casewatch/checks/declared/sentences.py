@@ -1,11 +1,10 @@
 """Puts what the kernel found into a deviation, in words that an auditor can check against the case."""
 
+import math
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
-
-import numpy as np
 
 from casewatch.cases.traces import Traces
 from casewatch.cases.vocabulary import MISSING, Label
@@ -13,11 +12,10 @@ from casewatch.checks.contract import Deviation
 from casewatch.checks.declared import records as r
 from casewatch.checks.declared.clauses import ELAPSED, MINUTE, WEEKDAY, Clause, Form, Scope
 from casewatch.checks.declared.ledger import Duplicate
-from casewatch.checks.timing.calendar import week_minutes
 from casewatch.checks.words import MOST_EXPECTED, clock, quoted, series
 from casewatch.settings.alerts import Kind
 from casewatch.settings.conditions import ALWAYS, attributes
-from casewatch.settings.rules import DAY_MINUTES, DAYS, EVERY_ACTIVITY, Rule, spans_of, weekdays_of
+from casewatch.settings.rules import DAYS, EVERY_ACTIVITY, Rule, spans_of, weekdays_of
 
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
 _LATEST = 250_000_000_000_000_000  # microseconds; inside the years that datetime has
@@ -29,7 +27,8 @@ class Finding:
     name: str
     clause: Clause
     traces: Traces
-    case: int
+    first: int  # the case's first event
+    length: int
     why: int
     position: int  # of the event that showed it, or of the next one to come
     other: int  # the earlier event that it concerns
@@ -38,7 +37,7 @@ class Finding:
     timezone: str
 
     def event(self, position: int) -> int:
-        return int(min(self.traces.offsets.item(self.case) + position, self.traces.offsets.item(self.case + 1) - 1))
+        return self.first + min(position, self.length - 1)
 
     def activity(self, position: int) -> str:
         return self.traces.vocabulary.activities[self.traces.activities.item(self.event(position))]
@@ -53,7 +52,9 @@ class Finding:
             return None
         column = vocabulary.fields.index(field)
         code, number = self.traces.values.item(event, column), self.traces.numbers.item(event, column)
-        return vocabulary.values[column][code] if code >= 0 else None if code == MISSING or np.isnan(number) else number
+        return (
+            vocabulary.values[column][code] if code >= 0 else None if code == MISSING or math.isnan(number) else number
+        )
 
     def had(self, position: int, field: str, unshown: str = "another") -> str:
         if (value := self.value(position, field)) is not None:
@@ -62,9 +63,11 @@ class Finding:
         present = field in fields and self.traces.values[self.event(position), fields.index(field)] != MISSING
         return f"{unshown if present else 'no'} {field}"
 
+    def moment(self, time: int) -> datetime:
+        return datetime.fromtimestamp(max(min(time, _LATEST), -_LATEST // 5) // 1_000_000, ZoneInfo(self.timezone))
+
     def date(self, time: int) -> str:
-        moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=max(min(time, _LATEST), -_LATEST // 5))
-        return f"{moment.astimezone(ZoneInfo(self.timezone)):%Y-%m-%d %H:%M:%S %Z}"
+        return f"{self.moment(time):%Y-%m-%d %H:%M:%S %Z}"
 
 
 class _Words(NamedTuple):
@@ -103,7 +106,8 @@ def deviation_of(found: Finding) -> Deviation:
 def _one_event(found: Finding) -> _Words:
     clause, at, (field,) = found.clause, found.position, found.clause.fields
     subject = f"'{found.activity(at)}'"
-    day, minute = divmod(int(week_minutes(np.array([found.time(at)]), found.timezone)[0]), DAY_MINUTES)
+    local = found.moment(found.time(at))
+    day, minute = local.weekday(), local.hour * 60 + local.minute
     if field == WEEKDAY:
         days = tuple(DAYS[number] for number in weekdays_of(found.rule.days))
         fact, demand = f"{subject} was done on a {DAYS[day]}", f"allows only {series(days, 'or')}"
@@ -177,7 +181,7 @@ def _forbidden(found: Finding) -> _Words:
 
 def _owed(found: Finding) -> _Words:
     """An event that had to come, or still has to. `other` is the one that called for it."""
-    clause, other, length = found.clause, found.other, int(found.traces.offsets[found.case : found.case + 2] @ (-1, 1))
+    clause, other = found.clause, found.other
     awaited, caller = _awaited(found), f"'{found.activity(other)}'"
     if clause.form == Form.PAIR:
         place = "in the same case as" if clause.earlier else "right after" if clause.scope == Scope.CHAIN else "after"
@@ -193,7 +197,7 @@ def _owed(found: Finding) -> _Words:
         return _Words("timing", other, fact, demand, "duration", elapsed, _seconds(clause))
     if found.why == r.UNFINISHED:
         fact = f"The case ended with {caller if clause.form == Form.LAST else awaited + ' still to come'}"
-        return _Words("skip", length, fact, demand, None, None, clause.awaits())
+        return _Words("skip", found.length, fact, demand, None, None, clause.awaits())
     name = found.activity(found.position)
     return _Words("skip", found.position, f"'{name}' came next after {caller}", demand, None, name, clause.awaits())
 
@@ -216,6 +220,8 @@ def _related(clause: Clause) -> list[str]:
 
 
 def _because(found: Finding, at: int) -> str:
+    if found.clause.activation.condition == ALWAYS:
+        return ""
     fields = dict.fromkeys(one.name for one in attributes(found.clause.activation.condition) if one.name != ELAPSED)
     return f" with {series([found.had(at, field, 'such a') for field in fields], 'and')}" if fields else ""
 

@@ -10,8 +10,8 @@ from casewatch.cases.assembler import Assembler
 from casewatch.cases.reading import CaseReader
 from casewatch.cases.traces import MISSING_END
 from casewatch.checks.declared.clauses import Form, Role
+from casewatch.checks.declared.feeding import by_name, events_of
 from casewatch.checks.declared.ledger import Duplicate
-from casewatch.checks.declared.program import by_name
 from casewatch.checks.declared.rules import RuleBook
 from casewatch.checks.declared.scoring import DeclaredCheck
 from casewatch.engine.controls.exchange import Exchange
@@ -78,7 +78,7 @@ class Referee:
         counts = self.standings.counts(transitions, whole | self._may_mend(transitions))
         at = np.flatnonzero(counts)
         traces = self._reader.traces(transitions.take(at), counts[at])
-        return Feed(counts, at, traces, self.book.compiled.events(traces))
+        return Feed(counts, at, traces, events_of(self.book.compiled, traces))
 
     def _may_mend(self, transitions: Records) -> Bools:
         """The steps that come in order, but so late that a deadline which they met may have been given up."""
@@ -87,7 +87,7 @@ class Referee:
         late[late] = arrays.times[transitions["tail"][late]] < transitions["time"][late] - self._grace
         if late.any():
             codes, names = arrays.activities[transitions["tail"][late]], self._assembler.coder.vocabulary.activities
-            late[late] = by_name(codes, names, lambda some: [self._awaited.takes(name) for name in some])
+            late[late] = by_name(codes, names, self._awaited.takes)
         return late
 
     def _claim(self, transitions: Records, feed: Feed) -> list[tuple[int, Duplicate]]:

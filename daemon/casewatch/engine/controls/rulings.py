@@ -4,6 +4,7 @@ A closed case that misses a deadline, or proves to be a duplicate, also gets a C
 """
 
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -57,11 +58,11 @@ class Ruled:
         keys = list(zip(before.tolist(), (~timed).tolist(), now.tolist(), traces.case_ids, strict=True))
         order = sorted(range(len(keys)), key=keys.__getitem__)
         rows, rulings, verdict_is_due = list[int](), list[Ruling | None](), False
-        for change, following in zip(order, [*order[1:], None], strict=True):
+        for change, following in pairwise([*order, -1]):
             rows.append(change)
             rulings.append(self._ruling(audit, change, changes["rule"].item(change), changes["standing"].item(change)))
             verdict_is_due |= closed.item(change) and changes["standing"].item(change) >= r.BROKEN
-            if verdict_is_due and (following is None or keys[following] != keys[change]):
+            if verdict_is_due and (following < 0 or keys[following] != keys[change]):
                 rows.append(change)
                 rulings.append(None)
                 verdict_is_due = False
