@@ -65,20 +65,26 @@ class Assessment:
         margins = {name: own.item(case) for name, own in self.margins.items()}
         speakers = [name for name, margin in margins.items() if margin > above]
         deviations: list[Deviation] = []
-        for name in dict.fromkeys([*speakers, *sorted(margins, key=lambda name: -margins[name])]):
-            if deviations and name not in speakers:
+        told: set[object] = set()
+        for name in speakers:
+            deviations += self._news(name, case, told)
+        for name in () if deviations else sorted(margins, key=lambda name: -margins[name]):
+            if deviations := self._news(name, case, told):
                 break
-            told = {found.field for found in deviations if found.rule is None} | set(map(_place, deviations))
-            deviations += [
-                structs.replace(found, check=name, attributes=attributes_at(self.traces, case, found.position))
-                for found in self.by_name[name].explain(case)
-                if name in self.binding or told.isdisjoint((found.field, _place(found)))
-            ]
         return deviations
 
-
-def _place(deviation: Deviation) -> Any:
-    return deviation.kind, deviation.position, deviation.field
+    def _news(self, name: str, case: int, told: set[object]) -> list[Deviation]:
+        findings = self.by_name[name]
+        if findings.of_steps and None in told:
+            return []
+        news = [
+            structs.replace(found, check=name, attributes=attributes_at(self.traces, case, found.position))
+            for found in findings.explain(case)
+            if name in self.binding or told.isdisjoint((found.field, (found.kind, found.position, found.field)))
+        ]
+        # A rule speaks only of its own event.
+        told.update(found.field if found.rule is None else (found.kind, found.position, found.field) for found in news)
+        return news
 
 
 def attributes_at(traces: Traces, case: int, position: int) -> dict[str, Label]:

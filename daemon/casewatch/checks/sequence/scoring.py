@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from casewatch.arrays import Bools, Floats, Ints, Records, grown
 from casewatch.cases.traces import Steps, Traces
@@ -23,6 +24,7 @@ from casewatch.checks.sequence.workspace import (
 
 _NOTHING_LEARNED = -20.0
 _FURTHER = 1.5  # a further repair is listed from about this far below even odds
+_MOST_SAID = 2_000
 _TOLD = ["repairs", "log_ratio", "worst_place", "novel_place", "novel_column"]
 
 
@@ -39,6 +41,7 @@ class Evidence:
         table, self._book = _unpacked(tables)
         self._scorer = Scorer(tables, table)
         self._fields = int(tables.variables["field"].max(initial=-1)) + 1
+        self._said: dict[object, Deviation] = {}
         self._done: Ints = np.zeros((0, 2), np.int64)
         self._matrix = np.full_like(new_matrix(1, len(tables.variables)), UNKNOWN)
 
@@ -90,8 +93,18 @@ class Evidence:
             listed = listed if log_ratio > max(self._tables.threshold, _FURTHER) else []
         for turn, repair in enumerate(listed):
             score = min(score, _probability(math.log(repair[0]) + _FURTHER)) if turn else score
-            deviations.append(narrator.describe(repair, score))
+            deviations.append(self._described(narrator, repair, score))
         return deviations or [narrator.least_usual(worst_place, score)]
+
+    def _described(self, narrator: Narrator, repair: tuple[Any, ...], score: float) -> Deviation:
+        """Cases share variants and faults, so each fault of the steps is put in words once."""
+        if repair[2] == VALUE:
+            return narrator.describe(repair, score)
+        if (found := self._said.get(key := (narrator.variant, repair[2:]))) is None:
+            if len(self._said) >= _MOST_SAID:
+                self._said.clear()
+            found = self._said[key] = narrator.describe(repair, score)
+        return structs.replace(found, score=score, expected=found.expected[:])
 
     def _require_fields(self, numbers: Floats) -> None:
         if numbers.shape[1] < self._fields:  # compiled code checks no bounds

@@ -69,6 +69,10 @@ class Narrator:
         self._codes: list[int] = traces.activities[self._first : self._first + self._length].tolist()
         self._activities = traces.vocabulary.activities
 
+    @property
+    def variant(self) -> int:
+        return hash((self._flags, *map(self._activities.__getitem__, self._codes)))
+
     def describe(self, repair: tuple[Any, ...], score: float) -> Deviation:
         """`repair` is a REPAIR, with places in the case for its rows."""
         _, _, fault, start, middle, stop, first, second, third, due = repair
