@@ -213,3 +213,24 @@ def test_a_case_with_a_deadline_outlives_others_when_memory_is_short():
     assert run.engines[0].forgotten_cases > 1000
     assert len(standing_alerts(run.tick(2 * DAY).alerts)) == 20
     assert run.restore().counts("broken") == {"on time": 20}
+
+
+@pytest.mark.parametrize(("seed", "count"), [(1, 1), (4, 2)])
+def test_no_alert_is_doubled_and_no_count_lost_at_every_limit(seed, count):
+    chance = Random(seed)
+    rules, log = random_rules(chance), random_log(chance, 40, gaps=(0, 30, 600, 3000))
+    events = arrivals(chance, events_of(log, ends=seed % 2), 3000)
+    wild = [chance.choice([10**9, -(10**9), 3 * 10**10]) * (chance.random() < 0.03) for _ in events]
+    events = [(*event[:2], event[2] + error, event[3]) for event, error in zip(events, wild, strict=True)]
+    limits = {"limits__dormant_bytes": 2500, "limits__open_cases": 8, "limits__case_events": 5, "limits__values": 2}
+    some, model = [rule for rule, _ in rules.values()][seed % 3 :: 3], orders_model() if seed % 2 else None
+    run, at = Partitions(some, count, model, cases__idle_timeout=200, **limits), 0
+    while at < len(events):
+        run.send(events[at : (at := at + chance.choice([1, 7, 40]))], deliver=chance.random() < 0.5)
+        if chance.random() < 0.2:
+            run.tick(chance.choice([1, 500]))
+        if chance.random() < 0.2:
+            counts = run.counts("applied")
+            assert run.restore(snapshot=chance.random() < 0.5).counts("applied") == counts
+    assert all(engine.forgotten_cases for engine in run.send([]).engines)
+    assert len({alert.id for alert in run.alerts}) == len(run.alerts) > 100

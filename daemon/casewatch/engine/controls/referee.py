@@ -128,6 +128,7 @@ class Referee:
     def _standing(self, slots: Codes, coming: Records) -> Records:
         """The cases as they are before the `coming` transitions, which assembly has already made."""
         cases = self._assembler.standing(slots)
+        cases["length"][self._assembler.arrays.cases["status"][slots] == state.FREE] = 0  # forgotten just now
         _, moving, firsts = np.intersect1d(slots, coming["slot"], return_indices=True)
         cases[moving] = as_before(coming[firsts])
         return cases
