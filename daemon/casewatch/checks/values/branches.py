@@ -14,7 +14,6 @@ from casewatch.checks.values.tables import AVOIDS, END, ENTRY, TAKES
 
 _MOST_CASES = 10_000
 _ODDS = 4  # on one side of a condition the step is at least this likely, and on the other this unlikely
-_VALUE_CASES = 10  # for a category's value to be part of a condition
 
 
 def propose_branches(survey: Survey) -> Iterator[Proposal]:
@@ -64,7 +63,7 @@ def _conditions(proposal: Proposal, keys: Floats, groups: Ints, outcome: Bools, 
             proposal = proposal._replace(high=-_roundest(-keys[cut + 1], -keys[cut]))
         inside = (proposal.low < keys) & (keys < proposal.high)
     elif not numeric:
-        inside = (gains > 0) & (cases >= _VALUE_CASES)
+        inside = (gains > 0) & (cases >= FEWEST_CASES)
         entries = np.zeros(inside.sum(), ENTRY)
         entries["key"], entries["cases"] = keys[inside], cases[inside]
         proposal = proposal._replace(entries=entries)

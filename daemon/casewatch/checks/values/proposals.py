@@ -114,8 +114,11 @@ def _table(keys: Floats, values: Floats) -> Records:
     repeated = np.bincount(keys.astype(np.int64))
     repeated = repeated[repeated > _CLEAR]
     most_keys = np.count_nonzero(entries["cases"] > _CLEAR) >= (1 - _CLEAR * COMMON) * len(repeated)
-    table: Records = entries if most_keys and entries["cases"].sum() >= _NEARLY_ALL * repeated.sum() else entries[:0]
-    return table
+    most_cases = entries["cases"].sum() >= _NEARLY_ALL * repeated.sum()
+    # A few cases may share a value by habit, unless each key has its own. A key that so many have is a placeholder.
+    own_values = len(distinct(entries["value"])) >= _NEARLY_ALL * len(entries)
+    telling = (own_values | (entries["agreeing"] >= FEWEST_CASES)) & (_CLEAR * entries["cases"] < repeated.sum())
+    return np.compress(most_keys & most_cases & telling, entries)
 
 
 def _compared(survey: Survey, activity: int, events: Ints, column: int, grouping: int | None) -> Iterator[Proposal]:
@@ -157,8 +160,8 @@ def _avoided(values: Floats, earlier: Floats, groups: Floats) -> Bools:
     expected = np.maximum(chance(within), chance(np.zeros_like(within)))
     shunned = (expected >= _CLEAR * equal) & (expected - equal > _CLEAR * np.sqrt(expected))
     # One person who belongs to both groups is no fault.
-    people = np.array([len(distinct(own[own == codes[:, 0]])) for own in others.T])
-    return np.asarray(shunned | ((equal >= _CLEAR * expected) & (people >= _CLEAR)))
+    busiest = np.array([np.bincount(own[own == codes[:, 0]]).max(initial=0) for own in others.T])
+    return np.asarray(shunned | ((equal >= _CLEAR * np.maximum(expected, 1)) & (2 * busiest <= equal)))
 
 
 def _deadline(survey: Survey, activity: int, events: Ints) -> Iterator[Proposal]:

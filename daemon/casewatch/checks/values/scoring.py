@@ -10,7 +10,6 @@ from casewatch.cases.vocabulary import Vocabulary
 from casewatch.checks.confidence import FEWEST_CASES, THRESHOLD, Breaches
 from casewatch.checks.consistency.profile import user_field
 from casewatch.checks.contract import WHOLE_CASE, Check, Context, Deviation, Findings, Learned, TrainingSet
-from casewatch.checks.fields import profile_fields
 from casewatch.checks.values.extremes import EXTREME, explain_extremes, learn_extremes, outside
 from casewatch.checks.values.learning import learn_relations
 from casewatch.checks.values.relations import Walker
@@ -35,8 +34,7 @@ class ValuesCheck(Check[ValueTables]):
 
     @classmethod
     def learn(cls, training: TrainingSet, previous: ValueTables | None) -> Learned[ValueTables]:
-        traces = training.traces
-        profile = profile_fields(traces)
+        traces, profile = training.traces, training.fields
         tables = learn_extremes(traces, profile)
         if len(traces) < FEWEST_CASES:
             return Learned(tables)
