@@ -87,7 +87,7 @@ def _choices(together: Ints) -> list[list[int]]:
             members.append(int(joinable.argmax()))
             joinable &= exclusive[members[-1]]
         shares = together[:, members] / support[:, None]
-        chooses = (shares.sum(axis=1) >= 1 - MOST_BROKEN) & (shares.max(axis=1) < (1 - COMMON) * shares.sum(axis=1))
+        chooses = (shares.sum(axis=1) >= 1 - MOST_BROKEN) & (shares.max(axis=1) < _NEARLY_ALL * shares.sum(axis=1))
         chooses[members] = False
         if (chooses & (support >= FEWEST_CASES)).any():
             choices.append(members)

@@ -182,6 +182,11 @@ def _deadline(survey: Survey, activity: int, events: Ints) -> Iterator[Proposal]
     clear = (median > 0) & (spread <= _CLEAR) & (near - beyond <= _STRAYS * counts + beyond / 2)
     # Where the time only counts the steps, a case is long and not late.
     clear &= np.less(*_median_and_usual(elapsed / (events[:, None] - earlier), counts))
+    # Where many cases wait for one moment, such as a nightly job, the wait is no deadline. It varies with the start.
+    starts = np.where(earlier >= 0, times[earlier], np.nan)
+    first_half = starts <= _median_and_usual(starts, counts)[0]
+    quick = np.count_nonzero(first_half & (elapsed <= median), axis=0) / np.count_nonzero(first_half, axis=0)
+    clear &= np.abs(quick - np.count_nonzero(elapsed <= median, axis=0) / counts) <= MOST_BROKEN
     clear &= _CLEAR * limits < np.ptp(times)  # a window that is not much longer holds only the quick cases
     if clear.any():
         best = np.where(clear, limits - median, np.inf).argmin()
