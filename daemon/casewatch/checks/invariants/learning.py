@@ -105,6 +105,8 @@ def _candidates(terms: Codes, counts: Codes) -> Records:
     a, b = (side[(a != b) & (choice[a] != b) & (choice[b] != a)] for side in (a, b))
     share = together[a, b] / support[a]
     implied, met = share >= 1 - MOST_BROKEN, together[a, b] >= FEWEST_CASES
+    # A choice may join steps from different places, whose order with others says nothing of each.
+    met &= ~(np.isin(a, choice) | np.isin(b, choice))
     rarer = (support[a] < support[b]) | ((support[a] == support[b]) & (a < b))
     repeats = np.count_nonzero(counts > 1, axis=0) >= COMMON * support
     usual = np.array([np.median(own[own > 0]) for own in counts.T[common]], np.int32).clip(max=MOST_COUNTED - 1)

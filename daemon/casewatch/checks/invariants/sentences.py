@@ -156,11 +156,10 @@ class _Account:
         )
         self._strike(moved)
         a, b = self._quoted(one.a), self._quoted(one.b)
-        both = "both" if len(self._tables.members(one.a) + self._tables.members(one.b)) == 2 else f"{a}, and {b},"
         reason = {
             kinds.PRECEDENCE: f"{one.held} cases with {a} have {b} before it",
-            kinds.FIRST_AFTER: f"{one.held} cases with {both} have {b} first",
-            kinds.NOT_AFTER: f"{one.failed} cases with {both} have {a} after {b}",
+            kinds.FIRST_AFTER: f"{one.held} cases with both have {b} first",
+            kinds.NOT_AFTER: f"{one.failed} cases with both have {a} after {b}",
             kinds.RESPONSE: f"{one.held} finished cases with {a} go on to {b}",
         }[one.kind]
         theirs = self._positions[one.b][-1 if one.kind == kinds.RESPONSE else 0]
