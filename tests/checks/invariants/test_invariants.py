@@ -120,9 +120,8 @@ def test_the_counts_of_every_rule_are_those_of_its_definition():
     traces = traces_from(cases)
     tables, names = learn_invariants(traces)[0], traces.vocabulary.activities
     for kind, subject, other, applied, broken, _ in tables.rules.tolist():
-        a, b = (
-            f"[{''.join(names[one] for one in tables.members(term) if one < len(names))}#]" for term in (subject, other)
-        )
+        members = (np.flatnonzero((tables.terms[:-1] == term).any(axis=1)) for term in (subject, other))
+        a, b = (f"[{''.join(names[one] for one in own)}#]" for own in members)
 
         def count(term, case):
             return len(re.findall(term, case))

@@ -10,7 +10,7 @@ from casewatch.cases.traces import Steps, Traces
 from casewatch.checks.confidence import FEWEST_CASES, THRESHOLD, Breaches
 from casewatch.checks.contract import WHOLE_CASE, Check, Context, Findings, Learned, TrainingSet
 from casewatch.checks.invariants.learning import learn_invariants
-from casewatch.checks.invariants.sentences import explain
+from casewatch.checks.invariants.sentences import Glossary, explain
 from casewatch.checks.invariants.tables import (
     ABSENCE,
     AT_MOST,
@@ -29,7 +29,7 @@ class InvariantsCheck(Check[InvariantTables]):
 
     def __init__(self, section: InvariantTables, context: Context) -> None:
         super().__init__(section, context)
-        self._index = index_of(section)
+        self._index, self._glossary = index_of(section), Glossary(section)
         watched = _watched(section)
         self._watched, rules = index_of(watched), watched.rules
         counted = np.append(rules["subject"][rules["kind"] > ABSENCE], rules["other"][rules["kind"] > AT_MOST])
@@ -40,7 +40,7 @@ class InvariantsCheck(Check[InvariantTables]):
         if len(training.traces) < FEWEST_CASES:
             return Learned(None)
         tables, held_out, breaches = learn_invariants(training.traces)
-        return Learned(tables, _findings(tables, held_out, training.traces, breaches))
+        return Learned(tables, _findings(Glossary(tables), held_out, training.traces, breaches))
 
     def screen(self, steps: Steps) -> Flags:
         self._counts = grown(self._counts, int(steps.slots.max(initial=0)) + 1)
@@ -51,11 +51,13 @@ class InvariantsCheck(Check[InvariantTables]):
         return suspect * np.uint8(WHOLE_CASE)
 
     def judge(self, traces: Traces) -> Findings:
-        return _findings(self.section, self.section.rules["score"], traces, evaluate(self._index, traces).breaches)
+        return _findings(self._glossary, self.section.rules["score"], traces, evaluate(self._index, traces).breaches)
 
 
-def _findings(tables: InvariantTables, scores: Floats, traces: Traces, breaches: Breaches) -> Findings:
-    return Findings(breaches.strongest(scores, len(traces)), partial(explain, tables, scores, traces, breaches))
+def _findings(glossary: Glossary, scores: Floats, traces: Traces, breaches: Breaches) -> Findings:
+    return Findings(
+        breaches.strongest(scores, len(traces)), partial(explain, glossary, scores, traces, breaches), of_steps=True
+    )
 
 
 def _watched(tables: InvariantTables) -> InvariantTables:

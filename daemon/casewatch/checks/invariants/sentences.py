@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-import numpy as np
-
 from casewatch.arrays import Floats
 from casewatch.cases.traces import Traces
 from casewatch.checks.confidence import THRESHOLD, Breaches, deviation_score, held
@@ -17,6 +15,7 @@ from casewatch.checks.words import MOST_EXPECTED, series
 from casewatch.settings.alerts import Kind
 
 _MOST_FAULTS = 10
+_UNARY = frozenset((kinds.ABSENCE, kinds.AT_MOST, kinds.AT_LEAST))
 
 
 class _Breach(NamedTuple):
@@ -30,7 +29,7 @@ class _Breach(NamedTuple):
 
     @property
     def terms(self) -> tuple[int, ...]:
-        return (self.a,) if self.kind in (kinds.ABSENCE, kinds.AT_MOST, kinds.AT_LEAST) else (self.a, self.b)
+        return (self.a,) if self.kind in _UNARY else (self.a, self.b)
 
     @property
     def held(self) -> str:
@@ -41,27 +40,41 @@ class _Breach(NamedTuple):
         return f"only {self.broken:,} of {self.applied:,}" if self.broken else f"none of {self.applied:,}"
 
 
-def explain(tables: InvariantTables, scores: Floats, traces: Traces, breaches: Breaches, case: int) -> list[Deviation]:
+class Glossary:
+    """The tables as plain Python, which is quicker for one case at a time."""
+
+    def __init__(self, tables: InvariantTables) -> None:
+        self.rules, self.rows = tables.rules, tables.terms.tolist()
+        self.choices: dict[int, int] = dict(self.rows)  # by an activity's own term
+        self.members: dict[int, list[int]] = {}
+        for activity, terms in enumerate(self.rows):
+            for term in terms:
+                self.members.setdefault(term, []).append(activity)
+        self.needs = Counter(self.rules["subject"][self.rules["kind"] == kinds.PRECEDENCE].tolist())
+
+
+def explain(glossary: Glossary, scores: Floats, traces: Traces, breaches: Breaches, case: int) -> list[Deviation]:
     own = breaches.of_case(case)
-    rules, positions = tables.rules[own.rules].tolist(), (own.events - traces.offsets[case]).tolist()
+    rules, positions = glossary.rules[own.rules].tolist(), (own.events - traces.offsets[case]).tolist()
     found = [
         _Breach(*rule[:-1], score, position)  # type: ignore[call-arg]
         for rule, score, position in zip(rules, scores[own.rules].tolist(), positions, strict=True)
     ]
     return sorted(
-        islice(_Account(tables, traces, case, found).deviations(), _MOST_FAULTS), key=lambda deviation: -deviation.score
+        islice(_Account(glossary, traces, case, found).deviations(), _MOST_FAULTS),
+        key=lambda deviation: -deviation.score,
     )
 
 
 class _Account:
     """Blames one term after another, and strikes out the breaches that each accounts for."""
 
-    def __init__(self, tables: InvariantTables, traces: Traces, case: int, breaches: list[_Breach]) -> None:
-        self._tables, self._names, self._steps = tables, traces.vocabulary.activities, traces.names(case)
+    def __init__(self, glossary: Glossary, traces: Traces, case: int, breaches: list[_Breach]) -> None:
+        self._glossary, self._names, self._steps = glossary, traces.vocabulary.activities, traces.names(case)
         activities = traces.activities[traces.offsets[case] : traces.offsets[case + 1]]
         self._positions: dict[int, list[int]] = {}
-        for position, terms in enumerate(tables.terms[np.minimum(activities, len(tables.terms) - 1)].tolist()):
-            for term in terms:
+        for position, activity in enumerate(activities.tolist()):
+            for term in glossary.rows[min(activity, len(glossary.rows) - 1)]:
                 self._positions.setdefault(term, []).append(position)
         self._left = breaches
         self._telling = min(max((breach.score for breach in breaches), default=0.0), THRESHOLD)
@@ -109,6 +122,10 @@ class _Account:
         self._strike(*(other.a for other in breaches if self._positions[other.a][other.b] < stop))
         name, limit = self._quoted(one.a), "only once" if one.b == 1 else f"at most {_times(one.b)}"
         words = f"{name} was done {_times(len(self._positions[one.a]))}; {one.held} cases with it have it {limit}"
+        if len(done := dict.fromkeys(f"'{self._steps[at]}'" for at in self._positions[one.a])) > 1:
+            words = (
+                f"{series([*done], 'and', MOST_EXPECTED)} were each done; {one.held} cases with {name} have it {limit}"
+            )
         return self._deviation("rework", position, one.score, words)
 
     def _missing(self, breaches: list[_Breach]) -> Deviation:
@@ -122,7 +139,7 @@ class _Account:
         # The rule that names the nearest step is the easiest to check.
         one = min(
             (one for one in breaches if one.b == missing[0]),
-            key=lambda one: (one.position, -self._positions.get(one.a, [-1])[-1]),
+            key=lambda one: (one.position, -self._positions.get(one.a, [-1])[-1], -one.a),
         )
         self._strike(*(one.b for one in breaches))
         names, name = series([self._quoted(term) for term in missing], "and", MOST_EXPECTED), self._quoted(one.b)
@@ -136,7 +153,7 @@ class _Account:
             words += f"; {one.held} finished cases with {self._quoted(one.a)} go on to {name}"
         else:
             words += f"; {one.held} cases with {self._quoted(one.a)} have {name} before it"
-        expected = [self._names[activity] for term in missing for activity in self._tables.members(term)]
+        expected = [self._names[activity] for term in missing for activity in self._glossary.members[term]]
         return self._deviation("skip", position, max(one.score for one in breaches), words, expected)
 
     def _misplaced(self, breaches: list[_Breach]) -> Deviation:
@@ -178,26 +195,25 @@ class _Account:
             other = one.a + one.b - short
             words += f" and {self._quoted(other)} {_times(len(self._positions[other]))}; "
             words += f"{one.held} finished cases with both have as many of each"
-        expected = [self._names[activity] for activity in self._tables.members(short)]
+        expected = [self._names[activity] for activity in self._glossary.members[short]]
         return self._deviation("skip", len(self._steps), one.score, words, expected)
 
     def _strike(self, *blamed: int) -> None:
         """A choice and its activities stand or fall together."""
-        rows = self._tables.terms
-        terms = set(rows[np.isin(rows, blamed).any(axis=1)].ravel().tolist()) - {NO_TERM}
-        self._left = [one for one in self._left if terms.isdisjoint(one.terms)]
+        rows, members = self._glossary.rows, self._glossary.members
+        terms = {term for one in blamed for activity in members[one] for term in rows[activity]} - {NO_TERM}
+        self._left = [one for one in self._left if one.a not in terms and (one.kind in _UNARY or one.b not in terms)]
 
     def _in_order(self, terms: set[int]) -> list[int]:
         """Those that need fewer steps before them come first. A choice goes without saying beside one of its own."""
-        rules, choices = self._tables.rules, dict(self._tables.terms.tolist())
-        needs = Counter(rules["subject"][rules["kind"] == kinds.PRECEDENCE].tolist())
+        needs, choices = self._glossary.needs, self._glossary.choices
         return sorted(terms - {choices.get(term) for term in terms}, key=lambda term: (needs[term], term))
 
     def _first(self, term: int) -> int:
         return self._positions[term][0]
 
     def _quoted(self, term: int) -> str:
-        names = [f"'{self._names[activity]}'" for activity in self._tables.members(term)]
+        names = [f"'{self._names[activity]}'" for activity in self._glossary.members[term]]
         return names[0] if len(names) == 1 else f"one of {series(names, 'or', MOST_EXPECTED)}"
 
     def _deviation(

@@ -35,7 +35,3 @@ class InvariantTables:
     @property
     def size(self) -> int:
         return int(self.terms.max()) + 1
-
-    def members(self, term: int) -> list[int]:
-        """The activities that a term stands for."""
-        return np.flatnonzero((self.terms == term).any(axis=1)).tolist()
