@@ -66,7 +66,7 @@ def test_dashboards_agree_with_the_topics_and_a_surge_reaches_alertmanager(boots
         wait_for_value("count by (pipeline) (casewatch_partitions_owned == 1 and casewatch_ready == 1)", 2)
         calm.feed(50)
         busy.feed(700, anomaly_rate=0.02)
-        wait_for_value("count by (pipeline) (casewatch_model_version)", 2)
+        wait_for_value("count by (pipeline) (casewatch_model_training_cases > 0)", 2)
         busy.feed(300, anomaly_rate=0.02, stall_rate=0.03)
         wait_for_value("sum by (pipeline) (casewatch_events_total)", busy.events)
         assert compose.query('ALERTS{alertname=~"Casewatch(.*Surge|Drift)"}') == []
