@@ -5,13 +5,12 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 
-from confluent_kafka import OFFSET_BEGINNING, IsolationLevel, KafkaException, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
-from casewatch.errors import CasewatchError, InputError
-from casewatch.kafka.clients import in_words, partition_count
 from casewatch.kafka.offsets import end_offsets
 from casewatch.kafka.reader import PartitionReader, Record
+from casewatch.kafka.search import offsets_at, partitions_of
 from casewatch.kafka.topics import Topics
 from casewatch.settings import Settings
 from casewatch.verdicts.decoding import decode_alert
@@ -32,24 +31,12 @@ def follow(settings: Settings, admin: AdminClient, starts: dict[int, int], endle
 
 def start_offsets(settings: Settings, admin: AdminClient, since: float | None) -> dict[int, int]:
     """For each partition, the first alert written in the last `since` seconds, or the first of all."""
-    topic = Topics.of(settings.name).alerts
-    count = partition_count(admin, topic)
-    if count is None:
-        raise InputError(f"there is no topic {topic}; give the pipeline's --name, or start it with `casewatch run`")
+    partitions = partitions_of(admin, topic := Topics.of(settings.name).alerts)
     if since is None:
-        return dict.fromkeys(range(count), OFFSET_BEGINNING)
-    try:
-        ends = _offsets(admin, topic, count, OffsetSpec.latest())  # first, so that nothing slips between the two
-        found = _offsets(admin, topic, count, OffsetSpec.for_timestamp(max(round((time.time() - since) * 1000), 0)))
-    except KafkaException as error:
-        raise CasewatchError(f"cannot find where to start in {topic}: {in_words(error)}") from None
+        return dict.fromkeys(partitions, OFFSET_BEGINNING)
+    ends = offsets_at(admin, topic, partitions, OffsetSpec.latest())  # first, so that nothing slips between the two
+    found = offsets_at(admin, topic, partitions, OffsetSpec.for_timestamp(max(round((time.time() - since) * 1000), 0)))
     return {at: offset if offset >= 0 else ends[at] for at, offset in found.items()}
-
-
-def _offsets(admin: AdminClient, topic: str, count: int, which: OffsetSpec) -> dict[int, int]:
-    request = {TopicPartition(topic, at): which for at in range(count)}
-    answers = admin.list_offsets(request, isolation_level=IsolationLevel.READ_COMMITTED, request_timeout=30)
-    return {asked.partition: answer.result().offset for asked, answer in answers.items()}
 
 
 def alert_in(record: Record) -> Alert | None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from time import monotonic
 
-from confluent_kafka import KafkaException, Message, TopicPartition, murmur2
+from confluent_kafka import IsolationLevel, KafkaException, Message, TopicPartition, murmur2
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from casewatch.errors import CasewatchError, InputError
@@ -44,7 +44,8 @@ def search(
 ) -> Generator[list[Record], None, None]:
     """What `pick` finds in each stretch of the topic, from the last stretch to the first. Each is in order."""
     ends = end_offsets(admin, topic, partitions)
-    firsts, stretch, deadline = _first_offsets(admin, topic, ends), _FIRST_STRETCH, monotonic() + _PATIENCE
+    firsts = offsets_at(admin, topic, ends, OffsetSpec.earliest())
+    stretch, deadline = _FIRST_STRETCH, monotonic() + _PATIENCE
     options = {"fetch_wait_max_ms": 10, "fetch_queue_backoff_ms": 1, "queued_max_messages_kbytes": 16_384}
     with closing(PartitionReader(settings, topic, None, **options)) as reader:
         while ends := {at: end for at, end in ends.items() if end > firsts[at]}:
@@ -61,9 +62,14 @@ def search(
             ends, stretch = starts, min(10 * stretch, _LONGEST_STRETCH)
 
 
-def _first_offsets(admin: AdminClient, topic: str, partitions: Iterable[int]) -> dict[int, int]:
-    answers = admin.list_offsets({TopicPartition(topic, at): OffsetSpec.earliest() for at in partitions})
+def offsets_at(admin: AdminClient, topic: str, partitions: Iterable[int], which: OffsetSpec) -> dict[int, int]:
+    """Among committed records. -1 where there is no record as late as a timestamp."""
+    request = {TopicPartition(topic, at): which for at in partitions}
+    answers = admin.list_offsets(request, isolation_level=IsolationLevel.READ_COMMITTED, request_timeout=30)
     try:
-        return {asked.partition: answer.result().offset for asked, answer in answers.items()}
+        found = {asked.partition: answer.result().offset for asked, answer in answers.items()}
     except KafkaException as error:
-        raise CasewatchError(f"cannot find the start of {topic}: {in_words(error)}") from None
+        raise CasewatchError(f"cannot find where to start in {topic}: {in_words(error)}") from None
+    if min(found.values(), default=0) < -1:  # the client gives no error for a partition whose broker is down
+        raise CasewatchError(f"cannot find where to start in {topic}: a broker is away; try again")
+    return found
