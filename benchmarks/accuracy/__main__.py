@@ -12,6 +12,7 @@ from benchmarks.accuracy.failures import failures
 from benchmarks.accuracy.labelled import replay, score, untouched
 from benchmarks.accuracy.other_faults import other_faults
 from benchmarks.accuracy.parts import parts
+from benchmarks.discovery.acceptance import run as graphs
 from tests.support.data import DATA
 
 
@@ -26,6 +27,8 @@ SECTIONS = {
     "failures": failures,
     "other-faults": other_faults,
     "parts": parts,
+    "graphs": graphs,
+    "incidents": partial(_module, "incidents", "replay"),
     "simulated": partial(_module, "simulated"),
     "drift": partial(_module, "drift"),
     "paper": partial(_module, "paper"),
