@@ -50,6 +50,7 @@ class Watch:
         incidents: PartitionIncidents,
         controls: Controls | None = None,
     ) -> None:
+        self._drawn = bool(judge and judge.model.declared and judge.model.declared.net)
         self._rations = Rations(assembler)
         self.reader = CaseReader(assembler, judge.model.vocabulary if judge else Vocabulary())
         self._episodes, self._judge, self._settings = episodes, judge, settings
@@ -127,6 +128,8 @@ class Watch:
         """Adds the slots of the cases that it returns to `watched`."""
         suspect, running, unscreened = screening.suspect.copy(), screening.running, screening.unscreened
         suspect[self._needless(transitions, screening)] = False
+        departing = unscreened & self._drawn  # a check says so once for each fault
+        suspect |= departing
         watched.update(transitions["slot"][suspect].tolist())
         # A case that moves again may have an alert to take back.
         resumed = np.flatnonzero(screening.resumed)
@@ -138,7 +141,7 @@ class Watch:
             suspect[long] = judge.open(
                 self._open_traces(judge, transitions.take(long), _LOOK_BACK), *running[:, long]
             ).anomalous
-        rationed = np.flatnonzero(suspect & ~certain)
+        rationed = np.flatnonzero(suspect & ~certain & ~departing)
         suspect[rationed] = self._rations.grant(transitions.take(rationed))
         at = np.flatnonzero(suspect | certain)
         if not len(at):
@@ -179,7 +182,8 @@ class Watch:
                 structs.replace(each, check="declared", attributes=attributes_at(judged.traces, case, each.position))
                 for each in ruling.deviations
             ]
-            rest = judged.judgement.explain(case) if verdict.anomalous and not ruling.warning else []
+            is_first = verdict.anomalous and not ruling.warning and self._episodes.may_deviate(slot)
+            rest = judged.judgement.explain(case) if is_first else []
             verdict.deviations = own + [each for each in rest if each.rule != ruling.rule]
             if not ruling.warning:
                 verdict.anomalous, verdict.score = True, 1.0
@@ -207,7 +211,7 @@ class Watch:
             judged.verdicts[case].incident = episodes.by_slot[slot].incident
             episodes.moving(self._occasion(judged, case, slot))
         if anomalous:
-            if episodes.may_deviate(slot):
+            if episodes.may_deviate(slot) or (self._drawn and episodes.may_depart(slot)):
                 self._deviate(judged, case, slot, was_stalled)
         elif resumed and judged.judgement.normal[case]:
             episodes.normal(self._occasion(judged, case, slot))

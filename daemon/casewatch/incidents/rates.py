@@ -178,7 +178,12 @@ def _trial(tables: Tables, signal: Record, step: Record, hit: bool, time: int) -
     trusted = signal["kind"] == DEVIATION and tables.counters[0]["trusts_model"] != 0
     if signal["trials"] < _BASELINE_TRIALS and not trusted:
         signal["level"] = signal["peak"] = 0
-    if signal["level"] > 0 and time - signal["began"] < LONGEST_RUN:
+    # A run that outgrows its baseline says more of what is usual than that does.
+    if (
+        signal["level"] > 0
+        and time - signal["began"] < LONGEST_RUN
+        and (trusted or signal["run_trials"] < signal["trials"])
+    ):
         if not reached:
             return NOTHING
         patience = 3 * math.sqrt(step["squares"] / max(step["visits"], 1.0)) * SECOND
@@ -220,7 +225,7 @@ def _set_weights(signal: Record, time: int) -> None:
         signal["began"] = time
     # The usual share is known only so well, and the doubt goes against an alarm.
     usual = min(signal["hits"] / trials, 1.0)
-    usual += math.sqrt(usual * (1 - usual) / trials) + (1 / trials if signal["trials"] else 0.0)
+    usual += 2 * math.sqrt(usual * (1 - usual) / trials) + (1 / trials if signal["trials"] else 0.0)
     signal["hit"], signal["miss"] = compiled_weights(usual, observed)
 
 

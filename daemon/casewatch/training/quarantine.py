@@ -7,17 +7,18 @@ from casewatch.cases.traces import Traces
 from casewatch.events.hashing import mixed
 from casewatch.incidents.board import Incident
 from casewatch.incidents.drift import Drift
-from casewatch.incidents.likelihood import COMMON
 from casewatch.incidents.membership import FOR_EVER, members
 from casewatch.settings.model import ModelSettings
 from casewatch.training.window import Window
 
 _MOST = 0.75  # of the cases at a step
+_KNOWN = 0.01  # an outcome that was so common is no fault
 _LOTS = 1_000
 
 
 class Quarantine:
     def __init__(self, settings: ModelSettings) -> None:
+        self.young = False  # the window has yet to fill
         self._settings = settings
         self._incidents: list[Incident] = []  # with cases of their own
         self._accepted: set[str] = set()
@@ -51,9 +52,10 @@ class Quarantine:
         for incident in self._unaccepted(cases):
             own, kind = members(incident, cases), incident.kind
             starts = cases.times[cases.offsets[:-1]]
-            if kind == "outcome" and incident.usual > COMMON:  # as many as would have had it anyway stay, by lot
+            if kind == "outcome" and incident.usual > _KNOWN:
+                # As many as would have had it anyway stay, by lot. A young model needs them all, to know their path.
                 ordinary = incident.usual * (1 - incident.share) / max(incident.share * (1 - incident.usual), 1e-9)
-                own &= mixed(starts) % _LOTS >= ordinary * _LOTS
+                own &= (mixed(starts) % _LOTS >= ordinary * _LOTS) & (not self.young)
             elif kind in ("deviation", "waiting") and incident.share > _MOST:  # only those that avoid its step are left
                 own |= _during(incident, starts)
             withheld |= own

@@ -72,6 +72,7 @@ class Refresher:
             self._changed = self._accepted = True
 
     def observe(self, cases: Traces, woken: list[str]) -> list[Alert]:
+        self._quarantine.young = self.young
         self._window.add(admitted := self._quarantine.admit(cases, woken), woken)
         self._deviating += int(np.count_nonzero(admitted.flags & DEVIATING))
         still_open = cases.flags & STILL_OPEN != 0

@@ -8,6 +8,7 @@ import numpy as np
 
 from casewatch.arrays import Bools, Codes, grown
 from casewatch.checks.contract import Deviation
+from casewatch.verdicts.completion import is_declared
 from casewatch.verdicts.envelope import envelope
 from casewatch.verdicts.records import Alert, AlertType, CaseAlertData, Verdict
 
@@ -26,6 +27,7 @@ class Episode(msgspec.Struct, gc=False):
     muted: list[str] = []  # the types suppressed in this episode
     judged: int = 0  # once it has closed as anomalous: the positions which that alert accounts for
     rules: dict[str, tuple[str, str]] = {}  # by declared rule: the type and the id of its alert not yet cleared
+    departed: bool = False  # it has alerted for leaving the drawn model
     places: list[str] = []  # the tags of the places where it has counted towards an incident
     incident: str | None = None
     waited: bool = False  # that is what it did wrong
@@ -76,8 +78,15 @@ class Episodes:
         episode = self.by_slot.get(slot)
         return episode is None or episode.judged > 0 or DEVIATING not in episode.raised
 
+    def may_depart(self, slot: int) -> bool:
+        return slot not in self.by_slot or not self.by_slot[slot].departed
+
     def deviating(self, occasion: Occasion) -> None:
+        """Leaving the drawn model alerts, whatever else the case has alerted for."""
         episode = self.episode(occasion.slot)
+        if not episode.departed and (declared := list(filter(is_declared, occasion.unaccepted))):
+            occasion.unaccepted, episode.departed = declared, True
+            episode.raised = [kind for kind in episode.raised if kind != DEVIATING]
         if episode.judged:
             fresh = [deviation for deviation in occasion.unaccepted if deviation.position >= episode.judged]
             if not fresh or fresh[0].score < 0.5:
