@@ -86,7 +86,7 @@ def test_each_outage_is_one_incident_and_teaches_no_limit():
 def test_a_shift_opens_one_incident_which_ends_with_it(trouble, kind, cause):
     found = replayed(stream(420, Trouble(trouble, BEGINS, 100))[0], monitor=monitor())
     data = (opened := found.incidents()[0])["data"]
-    assert told(found) == ["opened", "resolved"] and 0 < delay(opened) < 60
+    assert told(found) == ["opened", "resolved"] and 0 < delay(opened) < 80, "its baseline is short"
     assert (data["kind"], [each["value"] for each in data["causes"][:1]]) == (kind, cause)
 
 

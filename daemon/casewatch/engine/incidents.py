@@ -11,17 +11,16 @@ import msgspec
 import numpy as np
 
 from casewatch.arrays import Codes, Ints, Records
-from casewatch.cases import state
 from casewatch.cases.assembler import Assembler
-from casewatch.cases.traces import MISSING_END, Traces
+from casewatch.cases.traces import Traces
 from casewatch.checks.contract import Deviation
 from casewatch.engine.testimony import testify
+from casewatch.engine.visits import report_of
 from casewatch.incidents.board import START, Board, Incident, Place
 from casewatch.incidents.inquiry import Question, Testimony
 from casewatch.incidents.likelihood import LONGEST_RUN, weights
 from casewatch.incidents.membership import flagged, members
-from casewatch.incidents.reports import BEGUN, ENDED, PAST, STOPPED, VISIT, Hit, Report, place_of
-from casewatch.kernels import lean_kernel
+from casewatch.incidents.reports import BEGUN, PAST, VISIT, Hit, Report, place_of
 from casewatch.settings import Settings
 from casewatch.verdicts.completion import is_declared
 from casewatch.verdicts.episodes import Episodes, Occasion
@@ -92,22 +91,10 @@ class PartitionIncidents:
         """It gains its hits as the same transitions are judged."""
         if not self._enabled:
             return []
-        arrays, names = self._assembler.arrays, self._assembler.coder.vocabulary.activities
-        visits, at = np.empty(len(transitions), VISIT), np.empty(len(transitions), np.int32)
-        codes, counts = np.full(len(names), -1, np.int32), np.zeros(len(names) + 1, np.int64)
-        used = np.empty(len(names), np.int32)
-        count, named = _visits(
-            transitions, arrays.links, arrays.times, arrays.activities, self._grace, visits, at, codes, used, counts
-        )
         if self._runs:
             self._visits.update(self._latest_counts)
-        activities = [names[code] for code in used[:named].tolist()]
-        self._latest_counts = dict(zip((START, *activities), counts[: named + 1].tolist(), strict=True))
-        self._report, self._transitions, self._transitions_by_step = (
-            Report(activities, visits[:count], []),
-            at[:count],
-            {},
-        )
+        self._report, self._transitions, self._latest_counts = report_of(self._assembler, transitions, self._grace)
+        self._transitions_by_step = {}
         self._times = transitions["time"]
         return [self._report]
 
@@ -253,52 +240,3 @@ def _span(deviation: Deviation, occasion: Occasion, stalled: bool) -> tuple[int,
     times, position = occasion.times, deviation.position + stalled
     begin = times[min(max(position - 1, 0), len(times) - 1)] * 1000
     return begin, times[position] * 1000 + 999 if position < len(times) else occasion.time
-
-
-@lean_kernel
-def _visits(
-    transitions: Records,
-    links: Codes,
-    times: Ints,
-    activities: Codes,
-    grace: int,
-    visits: Records,
-    at: Codes,
-    codes: Codes,
-    used: Codes,
-    counts: Ints,
-) -> tuple[int, int]:
-    """Fills the last five, and returns the numbers of visits and of the activities that they use."""
-    count = named = 0
-    for index in range(len(transitions)):
-        transition = transitions[index]
-        kind, row = transition["kind"], transition["tail"]
-        if kind == state.STEP:
-            step_row, next_code = links[row], 0
-        elif kind == state.STALL or (kind == state.CLOSE and transition["closed_by"] == state.BY_TIMEOUT):
-            step_row, next_code = row, STOPPED
-        elif kind == state.CLOSE and transition["closed_by"] <= state.BY_END_ACTIVITY:
-            step_row, next_code = row, ENDED
-        else:
-            continue
-        # A visit stops once, and not by a silence of the whole input.
-        if kind != state.STEP and transition["flags"] & (state.RESUMED | state.REISSUED | MISSING_END):
-            continue
-        # What a case does after it has closed is a life that the baseline has not seen out.
-        if transition["revision"] > 0 and not transition["flags"] & state.RESUMED:
-            continue
-        for each in (step_row, row):
-            if each != state.NOWHERE and codes[activities[each]] < 0:
-                codes[activities[each]], used[named] = named, activities[each]
-                named += 1
-        visit = visits[count]
-        visit["step"] = BEGUN if step_row == state.NOWHERE else codes[activities[step_row]]
-        visit["next"] = codes[activities[row]] if kind == state.STEP else next_code
-        visit["time"] = transition["time"] - grace if next_code == STOPPED else min(times[row], transition["time"])
-        wait = transition["silence"] if next_code == STOPPED else times[row] - times[max(step_row, 0)]
-        visit["wait"] = 0 if step_row == state.NOWHERE else wait / 1e6
-        visit["resumed"] = transition["flags"] & state.RESUMED != 0
-        counts[visit["step"] + 1] += 1
-        at[count] = index
-        count += 1
-    return count, named

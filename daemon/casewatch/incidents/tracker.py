@@ -12,13 +12,13 @@ import numpy as np
 
 from casewatch.arrays import Ints, Record
 from casewatch.checks.sequence.check import SequenceCheck
-from casewatch.incidents import rates
+from casewatch.incidents import grouping, rates
 from casewatch.incidents.alerts import incident_alert
 from casewatch.incidents.board import Board, Incident, Place, Symptom
 from casewatch.incidents.detector import Detector, StoredDetector
 from casewatch.incidents.inquiry import Inquiry, Question, Testimony
 from casewatch.incidents.reports import Hit, Report
-from casewatch.incidents.signals import ALARM, ALARMED, DEVIATION, FEWER, GROWTH, NOTHING, OUTCOME, THRESHOLD
+from casewatch.incidents.signals import ALARM, ALARMED, DEVIATION, FEWER, GROWTH, NOTHING, THRESHOLD
 from casewatch.incidents.wording import local, summary_of
 from casewatch.model.reference import Model
 from casewatch.settings import Settings
@@ -33,7 +33,6 @@ _MOST_PAST = 200  # incidents that are remembered once they are over
 _MOST_NUMBERS = 20_000
 _GROWN = 10  # times as many cases as were last told
 _WELL_KNOWN = 2_000  # cases, after which a cause will get no clearer
-_MOSTLY_WAITING = 0.2
 _ABANDONED_AFTER = 30 * 86_400_000_000  # without a case, as when nothing comes to its step any more
 _PARTITION_MARGIN = 1.5
 
@@ -158,12 +157,13 @@ class Tracker:
             detector.calm(source, accepted=True)
             return
         found = Incident(id="", symptoms=[symptom], since=_onset(signal, symptom), latest=self.now)
-        serial, inquiry = self._at_place(symptom), None
+        incidents = {serial: live.incident for serial, live in self._live.items()}
+        serial, inquiry = grouping.at_place(incidents, symptom), None
         if serial is None:
             question = Question.about(symptom, found.since, self.now)
             inquiry = Inquiry((yield question), question)
-            serial = self._sharing_cases(found, inquiry)
-        knock_on = serial is None and (serial := self._upstream_wait(signal)) is not None
+            serial = grouping.sharing_cases(incidents, found, inquiry)
+        knock_on = serial is None and (serial := grouping.upstream_wait(incidents, detector, signal)) is not None
         if serial is None:
             serial = self._serial = self._serial + 1
             tag = symptom.place.tag
@@ -238,7 +238,7 @@ class Tracker:
             return None
         incident.latest = max(incident.latest, int(detector.signals["latest"][list(own)].max()))
         most = detector.signals["cases"][list(own)].max()
-        at = min(own, key=lambda at: _rank(own[at], detector.signal(at), most))
+        at = min(own, key=lambda at: grouping.rank(own[at], detector.signal(at), most))
         signal = detector.signals[at]
         # As it fades, a lesser symptom may outlast the one that describes it.
         if _key(own[at]) != keys[0] and keys[0] not in map(_key, own.values()):
@@ -263,41 +263,6 @@ class Tracker:
     def _signals_of(self, serial: int) -> Ints:
         signals = self._detector.signals
         return np.flatnonzero((signals["state"] == ALARMED) & (signals["incident"] == serial))
-
-    def _at_place(self, symptom: Symptom) -> int | None:
-        """What was accepted covers more deviations there, but not another change of a rate."""
-        for serial, live in self._live.items():
-            covers = live.incident.status == "open" or symptom.kind == "deviation"
-            if covers and any(each.place == symptom.place for each in live.incident.symptoms):
-                return serial
-        return None
-
-    def _sharing_cases(self, found: Incident, inquiry: Inquiry) -> int | None:
-        """The incident that has most of the same cases, or the other side of the same shift between outcomes."""
-        cases, symptom = inquiry.members(found), found.symptoms[0]
-        for serial, live in self._live.items():
-            incident, first = live.incident, live.incident.symptoms[0]
-            if incident.status != "open" and symptom.kind != "deviation":
-                continue
-            together = abs(found.since - incident.since) <= self.now - found.since
-            if together and symptom.kind == first.kind == "outcome" and symptom.place.step == first.place.step:
-                return serial
-            # When an incident has most cases, it also has most of any other's.
-            theirs = inquiry.members(incident)
-            if 2 * np.count_nonzero(cases & theirs) > np.count_nonzero(cases) and (together or incident.share < 0.5):
-                return serial
-        return None
-
-    def _upstream_wait(self, signal: Record) -> int | None:
-        """Cases that pile up at a step change the mix and the pace of the steps after it."""
-        for serial, live in self._live.items():
-            first = live.incident.symptoms[0]
-            piled = (
-                first.kind == "waiting" and live.incident.status == "open" and live.incident.share >= _MOSTLY_WAITING
-            )
-            if piled and OUTCOME <= signal["kind"] < FEWER and self._detector.leads_to(first.place.step, signal):
-                return serial
-        return None
 
     def _ids(self) -> set[str]:
         return {name for incident in self.incidents for name in (incident.id, *incident.aliases)}
@@ -327,12 +292,3 @@ def _key(symptom: Symptom) -> object:
 def _onset(signal: Record, symptom: Symptom) -> int:
     """A wait shows only after its limit."""
     return int(signal["began"]) - (round(symptom.limit * 1e6) if symptom.kind == "waiting" else 0)
-
-
-def _rank(symptom: Symptom, signal: Record, most: float) -> tuple[int, float]:
-    """The lowest describes the incident. A slow step also makes a few cases stall, and a stall makes them deviate."""
-    if symptom.kind == "waiting":
-        return 0 if signal["share"] >= _MOSTLY_WAITING else 3, 0
-    if symptom.kind == "deviation":
-        return 6 if symptom.place.aspect in ("wait", "haste") or 2 * signal["cases"] < most else 1, signal["began"]
-    return 2 if symptom.kind in ("slower", "faster") else 5, signal["began"]
