@@ -16,7 +16,7 @@ from tests.support.cases import batch_of
 from tests.support.engines import STEPS, case
 
 
-@pytest.mark.parametrize("version", ["v1"])
+@pytest.mark.parametrize("version", ["v1", "v2"])
 def test_what_a_release_stored_opens_whole_and_carries_on(version):
     folder = Path(__file__).with_name(version)
     model = model_from_bytes(gzip.decompress((folder / "model.json.gz").read_bytes()))
