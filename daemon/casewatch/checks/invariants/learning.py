@@ -106,6 +106,7 @@ def _candidates(terms: Codes, counts: Codes) -> Records:
     share = together[a, b] / support[a]
     implied, met = share >= 1 - MOST_BROKEN, together[a, b] >= FEWEST_CASES
     # A choice may join steps from different places, whose order with others says nothing of each.
+    implied &= ~np.isin(a, choice)
     met &= ~(np.isin(a, choice) | np.isin(b, choice))
     rarer = (support[a] < support[b]) | ((support[a] == support[b]) & (a < b))
     repeats = np.count_nonzero(counts > 1, axis=0) >= COMMON * support

@@ -139,12 +139,12 @@ class _Account:
         # The rule that names the nearest step is the easiest to check.
         one = min(
             (one for one in breaches if one.b == missing[0]),
-            key=lambda one: (one.position, -self._positions.get(one.a, [-1])[-1], -one.a),
+            key=lambda one: (one.position, -self._positions.get(one.a, [-1])[-1]),
         )
         self._strike(*(one.b for one in breaches))
         names, name = series([self._quoted(term) for term in missing], "and", MOST_EXPECTED), self._quoted(one.b)
-        if position < len(self._steps):
-            words = f"{names} did not come before '{self._steps[position]}'"
+        if one.kind == kinds.PRECEDENCE:
+            words = f"{names} did not come before '{self._steps[one.position]}'"
         else:
             words = f"the case ended without {names}"
         if one.kind == kinds.EXISTENCE:
