@@ -7,6 +7,7 @@ from zlib import crc32
 import pytest
 
 from casewatch.engine.partition import Engine
+from casewatch.process.formats.export import export_graph
 from casewatch.training.learning import starting_model, with_declared
 from tests.support.cases import batch_of, settings_with
 from tests.support.controls import broken_in, events_of, random_log, random_rules, standing_alerts
@@ -234,3 +235,11 @@ def test_no_alert_is_doubled_and_no_count_lost_at_every_limit(seed, count):
             assert run.restore(snapshot=chance.random() < 0.5).counts("applied") == counts
     assert all(engine.forgotten_cases for engine in run.send([]).engines)
     assert len({alert.id for alert in run.alerts}) == len(run.alerts) > 100
+
+
+def test_leaving_the_drawing_alerts_in_a_case_that_has_already_alerted(tmp_path):
+    export_graph(orders_model().graph, drawing := tmp_path / "orders.pnml")
+    run = Partitions([{"name": "never", "activity": "check", "at_most": 0}], model__path=str(drawing))
+    for event in case("odd", ("order", "check", "approve", "ship"), end=False):
+        run.send([event]).tick(5)
+    assert [(alert.data.rule, alert.data.trace[-1]) for alert in run.alerts] == [("never", "check"), (None, "ship")]
