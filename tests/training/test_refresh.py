@@ -4,10 +4,13 @@ import time
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
 from casewatch.cases.traces import no_traces
 from casewatch.cases.whole_log import traces_of
 from casewatch.checks.sequence.learning.variables import RESTLESS, plan_fields
+from casewatch.incidents.board import Incident, Place, Symptom
+from casewatch.incidents.membership import flagged
 from casewatch.settings import Settings
 from casewatch.simulation.simulator import simulate
 from casewatch.training import background
@@ -126,3 +129,17 @@ def test_a_window_shorter_than_its_cases_does_not_pass_for_a_changing_process():
     closings = closing_order(simulate(9000, seed=1, cases_per_day=300)[0])
     fields = plan_fields(closings.take(np.arange(3000, 5100)))  # one week's
     assert fields.variables["unrest"].max() < RESTLESS
+
+
+def test_a_new_leader_owes_a_model_to_an_accepted_incident_before_it_has_any_case():
+    refresher, symptom = Refresher(Settings(), orders_model()), Symptom("waiting", Place("pay", "wait"))
+    refresher.heed([Incident(id="a-1", symptoms=[symptom], since=0, latest=1, accepted_by="ann")])
+    assert refresher.owes_a_model and challenges(refresher, 120) == [100] and not refresher.owes_a_model
+
+
+@pytest.mark.parametrize(("deviating", "due"), [(1, []), (2, [90])])
+def test_a_model_is_out_of_date_when_many_cases_deviate(deviating, due):
+    refresher = Refresher(settings_with(model__window_cases=600, model__warmup_cases=50), orders_model())
+    for n in range(0, 90, 10):
+        refresher.observe(flagged(closed(range(n, n + 10)), np.arange(10) < deviating), [])
+        assert bool(refresher.challenge(overdue=False)) == (n + 10 in due)

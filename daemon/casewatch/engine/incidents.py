@@ -195,7 +195,8 @@ class PartitionIncidents:
                 self._alerted(incident, run.cases - 1)
         before = int(self._transitions.searchsorted(transition, "right"))
         time = min(occasion.time, int(self._times[transition]) - self._grace)
-        self._report.hits.append(Hit(before, place, time, deviation.summary, claim))
+        wait = (occasion.time / 1000 - occasion.times[-1]) / 1000 if place.aspect == "wait" else 0.0
+        self._report.hits.append(Hit(before, place, time, deviation.summary, claim, max(wait, 0.0)))
         return incident
 
     def _advance(self, place: Place, transition: int, time: int) -> _Run:

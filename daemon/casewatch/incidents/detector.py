@@ -201,7 +201,7 @@ class Detector:
             return rows
         hits = np.zeros(len(report.hits), rates.ROW)
         hits["time"] = [hit.time for hit in report.hits]
-        hits["wait"] = [hit.place.aspect == "wait" for hit in report.hits]
+        hits["wait"] = [hit.wait for hit in report.hits]
         hits["step"] = codes_in(self._names, self._index, [hit.place.step for hit in report.hits])
         hits["name"] = codes_in(self._names, self._index, [hit.place for hit in report.hits])
         hits["kind"] = [

@@ -34,6 +34,8 @@ def visits_to(symptom: Symptom, traces: Traces, now: int) -> Visits:
     if place.step == START:
         cases, events = np.arange(len(traces)), traces.offsets[:-1]
         shows = traces.activities[events] == code(place.name)
+        if symptom.kind == "deviation":
+            shows &= traces.flags & DEVIATING != 0
         return Visits(cases, events, traces.times[events], shows)
     events = np.flatnonzero(traces.activities == code(place.step))
     cases = np.searchsorted(traces.offsets, events, "right") - 1

@@ -36,7 +36,6 @@ from casewatch.kernels import lean_kernel, small, wide
 # Kinds of row. A past deviation was found when a model judged cases that had closed before it.
 VISITED, DEVIATED, DEVIATED_PAST, CLAIMED = range(4)
 # `name` is the next activity, NONE for a stall or a timeout, or a deviation's place. Step 0 is the start.
-# A deviation's `wait` is 1 if it is about one, and else 0.
 ROW = np.dtype([("time", "i8"), ("wait", "f4"), ("step", "i4"), ("name", "i4"), ("kind", "i2"), ("resumed", "i2")])
 
 JITTER = 0.01  # seconds that are added to a wait, so that milliseconds make no ratio
@@ -61,10 +60,11 @@ def scan(tables: Tables, rows: Records, start: int) -> tuple[int, int, int]:
         row = rows[at]
         if row["kind"] != DEVIATED_PAST:
             counters["now"] = row["time"]
+        is_silence = row["name"] == NONE or (row["kind"] == DEVIATED and row["wait"] > 0)
+        if is_silence and counters["moved_at"] < row["time"] - row["wait"] * (SECOND / 2):
+            continue  # nothing else has moved either
         if row["kind"] != VISITED:
             news, source = _deviation(tables, row)
-        elif row["name"] == NONE and counters["moved_at"] < row["time"] - row["wait"] * (SECOND / 2):
-            continue  # nothing else has moved either
         else:
             if row["name"] != NONE:
                 counters["moved_at"] = row["time"]

@@ -26,6 +26,7 @@ class Hit(msgspec.Struct, array_like=True, gc=False):
     time: int
     summary: str
     claim: str | None = None  # the id of an incident that the partition has named ahead of the leader
+    wait: float = 0.0  # the seconds of silence, if that is what is wrong
 
 
 class Report(msgspec.Struct):

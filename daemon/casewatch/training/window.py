@@ -41,7 +41,7 @@ class Window:
 
     def cases(self) -> Part:
         """The cases that fit the limits, oldest first."""
-        everything, numbers = _joined([(no_traces(), np.zeros(0, np.int64)), *self._history, *self._parts])
+        everything, numbers = _joined([_nothing(), *self._history, *self._parts])
         latest = {case_id: case for case, case_id in enumerate(everything.case_ids)}
         woke_at = np.fromiter((self._woken.get(case_id, 0) for case_id in latest), np.int64, len(latest))
         standing = np.fromiter(latest.values(), np.int64, len(latest))
@@ -54,7 +54,7 @@ class Window:
 
     def keep_only(self, closings: int) -> None:
         """The process has changed: all that came before the last so many closings becomes history."""
-        cases, numbers = _joined(list(self._parts))
+        cases, numbers = _joined([_nothing(), *self._parts])
         closed = numbers[cases.flags & STILL_OPEN == 0]
         if len(closed) > closings > 0:
             newer = numbers >= closed[-closings]
@@ -99,6 +99,10 @@ class Window:
             for cases, numbers in parts
             if (kept := ((numbers + 1) % self._stride == 0) & (cases.flags & STILL_OPEN == 0)).any()
         ]
+
+
+def _nothing() -> Part:
+    return no_traces(), np.zeros(0, np.int64)
 
 
 def _joined(parts: list[Part]) -> Part:
