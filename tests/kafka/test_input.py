@@ -13,7 +13,7 @@ from confluent_kafka.admin import AdminClient, ConfigResource
 from casewatch.kafka.clients import connect
 from casewatch.kafka.topics import prepare_topics
 from tests.support.cases import settings_with
-from tests.support.daemon import Daemon
+from tests.support.daemon import Daemon, casewatch
 from tests.support.replica import Turned
 from tests.support.streams import claims, keyed, last_traces, traces_in
 from tests.support.topics import create_topic, recreate_topic, send, wait_until
@@ -121,6 +121,16 @@ def test_topics_that_a_pattern_matches_are_merged_and_a_new_one_joins(bootstrap,
         send(bootstrap, create_topic(bootstrap, f"{name}-0", 3), [*keyed(later), ("k", "garbage", 2)])
         replica.until(lambda: last_traces(replica.cases.records()) == traces_in(EVENTS + later))
         assert replica.count("dead_letters", "not-json") == 1
+
+
+def test_check_reads_each_topic_by_its_own_mapping(bootstrap, name):
+    send(bootstrap, create_topic(bootstrap, f"{name}-a"), keyed(EVENTS))
+    send(bootstrap, create_topic(bootstrap, f"{name}-b", 2), [("k", {"ref": "c", "timestamp": 1_700_000_000})])
+    mapping = [f"--set=fields.topics.{name}-b.{each}" for each in ("case_id=ref", "activity=$topic")]
+    done = casewatch("check", "--bootstrap", bootstrap, "--name", name, "--input", f"{name}-.*", *mapping)
+    found = [(each["subject"], each["message"]) for each in map(json.loads, done.stdout.splitlines())]
+    assert done.returncode == 0 and (f"{name}-b", "1 of the first 1 messages are events") in found
+    assert [subject for subject, message in found if "merged with" in message] == [f"{name}-a", f"{name}-b"]
 
 
 @pytest.mark.parametrize("running", [True, False])

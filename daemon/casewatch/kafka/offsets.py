@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -74,13 +74,14 @@ def ends_of(
     return {}
 
 
-def trim(admin: AdminClient, topic: str, starts: dict[int, int]) -> None:
+def trim(admin: AdminClient, topic: str, starts: dict[int, int], on_failure: Callable[[], None] = lambda: None) -> None:
     """Let each partition's records before an offset go. It does not wait: the next trim makes up for a failed one."""
 
     def report(deletion: Future[Any]) -> None:
         error = deletion.exception()
         # A broker without the request is dealt with at the start, by `prepare_topics`.
         if isinstance(error, KafkaException) and error.args[0].code() != KafkaError._UNSUPPORTED_FEATURE:
+            on_failure()
             log.warning("cannot delete old records of %s, which grows until that works: %s", topic, in_words(error))
 
     if starts:

@@ -94,7 +94,7 @@ class Replica:
         self._intake = Intake(settings, admin, self._registry, decoder_for, self._shards, self._outbox, metrics)
         resources.callback(self._intake.close)
         self._restorer = resources.enter_context(closing(Restorer(settings, admin, self._shard_count)))
-        self._snapshots = Snapshots(settings, admin, self._outbox)
+        self._snapshots = Snapshots(settings, admin, self._outbox, metrics)
         self._transactions = Transactions(settings, self._name, self._membership, metrics, stop)
         self._summaries = Summaries(metrics, settings.name, self._name)
         self._lookups = Lookups(settings, admin, self._name, metrics, self._shard_count, self._registry)

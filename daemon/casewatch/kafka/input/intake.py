@@ -89,7 +89,7 @@ class Intake:
         return sum(shard.merge.held_events for shard in self._shards.values())
 
     def committed(self) -> None:
-        self._repartition.trim()
+        self._repartition.trim(lambda: self._metrics.count("trim_failures"))
 
     def close(self) -> None:
         self.sources.close()

@@ -92,11 +92,11 @@ class Repartition:
     def caught_up(self, shard: int) -> bool:
         return self._reader.drained(shard) if self._placement.merges else shard in self._reader.at_end
 
-    def trim(self) -> None:
+    def trim(self, on_failure: Callable[[], None]) -> None:
         """Call right after a commit."""
         if time.monotonic() - self._trimmed_at > _TRIM_SECONDS:
             starts = {number: start for number, shard in self._shards.items() if (start := shard.progress.merge.start)}
-            trim(self._admin, self._reader.topic, dict(starts.items() - self._trimmed.items()))
+            trim(self._admin, self._reader.topic, dict(starts.items() - self._trimmed.items()), on_failure)
             self._trimmed, self._trimmed_at = starts, time.monotonic()
 
     def close(self) -> None:

@@ -1,6 +1,7 @@
 """Writes one shard's snapshot at a time, a little in each transaction, and then trims that shard's log."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 from confluent_kafka.admin import AdminClient
@@ -11,6 +12,7 @@ from casewatch.kafka.outbox import Outbox
 from casewatch.kafka.shard import Shard
 from casewatch.kafka.state.log import SnapshotRecords
 from casewatch.settings import Settings
+from casewatch.telemetry.metrics import Metrics
 
 _BYTES_A_TRANSACTION = 4_000_000
 
@@ -23,8 +25,9 @@ class _Writing(NamedTuple):
 
 
 class Snapshots:
-    def __init__(self, settings: Settings, admin: AdminClient, outbox: Outbox) -> None:
+    def __init__(self, settings: Settings, admin: AdminClient, outbox: Outbox, metrics: Metrics) -> None:
         self._least, self._admin, self._outbox = settings.kafka.snapshot_bytes, admin, outbox
+        self._failed = partial(metrics.count, "trim_failures")
         self._writing: _Writing | None = None
 
     @property
@@ -46,7 +49,7 @@ class Snapshots:
         """`saved` are the shards whose blocks were in the transaction. A backlog can wait, so it gets no copy."""
         topic = self._outbox.topics.state
         if self._writing and self._writing.snapshot.sent:
-            trim(self._admin, topic, {self._writing.shard.number: self._writing.start})
+            trim(self._admin, topic, {self._writing.shard.number: self._writing.start}, self._failed)
             self._writing = None
         elif self._writing is None and (due := [shard for shard in saved if shard.writer.overdue(self._least) > 1]):
             shard = max(due, key=lambda shard: shard.writer.overdue(self._least))
