@@ -12,7 +12,7 @@ from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from tests.chaos.release import released_environment
 from tests.support.daemon import Daemon, sets
-from tests.support.topics import partition_count, wait_until
+from tests.support.topics import wait_until
 
 REPLICAS = 3
 
@@ -43,7 +43,7 @@ class Fleet(ExitStack):
         self.replicas, self.peak_memory = [], 0
         self._arguments, self._name, self._random = (bootstrap, name, ",".join(topics), *options), name, random
         self._partitions, self._released = partitions, []
-        self._admin = AdminClient({"bootstrap.servers": bootstrap, "log_level": 0})
+        self._admin = self._new_admin()
 
     def start(self, released=False):
         if released:
@@ -148,14 +148,18 @@ class Fleet(ExitStack):
             ends, stable = (
                 {
                     at.partition: end.result().offset
-                    for at, end in self._admin.list_offsets(asked, isolation_level=level, request_timeout=2).items()
+                    for at, end in self._admin.list_offsets(asked, isolation_level=level, request_timeout=1).items()
                 }
                 for level in (IsolationLevel.READ_UNCOMMITTED, IsolationLevel.READ_COMMITTED)
             )
         except KafkaException:
-            partition_count(self._admin, f"{self._name}.state")  # to learn of the restarted broker
-            return {}
-        return {partition: offset for partition, offset in stable.items() if offset < ends[partition]}
+            ends = stable = {0: -1}
+        if min(*ends.values(), *stable.values()) < 0:  # a leader has moved, and a new client is the quickest to hear
+            self._admin = self._new_admin()
+        return {partition: offset for partition, offset in stable.items() if 0 <= offset < ends[partition]}
+
+    def _new_admin(self):
+        return AdminClient({"bootstrap.servers": self._arguments[0], "log_level": 0})
 
     def end(self, replica, how):
         self.peak_memory = max(self.peak_memory, peak_memory(replica.process.pid))

@@ -18,6 +18,6 @@ def released_environment():
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             run(["git", "archive", "-o", f"{scratch}/code.tar", RELEASE, "daemon"], cwd=Path(__file__).parents[2])
             with tarfile.open(f"{scratch}/code.tar") as archive:
-                archive.extractall(scratch, filter="data")
-            Path(scratch, "daemon").rename(folder)
-    return {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))}
+                archive.extractall(f"{scratch}/code", filter="data")
+            Path(scratch, "code").rename(folder)
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder / "daemon"), os.environ.get("PYTHONPATH")]))}

@@ -181,4 +181,4 @@ def upgrade_trial(kafka, name, plan, _):
     """The input has no keys, so the release also leaves events held in the repartition topic."""
     trial = Trial(kafka, name, plan)
     trial.stream.messages = [(topic, str(at), event) for at, (topic, _, event) in enumerate(trial.stream.messages)]
-    return trial.run(sets(model__refresh_interval=60, discovery__effort=0.05), released=True)
+    return trial.run(sets(model__refresh_interval=60, discovery__effort=0.05, discovery__time_limit=600), released=True)
