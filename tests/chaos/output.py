@@ -6,14 +6,14 @@ from confluent_kafka import Consumer, TopicPartition
 
 from tests.chaos.stream import ODD
 from tests.support.streams import last_traces, traces_in
-from tests.support.topics import Follower, partition_count
+from tests.support.topics import Follower, partition_count, watermarks
 
 
 def has_read_everything(bootstrap, name, topics):
     with Consumer({"bootstrap.servers": bootstrap, "group.id": name, "log_level": 0}) as observer:
         partitions = [TopicPartition(topic, at) for topic in topics for at in range(partition_count(observer, topic))]
         offsets = observer.committed(partitions, 120) if {each.topic for each in partitions} == set(topics) else []
-        return offsets and all(each.offset == observer.get_watermark_offsets(each, 120)[1] for each in offsets)
+        return offsets and all(each.offset == watermarks(observer, each)[1] for each in offsets)
 
 
 def is_complete(verdicts, stream):

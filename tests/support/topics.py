@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import suppress
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
@@ -21,6 +22,18 @@ def partition_count(client, topic):
         return len(client.list_topics(topic, timeout=10).topics[topic].partitions)
     except KafkaException:
         return 0
+
+
+def watermarks(consumer, partition):
+    """A leader may be on the move."""
+
+    def ask():
+        with suppress(KafkaException):
+            return consumer.get_watermark_offsets(partition, 30)
+        partition_count(consumer, partition.topic)
+        return None
+
+    return wait_until(ask, f"the ends of {partition.topic}")
 
 
 def create_topic(bootstrap, topic, partitions=1, config=None):
@@ -82,7 +95,7 @@ class Follower:
         """Wait until everything that the topic now holds has been read."""
         wait_until(lambda: self.poll() is not None and self._partitions, f"the topic {self.topic}")
         for partition in self._consumer.assignment():
-            low, high = self._consumer.get_watermark_offsets(partition, 30)
+            low, high = watermarks(self._consumer, partition)
 
             def reached(partition=partition, high=high):
                 self.poll()
