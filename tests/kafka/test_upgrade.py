@@ -10,6 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 import msgspec
+from confluent_kafka import Producer
 
 from casewatch.kafka.clients import connect
 from casewatch.kafka.repartition.records import RepartitionRecord
@@ -38,10 +39,11 @@ def write_sample(bootstrap):
         old.wait_for(lambda: old.metric("cases_scored_total"), "a model", 900)
         send(bootstrap, name, messages[2200:2600])
         old.wait_for(lambda: old.metric("events_total") == 2600 and old.metric("snapshots_total"), "a snapshot")
-        send(bootstrap, name, [messages[2599], *messages[2600:2700:2]])
-        while old.metric("forwarded_events_total") < 2655:
-            send(bootstrap, name, [messages[2599]])  # so that the second partition is never idle
-            time.sleep(0.05)
+        with Producer({"bootstrap.servers": bootstrap}) as producer:
+            # Redeliveries keep the second partition behind, and never idle.
+            for _, event, partition in [messages[2599]] * 20 + messages[2600:2700:2] + [messages[2599]] * 40:
+                producer.produce(name, json.dumps(event), partition=partition)
+                time.sleep(0.05 * partition)
         assert old.metric("events_total") == 2600
         old.stop(signal.SIGKILL)
     topics = {}
