@@ -150,7 +150,8 @@ class Worker:
             self.close()
             return Outcome(None, CasewatchError(f"it ran out of time after {self._limit:g} s"), seconds)
         job, self._job = self._job, None
-        return Outcome(*job.result(), seconds)
+        value, failure = job.result()
+        return Outcome(value, failure, seconds)
 
     def wait(self) -> Outcome:
         while self._job is not None:
