@@ -43,6 +43,7 @@ def restore_and_compact() -> None:
     engine.adopt(model)
     events, _ = simulate(SEARCHED_EVENTS, end_markers=False, event_ids=True)
     engine.process(replace(events, case_ids=["long"] * len(events)))
+    engine.held("long")
     for round_number in range(3):
         engine.changes()
         engine = Engine.restore(settings, 1, list(engine.snapshot()))

@@ -23,3 +23,7 @@ def test_a_confirmed_fault_is_not_learned_however_common_it_becomes():
     assert set(window.take(~kept).case_ids) == {"first", *(f"unpaid{n}" for n in range(100))}
     assert alerts_on_it(train(window.take(kept), settings))
     assert not alerts_on_it(train(window, settings))
+
+    rare = traces_of(in_order(traffic(150, every=1500), first, unpaid[: 2 * len(UNPAID)]), settings)
+    assert teachable(rare, orders_model(), triage, settings).all()
+    assert alerts_on_it(train(rare, settings))
