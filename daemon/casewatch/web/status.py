@@ -2,13 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from typing import cast
 
 from casewatch.checks.declared.tables import Compliance
 from casewatch.kafka.questions import Reply, unheard
 from casewatch.settings import Settings
+from casewatch.settings.rules import Severity
 from casewatch.telemetry.series import HIGHEST_GAUGES
 from casewatch.telemetry.tally import Key
 from casewatch.web.view import Refusals, Status
+
+_OUTCOMES = ("kept", "broken", "pending")
 
 
 def status_of(replies: list[Reply], reasons: Mapping[str, str], settings: Settings) -> Status:
@@ -21,7 +25,7 @@ def status_of(replies: list[Reply], reasons: Mapping[str, str], settings: Settin
             series[at] = max(series[at], round(value)) if name in HIGHEST_GAUGES else series[at] + round(value)
     cases = by_name["rule_cases"]
     controls = [
-        Compliance(rule, severity, *(cases[rule, severity, outcome] for outcome in ("kept", "broken", "pending")))
+        Compliance(rule, cast(Severity, severity), *(cases[rule, severity, outcome] for outcome in _OUTCOMES))
         for rule, severity in dict.fromkeys(key[:2] for key in cases)
     ]
     # A replica that has only just been given a model must not hide it.

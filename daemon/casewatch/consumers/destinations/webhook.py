@@ -64,7 +64,7 @@ def _checked(text: str, is_json: bool) -> Template:
         raise InputError(f"the template names ${error.args[0]}; use $$ for $, or one of {', '.join(_NAMES)}") from None
     except json.JSONDecodeError as error:
         advice = "put each $name inside quotes, or give another type with --header 'Content-Type: ...'"
-        raise InputError(f"the template is not JSON at line {error.lineno}; {advice}") from None
+        raise InputError(f"the template is not JSON at line {error.lineno} ({error.msg}); {advice}") from None
     except ValueError as error:
         raise InputError(f"the template has a lone $; write $$ ({error})") from None
     if not text.strip():
