@@ -84,7 +84,8 @@ class Traces:
             return self
         columns = [column for column, name in enumerate(old.fields[: self.values.shape[1]]) if name not in dropped]
         vocabulary = Vocabulary(old.activities, [old.fields[at] for at in columns], [old.values[at] for at in columns])
-        values, numbers = (table.take(np.array(columns, np.int64), axis=1) for table in (self.values, self.numbers))
+        kept = np.array(columns, np.int64)
+        values, numbers = self.values.take(kept, axis=1), self.numbers.take(kept, axis=1)
         return replace(self, values=values, numbers=numbers, vocabulary=vocabulary)
 
     def compacted(self) -> "Traces":
