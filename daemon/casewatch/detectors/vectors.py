@@ -35,10 +35,8 @@ def raw_vectors(measures: Measures, encoding: Encoding) -> Singles:
 
 def squashed(vectors: Singles, encoding: Encoding) -> Singles:
     """It keeps the order of extreme values, and no outlier can flatten the rest as it would under min-max."""
-    vectors = np.maximum(vectors - encoding.origin, 0)
-    vectors /= encoding.unit
-    vectors /= np.maximum(vectors, 1) if encoding.composite else vectors + 1
-    return vectors
+    scaled = np.maximum(vectors - encoding.origin, 0) / encoding.unit
+    return np.asarray(scaled / (np.maximum(scaled, 1) if encoding.composite else scaled + 1), np.float32)
 
 
 def whole_case(measures: Measures, shape: Shape) -> Singles:
