@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from tests.chaos.stream import ODD
 from tests.support.streams import last_traces, traces_in
@@ -12,7 +12,10 @@ from tests.support.topics import Follower, partition_count, watermarks
 def has_read_everything(bootstrap, name, topics):
     with Consumer({"bootstrap.servers": bootstrap, "group.id": name, "log_level": 0}) as observer:
         partitions = [TopicPartition(topic, at) for topic in topics for at in range(partition_count(observer, topic))]
-        offsets = observer.committed(partitions, 120) if {each.topic for each in partitions} == set(topics) else []
+        try:
+            offsets = observer.committed(partitions, 20) if {each.topic for each in partitions} == set(topics) else []
+        except KafkaException:  # the coordinator is on the move
+            return False
         return offsets and all(each.offset == watermarks(observer, each)[1] for each in offsets)
 
 

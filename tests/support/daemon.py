@@ -90,9 +90,12 @@ class Daemon:
 
     def metric(self, name, **labels):
         """The sum of the series with these labels. `casewatch_` may be left out of the name."""
+        lines = [
+            line for line in self.get("/metrics")[1].splitlines() if name in line.partition("{")[0] and line[0] != "#"
+        ]
         return sum(
             sample.value
-            for family in text_string_to_metric_families(self.get("/metrics")[1])
+            for family in text_string_to_metric_families("\n".join(lines))
             for sample in family.samples
             if sample.name in (name, f"casewatch_{name}") and labels.items() <= sample.labels.items()
         )
