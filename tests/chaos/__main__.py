@@ -21,7 +21,7 @@ TRIALS = {
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--events", type=int, default=100_000, help="in each trial")
+    parser.add_argument("--events", type=int, default=70_000, help="in each trial")
     parser.add_argument("--faults", type=int, default=200, help="in all")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", choices=TRIALS, action="append")

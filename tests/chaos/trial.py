@@ -66,7 +66,7 @@ class Trial:
     def run(self, options, odd=OF_MESSAGES, released=False, after_fault=lambda fleet, number: None):
         random, sender = Random(self.plan.seed), Sender(self.bootstrap, self.stream)
         of_brokers = ("kill_leader", "kill_coordinator") if isinstance(self.kafka, Cluster) else ("restart_broker",)
-        faults = list(islice(cycle((*of_brokers, *OF_REPLICAS, *odd)), self.plan.faults - released))
+        faults = list(islice(cycle((*of_brokers, *(*OF_REPLICAS, *odd) * 2)), self.plan.faults - released))
         faults = ["upgrade"] * released + random.sample(faults, len(faults))
         operator = Operator(self.bootstrap, self.name)
         with Fleet(self.bootstrap, self.name, self.topics, self.shards, [*USUAL, *options], random) as fleet:
