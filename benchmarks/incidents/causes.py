@@ -15,7 +15,7 @@ from tests.support.cases import settings_with
 from tests.support.incidents import replayed
 
 INCIDENTS = 100
-START, SECONDS = 150, 270
+START, SECONDS = 110, 190
 KINDS = {"bug": 0.08, "declines": 0.4, "slow": 3.0}  # kind: size
 
 

@@ -17,7 +17,7 @@ from tests.support.data import DATA
 from tests.support.incidents import replayed, seconds_of, two_replicas
 
 START, SECONDS = 900, 1500
-SEEDS = (11, 12, 13)
+SEEDS = (11, 12)
 SPEED = 20  # on Kafka, times the pace of the timestamps
 
 

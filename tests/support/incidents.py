@@ -19,7 +19,7 @@ class Published(NamedTuple):
     verdicts: dict  # each case's latest
 
     def incidents(self, word="opened"):
-        return [alert for alert in self.alerts if alert["type"] == f"casewatch.incident.{word}"]
+        return sorted((alert for alert in self.alerts if alert["type"] == f"casewatch.incident.{word}"), key=seconds_of)
 
     @property
     def alerting(self):

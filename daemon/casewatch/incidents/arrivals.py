@@ -10,6 +10,7 @@ from casewatch.arrays import Record, Singles
 from casewatch.incidents.signals import (
     ALARM,
     ALARMED,
+    EARNED_CASES,
     FEWER,
     MORE,
     NONE,
@@ -109,7 +110,7 @@ def _test(tables: Tables, signal: Record, pattern: Record, expected: float, befo
     lasted, ratio = time - signal["began"], signal["run_hits"] / signal["run_trials"]
     is_due = reached and lasted >= _SHORTEST
     clear = ratio <= _CLEAR_FALL if falling else ratio >= _CLEAR_JUMP
-    young = pattern["recent"] < _FEWEST_ARRIVALS and time - pattern["born"] < _ABRUPT
+    young = tables.names[0]["visits"] < EARNED_CASES
     if is_due and clear and not young and not (days == 0 and _scheduled(tables, signal, pattern, time)):
         return ALARM
     if days < 7 and (is_due or lasted > _ABRUPT):  # taken for the day's rhythm

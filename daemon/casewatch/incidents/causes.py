@@ -22,7 +22,8 @@ _MOST_CAUSES = 3
 _FEWEST_CASES = 4
 _LEAST_SHARE = 0.2
 _LEAST_ODDS_RATIO = 3.0
-_CHANCE = 5.0  # nats beyond the best of all candidates: about one wrong naming in a thousand
+_CHANCE = 4.0  # nats beyond the best of all fields
+_FEWEST_FIELDS = 20  # that chance is reckoned with
 _TIE = 2.0  # nats within which two causes cannot be told apart
 _PAIRED = 16  # of the best conditions
 _CUTS = np.arange(1, 20) / 20
@@ -45,7 +46,7 @@ def find_causes(traces: Traces, events: Ints, shows: Bools, earlier: Bools | Non
     if min(np.count_nonzero(shows & during), np.count_nonzero(~shows & during)) < _FEWEST_CASES:
         return []
     singles = list(_conditions(traces, events, shows & during))
-    bar = math.log(max(len(singles), len(traces.vocabulary.fields), 1)) + _CHANCE
+    bar = math.log(max(len(traces.vocabulary.fields), _FEWEST_FIELDS)) + _CHANCE
     causes: list[_Candidate] = []
     rest = during
     while len(causes) < _MOST_CAUSES and (best := _best(singles, shows, rest, earlier, bar)):

@@ -78,7 +78,7 @@ class Detector:
     @property
     def is_ready(self) -> bool:
         """Whether any deviation, anywhere, could open an incident."""
-        enough = self.tables.names["visits"][:1].sum() >= rates.EARNED_CASES
+        enough = self.tables.names["visits"][:1].sum() >= signals.EARNED_CASES
         return self._trusts_model or (enough and self._has_seen_out(np.arange(len(self.tables.names))))
 
     def knows_the_process(self, signal: Record) -> bool:

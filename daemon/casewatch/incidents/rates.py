@@ -15,6 +15,7 @@ from casewatch.incidents.signals import (
     ALARMED,
     CALM,
     DEVIATION,
+    EARNED_CASES,
     FASTER,
     NONE,
     NOTHING,
@@ -43,9 +44,8 @@ _BASELINE_TRIALS, _PROBATION_TRIALS = (
     100,
     300,
 )  # before the first a signal only counts; before the second it only learns
-EARNED_CASES = 1_000  # until so many have come, what seems new is more likely just not yet seen
 _BASELINE_WAITS = 10  # a young stream has shown only its short waits
-_FEWEST_CASES = 10
+_FEWEST_CASES = 10  # no more than drift needs, or a rediscovery would get in first
 _SHORTEST = 5 * SECOND
 _UNUSUAL_WAIT, _LEAST_FACTOR = 1.28, 1.5  # standard deviations of the logarithm: one wait in ten
 _MOST_OF_A_KIND = 16  # signals at one step
@@ -189,7 +189,11 @@ def _trial(tables: Tables, signal: Record, step: Record, hit: bool, time: int) -
         patience = 3 * math.sqrt(step["squares"] / max(step["visits"], 1.0)) * SECOND
         if trusted or _is_ready(tables, signal, step, patience):
             # For as long as the step takes, the quick outcomes of a change are over-counted.
-            lasted = time - signal["began"] >= max(_SHORTEST, patience if signal["kind"] >= OUTCOME else 0.0)
+            # And when a timeout gets shorter, a long stretch of cases runs into it at once.
+            limit = math.exp(signal["limit"]) if signal["kind"] == WAITING else signal["limit"]
+            lasted = time - signal["began"] >= max(
+                _SHORTEST, patience if signal["kind"] >= OUTCOME else limit * SECOND / 2
+            )
             return ALARM if lasted and signal["run_hits"] >= _FEWEST_CASES else NOTHING
     if step["troubled"]:
         clear_run(signal)

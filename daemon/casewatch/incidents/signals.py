@@ -21,6 +21,7 @@ NONE = -1
 OCTAVES = 32
 SECOND = 1_000_000
 THRESHOLD = 16.0  # nats. Among independent cases, a signal passes it less than once in a hundred million
+EARNED_CASES = 1_000  # until so many have come, what seems new is more likely just not yet seen
 _MEMORY = 20_000  # trials; the baseline is halved past it, so that it follows a creeping change
 _SHORTEST_CALM = 10 * SECOND
 

@@ -103,7 +103,7 @@ class Refresher:
         if not kept.all():
             window, numbers = window.take(kept), numbers[kept]
         needed = min(self._limits.warmup_cases, self._limits.window_cases)
-        lacking = needed - np.count_nonzero(window.flags & STILL_OPEN == 0)
+        lacking = needed - (len(window) if self._has_learned else np.count_nonzero(window.flags & STILL_OPEN == 0))
         if lacking > 0 and len(window.activities) < _FULL_SHARE * self._limits.window_events:
             self._retry_at = self.reported + min(int(lacking), _FEWEST_NEW_CASES)
             return None
