@@ -172,8 +172,10 @@ def incidents_trial(kafka, name, plan, model_file):
     assert Counter(told) == {"opened": 2, "resolved": 2}, [(alert["type"], alert["data"]["summary"]) for alert in news]
     alerted = {alert.get("subject") for alert in alerts}
     opened = {alert["data"]["incident"] for alert in alerts if alert["type"].endswith("incident.opened")}
-    untold = [each for each in verdicts if each["anomalous"] and each["case_id"] not in alerted]
-    assert untold and {each.get("incident") for each in untold} <= opened
+    # None may be muted at all: in a backlog, shards can be through a trouble before they hear of its incident.
+    anomalous = [each for each in verdicts if each["anomalous"]]
+    untold = [each for each in anomalous if each["case_id"] not in alerted and each["incident"] not in opened]
+    assert anomalous and not untold, untold[:3]
     return result
 
 
