@@ -11,7 +11,7 @@ from casewatch.telemetry.logs import printable
 
 _DECISIONS = {
     "acknowledge": ("acknowledged", "someone is looking into it"),
-    "confirm": ("confirmed", "it is true: cases like it are never learned as normal"),
+    "confirm": ("confirmed", "it is true: cases like it go on alerting"),
     "reject": ("rejected", "it is false: cases like it stop alerting"),
     "undo": ("undone", "take its answer back"),
 }
@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> None:
         answer = answers.answer(arguments.alert.strip(), arguments.decision, arguments.by or login(), arguments.note)
     about = "" if answer.case_id is None else f" on case {answer.case_id}"
     print(printable(f"Alert {answer.alert}{about}: {answer.decision} by {answer.by}."))
-    effect = {"rejected": "No longer alerts", "confirmed": "Never learned as normal"}.get(answer.decision)
+    effect = {"rejected": "No longer alerts", "confirmed": "Goes on alerting"}.get(answer.decision)
     for deviation in answer.deviations if effect else ():
         print(printable(f"{effect}: {deviation.summary}"))
         if answer.decision == "rejected" and (deviation.activity, deviation.field) in answers.triage.free_fields:

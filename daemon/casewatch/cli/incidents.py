@@ -1,7 +1,6 @@
 """casewatch incidents: the troubles that hit many cases, open and past."""
 
 import argparse
-import getpass
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -38,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--cases", action="store_true", help="print the id of each of its closed cases instead"
     )
     actions["accept"].add_argument("--note", default="", metavar="TEXT", help="why; it is kept with the incident")
+    actions["accept"].add_argument("--by", metavar="NAME", help="who accepts (default: your login name)")
     actions["accept"].add_argument("--undo", action="store_true", help="open it again, unless a model has learned it")
     for action in actions.values():
         add_setting_flag(action, "--bootstrap", "kafka.bootstrap", "HOST:PORT", "the Kafka brokers")
@@ -89,12 +89,15 @@ def _print(incidents: Iterable["Incident"], whole: bool) -> None:
 
 
 def _accept(registry: "LiveRegistry", arguments: argparse.Namespace) -> None:
+    from casewatch.cli.answer import login
     from casewatch.kafka.incidents.ledger import accept_incident, find_incident, undo_acceptance
+    from casewatch.verdicts.triage import plain_text
 
+    by, note = plain_text(arguments.by or login()), plain_text(arguments.note)
     if arguments.undo:
-        incident = undo_acceptance(registry, arguments.incident, getpass.getuser())
+        incident = undo_acceptance(registry, arguments.incident, by)
     else:
-        incident = accept_incident(registry, arguments.incident, getpass.getuser(), arguments.note)
+        incident = accept_incident(registry, arguments.incident, by, note)
     deadline = time.monotonic() + _LEADER_SECONDS
     while (find_incident(registry, incident.id).status == "accepted") == arguments.undo:
         if time.monotonic() > deadline:

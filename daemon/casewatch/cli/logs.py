@@ -28,7 +28,7 @@ def add_log_argument(parser: argparse.ArgumentParser, optional: bool = False) ->
 
 
 @contextmanager
-def helper_for(path: Path, learning: bool) -> Iterator[Executor]:
+def executor_for(path: Path, learning: bool) -> Iterator[Executor]:
     """For a large log, a child process, which imports what learning needs while this one reads."""
     large = _size(path) >= _WORTH_A_HELPER
     with Worker() as worker:

@@ -5,7 +5,7 @@ from collections import Counter
 from contextlib import nullcontext
 from pathlib import Path
 
-from casewatch.cli.logs import add_log_argument, helper_for, load_log
+from casewatch.cli.logs import add_log_argument, executor_for, load_log
 from casewatch.cli.options import add_setting_flag, add_settings_options, refuse_to_overwrite, settings_from
 from casewatch.cli.output import open_alerts, open_verdicts
 from casewatch.cli.terminal import progress, say
@@ -31,11 +31,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     settings = settings_from(arguments)
     refuse_to_overwrite(arguments.log, arguments.cases, arguments.alerts)
-    with helper_for(arguments.log, learning=settings.model.refresh or not settings.model.path) as helper:
+    with executor_for(arguments.log, learning=settings.model.refresh or not settings.model.path) as executor:
         log = load_log(arguments, settings)
         _replay(
             in_time_order(log.events),
-            Monitor(with_pool(log.fitting(settings), log.events.activities), helper=helper),
+            Monitor(with_pool(log.fitting(settings), log.events.activities), executor=executor),
             arguments,
         )
 

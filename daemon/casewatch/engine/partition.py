@@ -118,6 +118,7 @@ class Engine:
         """The most that this engine may hold, from its next input on."""
         self._budget = memory_bytes
         self._assembler.fit(memory_bytes)
+        self.controls.exchange.fit(memory_bytes // 2)
 
     def strangers(self, case_ids: Texts) -> Ints:
         """The rows whose case is neither open nor dormant here."""

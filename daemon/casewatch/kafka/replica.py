@@ -241,8 +241,12 @@ class Replica:
         self._shards[number] = shard
         engine.triage, engine.controls.exchange.partition = self._answers.triage, number
         self._share_memory()
-        self._incidents.heed(shard)
+        self._incidents.brief(shard)
         self._models.equip(shard)
+        self._incidents.heed(shard)
+        if engine.migrated:  # a snapshot in today's format lets the old blocks go
+            shard.writer.forget_the_log()
+            shard.changed = True
         if restored.progress:
             self._metrics.count("restores")
             self._metrics.observe("restore_duration_seconds", restored.seconds)

@@ -27,8 +27,8 @@ _POSTING_EVENTS = 20_000  # the engine hears what is usual at least this often
 
 
 class Monitor:
-    def __init__(self, settings: Settings, model: Model | None = None, helper: Executor = IN_PROCESS) -> None:
-        self._settings, self._helper = settings, helper
+    def __init__(self, settings: Settings, model: Model | None = None, executor: Executor = IN_PROCESS) -> None:
+        self._settings, self._executor = settings, executor
         self._engine = Engine(settings, durable=False)
         model = model or starting_model(settings)
         self.triage = self._engine.triage
@@ -109,7 +109,7 @@ class Monitor:
 
     def _rediscover(self, challenge: Challenge, output: Output) -> None:
         try:
-            decision = decide(challenge, self._helper)
+            decision = decide(challenge, self._executor)
         except CasewatchError as error:
             _log.warning("discovery failed, so the model in use stays: %s", error)
             return

@@ -71,8 +71,12 @@ def changed(earlier: Answer, decision: Decision, by: str, time: int, note: str) 
             if earlier.case_id is not None
             else "only a case's alert can be rejected; `casewatch incidents accept` makes an incident normal"
         )
-    by, note = (text.encode(errors="replace").decode() for text in (by, note))  # a terminal's bytes need not be text
-    return structs.replace(earlier, decision=decision, by=by, time=time, note=note)
+    return structs.replace(earlier, decision=decision, by=plain_text(by), time=time, note=plain_text(note))
+
+
+def plain_text(typed: str) -> str:
+    """A terminal's bytes need not be text."""
+    return typed.encode(errors="replace").decode()
 
 
 class Triage:

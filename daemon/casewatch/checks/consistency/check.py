@@ -21,6 +21,7 @@ from casewatch.process.replay.replayer import Replayer
 
 # Beside parallel branches nearly every activity is a neighbour, so a wrong step would cost BCD next to nothing.
 _OFF_THE_GRAPH = 0.5
+_STRUCTURED = 0.5  # where a smaller share of cases fits the graph, no part of the model is well supported
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +60,8 @@ class ConsistencyCheck(Check[ConsistencyTables]):
         mined = len(traces) and graph.miner != "declared"
         support = support_of(Replayer(graph.net, traces.vocabulary), traces) if mined else None
         neighbourhoods = learn_neighbourhoods(graph.net, traces, settings)
+        if mined and (graph.fitting or 0) < _STRUCTURED:
+            return Learned(ConsistencyTables(neighbourhoods, profile))
         return Learned(ConsistencyTables(neighbourhoods, profile, support, count_strays(profile, traces)))
 
     def screen(self, steps: Steps) -> Flags:

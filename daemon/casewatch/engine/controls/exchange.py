@@ -11,6 +11,7 @@ from casewatch.storage import seal, unseal
 
 _KIND, _VERSION = "controls", 1
 _MESSAGE_BYTES, _CLAIM_BYTES = 400_000, 50
+_HELD_BYTES = 170  # of a claim, while a snapshot lists it too
 _WORTH_EXPIRING = 1 << 16  # claims
 _MOST_CLAIMS = 5_000_000  # over all partitions
 
@@ -41,7 +42,10 @@ class Exchange:
 
     @property
     def memory_bytes(self) -> int:
-        return _CLAIM_BYTES * len(self._ledger)
+        return _HELD_BYTES * len(self._ledger)
+
+    def fit(self, memory_bytes: int) -> None:
+        self._most = min(_MOST_CLAIMS // self.partitions, memory_bytes // _HELD_BYTES)
 
     def take_outbox(self) -> list[tuple[int, bytes]]:
         outbox, self._outbox = self._outbox, []
@@ -102,6 +106,7 @@ class Exchange:
         self._unsaved.append(claims)
         found = self._ledger.add(claims)
         if len(self._ledger) > self._expire_at:
-            self.dropped += self._ledger.expire(min(self._clocks.values(), default=-NEVER), self._most)
+            slowest = min(self._clocks.get(partition, -NEVER) for partition in range(self.partitions))
+            self.dropped += self._ledger.expire(slowest, self._most)
             self._expire_at = len(self._ledger) + max(len(self._ledger) // 4, _WORTH_EXPIRING)
         return found

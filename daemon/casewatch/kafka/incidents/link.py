@@ -35,19 +35,25 @@ class IncidentLink:
         self._asked: Asked | None = None
         self._seen: WeakKeyDictionary[Shard, _Seen] = WeakKeyDictionary()
 
+    def brief(self, shard: Shard) -> None:
+        """Before the shard takes a model. It runs no assembly, which could close cases with nothing to judge them."""
+        self._read_board()
+        shard.engine.incidents.board = self._board
+
     def heed(self, shard: Shard) -> None:
-        """Before the shard takes any input, or a model."""
-        if not self._enabled:
-            return
-        if self._changes != self._registry.shared_changes:
-            self._changes, asked = self._registry.shared_changes, self._registry.shared.get(QUESTION)
-            self._asked = msgspec.msgpack.decode(asked, type=Asked) if asked else None
-            if (board := board_of(self._registry)) != self._board:
-                self._board = board
+        """Before the shard takes any input. With incidents off, the empty board lifts what they held."""
+        self._read_board()
         seen = self._seen.get(shard) or self._seen.setdefault(shard, _Seen())
         if seen.board is not self._board:
             seen.board = self._board
             shard.publish(shard.engine.heed(self._board))
+
+    def _read_board(self) -> None:
+        if self._enabled and self._changes != self._registry.shared_changes:
+            self._changes, asked = self._registry.shared_changes, self._registry.shared.get(QUESTION)
+            self._asked = msgspec.msgpack.decode(asked, type=Asked) if asked else None
+            if (board := board_of(self._registry)) != self._board:
+                self._board = board
 
     def send(self, shards: Mapping[int, Shard], caught_up: Callable[[int], bool]) -> None:
         """Before each commit, since a report must go with the state that it came from."""

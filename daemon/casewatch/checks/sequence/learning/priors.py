@@ -19,6 +19,7 @@ _STEP_GATES = 0.02, 0.06
 
 _MANY_CASES = 800  # a model of fewer has met only part of what is normal
 _YOUNG = 2.0  # nats for each factor e below _MANY_CASES
+_QUIET, _UNTIDY = 0.025, 0.06  # shares of cases: faulty, and near even odds
 _FEW_VALUES = 8
 _UNSTRUCTURED_MARGIN = 1.75  # times the 99th percentile
 
@@ -101,9 +102,11 @@ def with_limits(tables: EvidenceTables, weighings: Records, unstructured: bool) 
     # Search no more cases than it takes to find those that may alert.
     by_steps = weighings["worst_step"][(ratios > 0) & (weighings["worst_value"] <= 1)]
     variables["gate"][0] = np.clip(1.5 * np.quantile(by_steps, 0.98) if len(by_steps) else 0, *_STEP_GATES)
-    young = len(ratios) < _MANY_CASES / 2
-    if restless := (variables["unrest"] > RESTLESS).any():
-        # Shares move over time, so the next cases are stranger than the held-out ones: ask for even posterior odds.
+    quiet = tables.priors.anomalous < _QUIET
+    # Without faults to learn from, the next oddity is likelier a change, so such a model stays young for longer.
+    young = len(ratios) < _MANY_CASES * (2 if quiet else 0.5)
+    if restless := (variables["unrest"] > RESTLESS).any() or ((np.abs(ratios) < 1).mean() > _UNTIDY and quiet):
+        # It varies by itself, so the next cases are stranger than the held-out ones: ask for even posterior odds.
         threshold = float(np.log(1 / tables.priors.anomalous - 1) + _YOUNG * max(np.log(_MANY_CASES / len(ratios)), 0))
     if unstructured or (young and restless):
         # It has not met all the steps, or all the people, of a process that varies by itself.
