@@ -18,7 +18,7 @@ _GUESSED, _PRIOR_CASES = 0.6, 0.5
 _STEP_GATES = 0.02, 0.06
 
 _MANY_CASES = 800  # a model of fewer has met only part of what is normal
-_YOUNG = 2.0  # nats for each factor e below _MANY_CASES
+_CAUTION = 2.0  # nats, for having seen few faults and for each factor e below _MANY_CASES
 _QUIET, _UNTIDY = 0.025, 0.06  # shares of cases: faulty, and near even odds
 _FEW_VALUES = 8
 _UNSTRUCTURED_MARGIN = 1.75  # times the 99th percentile
@@ -107,7 +107,8 @@ def with_limits(tables: EvidenceTables, weighings: Records, unstructured: bool) 
     young = len(ratios) < _MANY_CASES * (2 if quiet else 0.5)
     if restless := (variables["unrest"] > RESTLESS).any() or ((np.abs(ratios) < 1).mean() > _UNTIDY and quiet):
         # It varies by itself, so the next cases are stranger than the held-out ones: ask for even posterior odds.
-        threshold = float(np.log(1 / tables.priors.anomalous - 1) + _YOUNG * max(np.log(_MANY_CASES / len(ratios)), 0))
+        caution = _CAUTION * (quiet + max(np.log(_MANY_CASES / len(ratios)), 0))
+        threshold = float(np.log(1 / tables.priors.anomalous - 1) + caution)
     if unstructured or (young and restless):
         # It has not met all the steps, or all the people, of a process that varies by itself.
         varied = (variables["uniform"] < 1 / _FEW_VALUES) | (variables["field"] < 0)
