@@ -175,4 +175,5 @@ def test_xes_case_attributes_nesting_and_odd_values(tmp_path):
 )
 def test_a_public_log_gives_its_published_counts(name, cases, events):
     log = read_log(data_file(f"logs/{name}.xes.gz"), Settings())
-    assert (len(set(log.events.case_ids)), len(log.events), log.refusals, log.notes) == (cases, events, [], [])
+    assert (len(set(log.events.case_ids)), len(log.events), log.refusals) == (cases, events, [])
+    assert [note.partition(" looks like")[0] for note in log.notes] == ["'dateFinished'"] * (name == "BPIC15_1")

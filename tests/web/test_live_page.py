@@ -79,11 +79,12 @@ def test_it_explains_alerts_and_its_counts_and_address_follow_what_is_shown(page
     expect(case.locator(".chip")).to_have_text(["3 d", "1 min to 2 h"])
     rows.first.click()
     expect(page.locator("#paused")).to_be_visible()
-    publish(bootstrap, name, [cleared(stall), drift_alert(MARKUP)])
+    publish(bootstrap, name, [cleared(stall)])
     expect(case.locator(".relief")).to_have_text("The case is moving again")
     expect(rows).to_have_count(1)
     page.mouse.move(0, 0)
     expect(rows).to_have_count(0)
+    publish(bootstrap, name, [drift_alert(MARKUP)])
     page.get_by_label("State", exact=True).select_option("drift")
     expect(case.locator("li")).to_have_text([MARKUP])
     assert page.requested == {pipeline.address + path for path in ("", "view.json", "case.json")}

@@ -46,14 +46,26 @@ class _Run:
     incident: str | None = None
 
 
+class _Stored(msgspec.Struct):
+    """All the runs and visits if it is `whole`, and else those that have changed."""
+
+    alerting: dict[str, int]
+    ended: dict[str, int]
+    runs: list[tuple[Place, _Run]]
+    visits: dict[str, int]
+    whole: bool
+
+
 class PartitionIncidents:
     def __init__(self, assembler: Assembler, episodes: Episodes, settings: Settings, partitions: int = 1) -> None:
         self._assembler, self._episodes, self._partitions = assembler, episodes, partitions
         self._enabled, self._quota = settings.incidents.enabled, settings.incidents.alerting_cases // partitions
         self.board = Board()
-        self._alerting: dict[str, int] = {}  # by incident: its cases here that have alerted. The only stored state
-        self._changed = False
+        self._alerting: dict[str, int] = {}  # by incident: its cases here that have alerted
+        self._changed = self._cleared = False
         self._runs: dict[Place, _Run] = {}
+        self._unsaved_runs: dict[Place, _Run] = {}
+        self._unsaved_visits: set[str] = set()
         self._ended: dict[str, int] = {}  # when incidents stopped here, as far as this partition can tell
         self._visits: Counter[str] = Counter()  # by step, before the transitions in hand
         self._latest_counts: dict[str, int] = {}  # and among them
@@ -78,21 +90,40 @@ class PartitionIncidents:
         self._accepts = any(each.accepted_by is not None and each.until is None for each in board.incidents)
 
     def state(self) -> bytes:
-        self._changed = False
-        return msgspec.msgpack.encode(self._alerting)
+        return self._stored(whole=True)
 
     def changes(self) -> bytes | None:
-        return self.state() if self._changed else None
+        self._count_visits()
+        changed = self._changed or self._unsaved_runs or self._unsaved_visits
+        return self._stored(self._cleared) if changed else None
 
-    def apply(self, stored: bytes) -> None:
-        self._alerting = msgspec.msgpack.decode(stored, type=dict[str, int])
+    def apply(self, sealed: bytes) -> None:
+        stored = msgspec.msgpack.decode(sealed, type=_Stored)
+        if stored.whole:
+            self._runs, self._visits = {}, Counter()
+        self._alerting, self._ended = stored.alerting, stored.ended
+        self._runs.update(stored.runs)
+        dict.update(self._visits, stored.visits)  # a Counter would add them
+
+    def _stored(self, whole: bool) -> bytes:
+        self._count_visits()
+        runs, steps = (self._runs, self._visits.keys()) if whole else (self._unsaved_runs, self._unsaved_visits)
+        visits = {step: self._visits[step] for step in sorted(steps)}
+        self._unsaved_runs, self._unsaved_visits, self._changed, self._cleared = {}, set(), False, False
+        return msgspec.msgpack.encode(_Stored(self._alerting, self._ended, list(runs.items()), visits, whole))
+
+    def _count_visits(self) -> None:
+        """Those of the transitions last in hand."""
+        if self._runs:
+            self._visits.update(self._latest_counts)
+            self._unsaved_visits.update(self._latest_counts)
+        self._latest_counts = {}
 
     def report(self, transitions: Records) -> list[Report]:
         """It gains its hits as the same transitions are judged."""
         if not self._enabled:
             return []
-        if self._runs:
-            self._visits.update(self._latest_counts)
+        self._count_visits()
         self._report, self._transitions, self._latest_counts = report_of(self._assembler, transitions, self._grace)
         self._transitions_by_step = {}
         self._times = transitions["time"]
@@ -217,10 +248,12 @@ class PartitionIncidents:
                 self._runs.clear()
                 self._ended.clear()
                 self._visits.clear()
+                self._unsaved_runs, self._cleared = {}, True
             run = self._runs[place] = _Run(time, visits - 1, visits)
             hit = weights(usual, 0)[0]
         run.level, run.visits, run.time = min(run.level + hit, self._board.threshold), visits, time
         run.cases += 1
+        self._unsaved_runs[place] = run
         run.fired |= run.level >= self._board.threshold and run.cases > min(self._quota, _ENOUGH_CASES)
         return run
 
