@@ -36,3 +36,11 @@ def test_a_bad_row_of_a_frame_is_not_dropped_in_silence():
     frame = pd.DataFrame({"case_id": ["1", None], "activity": ["a", "b"], "timestamp": ["2027-01-01T09:00:00Z"] * 2})
     with pytest.warns(UserWarning, match="row 2"):
         assert casewatch.score(frame).trace.tolist() == [["a"]]
+
+
+def test_read_model_takes_a_drawing(tmp_path):
+    frame = pd.DataFrame({"case_id": "1", "activity": ["a", "b"], "timestamp": ["2027-01-01", "2027-01-02"]})
+    frame.to_csv(tmp_path / "log.csv", index=False)
+    assert main(["discover", str(tmp_path / "log.csv"), "-o", str(tmp_path / "drawn.bpmn")]) == 0
+    model = casewatch.read_model(tmp_path / "drawn.bpmn")
+    assert casewatch.score(frame.assign(activity=["b", "a"]), model=model).anomalous.tolist() == [True]

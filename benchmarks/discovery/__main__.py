@@ -1,4 +1,4 @@
-"""The figures of docs/discovery.md, as Markdown tables.
+"""The figures of docs/measurements.md, as Markdown tables.
 
 python -m benchmarks.discovery [acceptance] [truth] [speed] [paper] [cleaning]
 """

@@ -1,1 +1,1 @@
-"""Prints the tables of docs/incidents.md."""
+"""Prints the tables of docs/measurements.md."""

@@ -1,4 +1,4 @@
-"""Prints the tables of docs/incidents.md.
+"""Prints the tables of docs/measurements.md.
 
 python -m benchmarks.incidents [SECTION ...]
 """

@@ -1,4 +1,4 @@
-"""Times every interface beside its peer, and prints the tables of docs/performance.md. Needs Linux and Java."""
+"""Times every interface beside its peer, and prints the tables of docs/measurements.md. Needs Linux and Java."""
 
 import argparse
 import os

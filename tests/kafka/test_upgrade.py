@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 from confluent_kafka import Producer
 
+from casewatch.engine.partition import Engine
 from casewatch.kafka.clients import connect
 from casewatch.kafka.repartition.records import RepartitionRecord
 from casewatch.kafka.topics import prepare_topics
@@ -66,7 +67,10 @@ def load(bootstrap, name, topics):
         send(bootstrap, name + ending, messages)
 
 
-def test_a_killed_pipeline_goes_on_with_nothing_lost_or_doubled(bootstrap, name):
+def test_a_killed_pipeline_goes_on_with_nothing_lost_or_doubled(bootstrap, name, monkeypatch):
+    # Heeding incidents can close cases, which nothing would judge if the model came only afterwards.
+    heed, judged = Engine.heed, []
+    monkeypatch.setattr(Engine, "heed", lambda engine, board: judged.append(engine.model) or heed(engine, board))
     sample = msgspec.msgpack.decode(gzip.decompress(SAMPLE.read_bytes()))
     topics, rest = sample["topics"], sample["rest"]
     events = {(event := json.loads(value))["event_id"]: event for *_, value in topics[""]}
@@ -76,7 +80,9 @@ def test_a_killed_pipeline_goes_on_with_nothing_lost_or_doubled(bootstrap, name)
     send(bootstrap, name, [(None, event, 1) for event in rest])
     with replica, Follower(bootstrap, f"{name}.alerts") as alerts:
         replica.until(lambda: last_traces(replica.cases.records()) == traces_in([*events.values(), *rest]))
+        replica.until(lambda: replica.count("snapshots") >= 2)  # so that no block of version 1 is read again
         verdicts, ids = replica.cases.drain().records(), [alert["id"] for alert in alerts.drain().records()]
+    assert judged and all(judged)
     assert replica.count("restores") == 2 and replica.count("events") == len(rest) + 50
     assert len({(verdict["case_id"], verdict["revision"]) for verdict in verdicts}) == len(verdicts)
     assert len(set(ids)) == len(ids) > len(topics[".alerts"]) > 0

@@ -36,9 +36,9 @@ def skip(step):
 def test_a_rejection_covers_the_same_fault_and_no_other_until_it_is_undone(rejected, like, unlike):
     triage, alert = Triage(), case_alert("a", deviations=[rejected])
     answered(triage, alert, "rejected")
-    assert [each for each in like + unlike if triage.unrejected([each], None)] == unlike
+    assert [each for each in like + unlike if triage.unrejected([each])] == unlike
     answered(triage, alert, "undone")
-    assert all(triage.unrejected([each], None) for each in like)
+    assert all(triage.unrejected([each]) for each in like)
 
 
 def test_two_rejected_values_free_their_field_at_that_step_but_for_what_is_confirmed():
@@ -46,16 +46,16 @@ def test_two_rejected_values_free_their_field_at_that_step_but_for_what_is_confi
     for name, decision in (("bob", "rejected"), ("cy", "rejected"), ("eve", "confirmed")):
         answered(triage, case_alert(name, deviations=[user(name)]), decision)
     kept = [user("eve"), user("new", "pay"), user("new", check="declared"), user(5.0)]
-    assert triage.unrejected([user("new"), *kept], None) == kept
+    assert triage.unrejected([user("new"), *kept]) == kept
     answered(triage, case_alert("cy", deviations=[user("cy")]), "undone")
-    assert triage.unrejected([user("new")], None)
+    assert triage.unrejected([user("new")])
 
 
 def test_a_rejected_deviation_hides_no_other_but_takes_its_context_with_it():
     triage = Triage()
     answered(triage, case_alert("a", deviations=[user("bob")]), "rejected")
-    assert triage.unrejected([user("bob"), skip("pay")], None) == [skip("pay")]
-    assert triage.unrejected([user("bob"), user("eve", score=0.2)], None) == []
+    assert triage.unrejected([user("bob"), skip("pay")]) == [skip("pay")]
+    assert triage.unrejected([user("bob"), user("eve", score=0.2)]) == []
 
 
 def test_the_latest_answer_about_a_fault_holds_and_all_are_counted():
@@ -63,7 +63,7 @@ def test_the_latest_answer_about_a_fault_holds_and_all_are_counted():
     for case, decision in zip("abcd", ("rejected", "confirmed", "acknowledged", "confirmed"), strict=True):
         answered(triage, case_alert(case, deviations=[user("bob")]), decision)
     triage.take(b"alert:x", b"not an answer")
-    assert triage.unrejected([user("bob")], None) and triage.confirms([user("bob")])
+    assert triage.unrejected([user("bob")]) and triage.confirms([user("bob")])
     assert triage.gauges()["confirmed_alerts_ratio",] == 2 / 3
     assert triage.gauges()["answered_alerts", "acknowledged"] == 1
 

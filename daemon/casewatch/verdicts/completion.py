@@ -23,11 +23,11 @@ def complete(
     case: int,
     time: int,
     settings: Settings,
-    unrejected: Callable[[list[Deviation], Verdict], list[Deviation]] | None = None,
+    unrejected: Callable[[list[Deviation]], list[Deviation]] | None = None,
 ) -> list[Deviation]:
     """Returns those that call for an alert at `time`. The cut comes last, so an accepted one never hides another."""
     remaining = unaccepted(deviations, traces, case, time, settings)
-    remaining = unrejected(remaining, verdict) if unrejected else remaining
+    remaining = unrejected(remaining) if unrejected else remaining
     verdict.suppressed = bool(deviations) and not remaining
     verdict.deviations = deviations
     if len(deviations) > _MOST_DEVIATIONS:

@@ -15,7 +15,7 @@ from msgspec import structs
 from casewatch.checks.contract import Deviation
 from casewatch.errors import InputError
 from casewatch.verdicts.completion import is_declared
-from casewatch.verdicts.records import Alert, CaseAlertData, IncidentData, Verdict
+from casewatch.verdicts.records import Alert, CaseAlertData, IncidentData
 
 Decision = Literal["acknowledged", "confirmed", "rejected", "undone"]
 
@@ -100,7 +100,7 @@ class Triage:
         for stale in ("_lessons", "free_fields", "counts"):
             self.__dict__.pop(stale, None)
 
-    def unrejected(self, deviations: list[Deviation], verdict: Verdict) -> list[Deviation]:
+    def unrejected(self, deviations: list[Deviation]) -> list[Deviation]:
         """Those of a case's deviations that still call for an alert."""
         if not self.answers:
             return deviations

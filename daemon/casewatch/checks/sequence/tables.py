@@ -1,7 +1,7 @@
 """What normal cases look like: counts of steps and values in their contexts, and how far to trust each context.
 
 A variable is the step or one attribute. Each has a few context models, which predict it from counts in one
-kind of context. docs/detection.md describes the method.
+kind of context. docs/method.md describes the method.
 """
 
 from dataclasses import dataclass
