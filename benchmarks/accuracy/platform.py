@@ -1,4 +1,4 @@
-"""A made-up cloud platform, whose failures show in how often things happen. No default was chosen with it in view."""
+"""A made-up cloud platform, whose failures show in how often things happen."""
 
 import random
 

@@ -25,6 +25,7 @@ _SAMPLE_CASES = 256
 _FITTED_CASES = 20_000  # each tree draws only 256 of them
 _DEFAULT_TREES, _COMPOSITE_TREES = 50, 100
 _CAUTION = 4.0  # nats for each factor e by which the cases are too few to show the stated rate
+_GAP = 10  # times as many cases above the least threshold as in the two nats below it
 _SEQUENCE_COLUMNS = 512
 
 
@@ -51,11 +52,13 @@ def learn_detectors(
     )
     if not (encoding.shape and len(vectors)):
         return tables
-    # What recurs is not isolated, so the forests are held to the stated rate even where faults are common.
     beyond = excess(raw[:, : len(encoding.shape.highest)], encoding.shape).max(axis=1)
     surprises = surprise(isolation, np.sort(isolation[sample][usual_rows(tables)]), beyond)
     young = _CAUTION * max(-np.log(FALSE_ALARMS * len(vectors)), 0)
-    threshold = max(tables.threshold + young, np.quantile(surprises, 1 - FALSE_ALARMS, method="higher"))
+    least, stated = tables.threshold + young, np.quantile(surprises, 1 - FALSE_ALARMS, method="higher")
+    # Cases past a gap are all extreme, and the furthest must not hide the others.
+    past_a_gap = np.count_nonzero(surprises > least) > _GAP * np.count_nonzero(abs(surprises - least + 1) < 1)
+    threshold = least if past_a_gap else max(least, stated)
     return replace(tables, threshold=float(threshold))
 
 
