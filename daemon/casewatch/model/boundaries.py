@@ -8,7 +8,7 @@ from casewatch.arrays import Bools, Codes
 from casewatch.cases.traces import ENDED, FORGOTTEN, MISSING_END, MISSING_START, STILL_OPEN, Traces
 
 _USUAL_SHARE = 0.05  # of all cases
-_TYPICAL_SHARE = 0.5  # of the activity's own events
+_TYPICAL_SHARE, _TELLING_SHARE = 0.5, 0.2  # of the activity's own events
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +31,8 @@ class Boundaries:
                 counts = np.bincount(edges[telling], minlength=size)
                 often = counts >= counts.max(initial=0) / 2
             typical = (counts > 2) & (counts >= _TYPICAL_SHARE * events)
+            if doubt == MISSING_END:  # a step that cases nearly always go on from is no sign of an end
+                often &= counts >= _TELLING_SHARE * events
             return np.asarray(typical | (often & (counts > 0)))
 
         return cls(usual(_firsts(traces), MISSING_START), usual(_lasts(traces), MISSING_END))

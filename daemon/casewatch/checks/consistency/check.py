@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from casewatch.arrays import Flags, Floats, Ints
-from casewatch.cases.traces import Steps, Traces
+from casewatch.cases.traces import MISSING_END, Steps, Traces
 from casewatch.checks.consistency.departures import Departures, Support, support_of
 from casewatch.checks.consistency.neighbourhood_learning import learn_neighbourhoods
 from casewatch.checks.consistency.neighbourhoods import Neighbourhoods
@@ -17,11 +17,16 @@ from casewatch.checks.contract import WHOLE_CASE, Check, Context, Deviation, Fin
 from casewatch.checks.declared.overrides import profile_under_rules
 from casewatch.checks.timing.calendar import always_open
 from casewatch.process.concurrency import concurrent_places
-from casewatch.process.replay.replayer import Replayer
+from casewatch.process.replay.replayer import FITS, Replayer
 
 # Beside parallel branches nearly every activity is a neighbour, so a wrong step would cost BCD next to nothing.
 _OFF_THE_GRAPH = 0.5
-_STRUCTURED = 0.5  # where a smaller share of cases fits the graph, no part of the model is well supported
+
+
+def _is_structured(replayer: Replayer, traces: Traces) -> bool:
+    """Where most finished cases leave the graph, no part of the model is well supported."""
+    exits = replayer.exits(traces)[traces.flags & MISSING_END == 0]
+    return bool(2 * np.count_nonzero(exits == FITS) >= len(exits))
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,10 +63,11 @@ class ConsistencyCheck(Check[ConsistencyTables]):
         traces, settings = training.traces, training.settings
         profile, graph = learn_profile(traces, settings, training.fields), training.graph()
         mined = len(traces) and graph.miner != "declared"
-        support = support_of(Replayer(graph.net, traces.vocabulary), traces) if mined else None
+        replayer = Replayer(graph.net, traces.vocabulary) if mined else None
         neighbourhoods = learn_neighbourhoods(graph.net, traces, settings)
-        if mined and (graph.fitting or 0) < _STRUCTURED:
+        if replayer and not _is_structured(replayer, traces):
             return Learned(ConsistencyTables(neighbourhoods, profile))
+        support = replayer and support_of(replayer, traces)
         return Learned(ConsistencyTables(neighbourhoods, profile, support, count_strays(profile, traces)))
 
     def screen(self, steps: Steps) -> Flags:

@@ -10,20 +10,21 @@ import numpy as np
 from msgspec import structs
 
 from casewatch.arrays import Bools, Floats, Ints, Records, grown
-from casewatch.cases.traces import Steps, Traces
+from casewatch.cases.traces import MISSING_END, Steps, Traces
 from casewatch.checks.contract import Deviation
 from casewatch.checks.sequence.matrix import UNKNOWN, new_matrix
 from casewatch.checks.sequence.mixture import hash_table
 from casewatch.checks.sequence.scorer import Scorer, arrays_of
 from casewatch.checks.sequence.screening import screen
 from casewatch.checks.sequence.sentences import Narrator, Phrasebook
-from casewatch.checks.sequence.tables import INSERT, REPLACE, VALUE, EvidenceTables
+from casewatch.checks.sequence.tables import INSERT, REPLACE, SKIP, VALUE, EvidenceTables
 from casewatch.checks.sequence.workspace import (
     StepArrays,
 )
 
 _NOTHING_LEARNED = -20.0
 _FURTHER = 1.5  # a further repair is listed from about this far below even odds
+_NOT_YET = -1.0
 _MOST_SAID = 2_000
 _TOLD = ["repairs", "log_ratio", "worst_place", "novel_place", "novel_column"]
 
@@ -68,10 +69,20 @@ class Evidence:
 
     def findings(self, traces: Traces, weighings: Records, repairs: Records) -> EvidenceFindings:
         scores = weighings["log_ratio"].copy()
+        scores[self._may_still_come(traces, weighings, repairs)] = _NOT_YET
         np.maximum(scores, self._tables.novelty, out=scores, where=weighings["novel_place"] >= 0)
         log_odds = scores - self._tables.threshold
         explain = partial(self._explain, traces, weighings[_TOLD], repairs, log_odds)
         return EvidenceFindings(log_odds, explain, weighings["surprise"].astype(np.float64))
+
+    def _may_still_come(self, traces: Traces, weighings: Records, repairs: Records) -> Ints:
+        """The open cases whose likeliest fault is a missing step that runs in parallel with the next."""
+        pairs, first = self._tables.parallel.astype(np.int64), repairs[:, 0]
+        cases = np.flatnonzero((weighings["repairs"] > 0) & (traces.flags & MISSING_END != 0) & (len(pairs) > 0))
+        cases = cases[first["fault"][cases] == SKIP]
+        events = np.minimum(traces.offsets[cases] + first["start"][cases], traces.offsets[cases + 1] - 1)
+        both = np.sort((first["first"][cases], traces.activities[events]), axis=0)
+        return cases.compress(np.isin(both[0] << 32 | both[1], pairs[:, 0] << 32 | pairs[:, 1]))
 
     def _explain(
         self, traces: Traces, weighings: Records, repairs: Records, log_odds: Floats, case: int

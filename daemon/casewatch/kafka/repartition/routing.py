@@ -3,9 +3,11 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 from confluent_kafka.admin import AdminClient
+from msgspec import structs
 
 from casewatch.errors import CasewatchError
 from casewatch.events.batch import Refusal
@@ -26,6 +28,17 @@ _RECORD_COST = 1_000  # in bytes: what unpacking any record takes
 _MOST_HELD = 24_000_000  # bytes a replica, as stored. Past it, the sources that hold more than their share pause
 
 
+def _without_long_texts(one: Forwarded, longest: int) -> Forwarded | None:
+    """A text past `limits.text_length` is not scored, so it need only stay too long. None if the event has none."""
+    cut = {
+        name: [text[: longest + 1]]
+        for name, (text,) in one.events.attributes.items()
+        if isinstance(text, str) and len(text) > longest + 1
+    }
+    events = replace(one.events, attributes={**one.events.attributes, **cut})
+    return structs.replace(one, events=events) if cut else None
+
+
 class Repartition:
     def __init__(
         self,
@@ -39,7 +52,7 @@ class Repartition:
         self.paused: set[int] = set()  # sources that should not be read for now
         self.watermarks = Watermarks(sources, settings.kafka.max_wait)
         self._admin, self._sources, self._placement = admin, sources, placement
-        self._shards, self._outbox = shards, outbox
+        self._shards, self._outbox, self._longest_text = shards, outbox, settings.limits.text_length
         self._reader = PartitionReader(settings, outbox.topics.repartition, self._lost)
         self._trimmed: dict[int, int] = {}
         self._trimmed_at = time.monotonic()
@@ -52,6 +65,8 @@ class Repartition:
         elif len(batch) > 1:
             for part in np.array_split(np.arange(len(batch)), min(len(sealed) // RECORD_BYTES + 1, len(batch))):
                 self.forward(batch.take(part), shard, stray)
+        elif (shorter := _without_long_texts(batch, self._longest_text)) is not None:
+            self.forward(shorter, shard, stray)
         else:
             refusal = Refusal(0, "message-size", f"it must change partition, and is over {RECORD_BYTES} bytes")
             self._outbox.refuse(self._origins(batch)(0), refusal)
