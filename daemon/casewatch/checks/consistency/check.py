@@ -67,7 +67,7 @@ class ConsistencyCheck(Check[ConsistencyTables]):
         neighbourhoods = learn_neighbourhoods(graph.net, traces, settings)
         if replayer and not _is_structured(replayer, traces):
             return Learned(ConsistencyTables(neighbourhoods, profile))
-        support = replayer and support_of(replayer, traces)
+        support = support_of(replayer, traces) if replayer else None
         return Learned(ConsistencyTables(neighbourhoods, profile, support, count_strays(profile, traces)))
 
     def screen(self, steps: Steps) -> Flags:

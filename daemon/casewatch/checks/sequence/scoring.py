@@ -82,7 +82,7 @@ class Evidence:
         cases = cases[first["fault"][cases] == SKIP]
         events = np.minimum(traces.offsets[cases] + first["start"][cases], traces.offsets[cases + 1] - 1)
         both = np.sort((first["first"][cases], traces.activities[events]), axis=0)
-        return cases.compress(np.isin(both[0] << 32 | both[1], pairs[:, 0] << 32 | pairs[:, 1]))
+        return np.asarray(cases[np.isin(both[0] << 32 | both[1], pairs[:, 0] << 32 | pairs[:, 1])])
 
     def _explain(
         self, traces: Traces, weighings: Records, repairs: Records, log_odds: Floats, case: int
