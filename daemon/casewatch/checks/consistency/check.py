@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from casewatch.arrays import Flags, Floats, Ints
-from casewatch.cases.traces import MISSING_END, Steps, Traces
+from casewatch.arrays import Flags, Floats, Ints, distinct
+from casewatch.cases.traces import Steps, Traces
+from casewatch.checks.confidence import FEWEST_CASES
 from casewatch.checks.consistency.departures import Departures, Support, support_of
 from casewatch.checks.consistency.neighbourhood_learning import learn_neighbourhoods
 from casewatch.checks.consistency.neighbourhoods import Neighbourhoods
@@ -17,16 +18,20 @@ from casewatch.checks.contract import WHOLE_CASE, Check, Context, Deviation, Fin
 from casewatch.checks.declared.overrides import profile_under_rules
 from casewatch.checks.timing.calendar import always_open
 from casewatch.process.concurrency import concurrent_places
-from casewatch.process.replay.replayer import FITS, Replayer
+from casewatch.process.replay.replayer import Replayer
+from casewatch.samples import numbered
 
 # Beside parallel branches nearly every activity is a neighbour, so a wrong step would cost BCD next to nothing.
 _OFF_THE_GRAPH = 0.5
+_UNSTRUCTURED = 1 / 3  # of cases
 
 
-def _is_structured(replayer: Replayer, traces: Traces) -> bool:
-    """Where most finished cases leave the graph, no part of the model is well supported."""
-    exits = replayer.exits(traces)[traces.flags & MISSING_END == 0]
-    return bool(2 * np.count_nonzero(exits == FITS) >= len(exits))
+def _is_structured(traces: Traces) -> bool:
+    """Where cases keep bringing an order of two steps that no other has, no part of the model is well supported."""
+    within = np.flatnonzero(np.diff(traces.owners) == 0)
+    pairs = numbered(traces.activities[within].astype(np.int64) << 32 | traces.activities[within + 1])[1]
+    novel = traces.owners[within[np.bincount(pairs)[pairs] == 1]]
+    return len(distinct(novel)) <= _UNSTRUCTURED * len(traces)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,11 +68,10 @@ class ConsistencyCheck(Check[ConsistencyTables]):
         traces, settings = training.traces, training.settings
         profile, graph = learn_profile(traces, settings, training.fields), training.graph()
         mined = len(traces) and graph.miner != "declared"
-        replayer = Replayer(graph.net, traces.vocabulary) if mined else None
         neighbourhoods = learn_neighbourhoods(graph.net, traces, settings)
-        if replayer and not _is_structured(replayer, traces):
+        if mined and len(traces) > FEWEST_CASES and not _is_structured(traces):
             return Learned(ConsistencyTables(neighbourhoods, profile))
-        support = support_of(replayer, traces) if replayer else None
+        support = support_of(Replayer(graph.net, traces.vocabulary), traces) if mined else None
         return Learned(ConsistencyTables(neighbourhoods, profile, support, count_strays(profile, traces)))
 
     def screen(self, steps: Steps) -> Flags:
