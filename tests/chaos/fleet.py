@@ -43,6 +43,7 @@ class Fleet(ExitStack):
         self.replicas, self.peak_memory = [], 0
         self._arguments, self._name, self._random = (bootstrap, name, ",".join(topics), *options), name, random
         self._partitions, self._released = partitions, []
+        self.size = min(REPLICAS, partitions - 1)  # so that a newcomer always gets a partition
         self._admin = self._new_admin()
 
     def start(self, released=False):
@@ -93,6 +94,8 @@ class Fleet(ExitStack):
         victim.process.send_signal(signal.SIGCONT)
 
     def kill_in_restore(self):
+        if len(self.replicas) >= self._partitions:
+            self.scale_down()
         newcomer = self.start()
         while True:
             log = newcomer.log()
@@ -107,14 +110,14 @@ class Fleet(ExitStack):
         self.end(newcomer, signal.SIGKILL)
 
     def scale_up(self):
-        if len(self.replicas) > REPLICAS:
+        if len(self.replicas) > self.size:
             self.scale_down()
         newcomer = self.start()
         newcomer.wait_for(lambda: newcomer.metric("partitions_owned"), "a share for the new replica")
 
     def scale_down(self):
         assert self.end(self.working(), signal.SIGTERM) == 0
-        if len(self.replicas) < REPLICAS:
+        if len(self.replicas) < self.size:
             self.start()
 
     def working(self):
@@ -168,5 +171,5 @@ class Fleet(ExitStack):
 
     def _replace(self, replica):
         self.end(replica, signal.SIGKILL)
-        if len(self.replicas) < REPLICAS:
+        if len(self.replicas) < self.size:
             self.start()

@@ -16,7 +16,7 @@ from casewatch.simulation.orders import Trouble, order_events
 from casewatch.training.learning import train
 from tests.chaos.answers import Operator
 from tests.chaos.brokers import Brokers
-from tests.chaos.fleet import REPLICAS, Fleet
+from tests.chaos.fleet import Fleet
 from tests.chaos.output import assert_same_output, checked_output, count_uncommitted, has_read_everything, is_complete
 from tests.chaos.stream import Sender, Stream
 from tests.support.broker import Cluster
@@ -71,7 +71,7 @@ class Trial:
         operator = Operator(self.bootstrap, self.name)
         with Fleet(self.bootstrap, self.name, self.topics, self.shards, [*USUAL, *options], random) as fleet:
             brokers = Brokers(self.kafka, fleet, [*self.topics, f"{self.name}.state"], random)
-            for replica in [fleet.start(released) for _ in range(REPLICAS)]:
+            for replica in [fleet.start(released) for _ in range(fleet.size)]:
                 replica.wait_ready()
             sender.start()
             for number, fault in enumerate(faults, 1):
