@@ -5,6 +5,9 @@ import pytest
 
 from tests.support.broker import Broker, fetch_jars, missing_tool
 
+# For the whole run: a Kafka client renews its token in the background, even after its test has ended.
+os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_ACCESS_KEY_ID="TESTKEY", AWS_SECRET_ACCESS_KEY="test-secret")
+
 
 @pytest.fixture(scope="session")
 def java():

@@ -104,9 +104,6 @@ def test_a_refused_client_is_named_and_its_secret_is_not(broker, tokens):
 
 
 def test_iam_signs_in_with_the_credentials_at_hand(broker, name, monkeypatch):
-    credentials = {"ACCESS_KEY_ID": "TESTKEY", "SECRET_ACCESS_KEY": "test-secret", "EC2_METADATA_DISABLED": "true"}
-    for variable, value in credentials.items():
-        monkeypatch.setenv(f"AWS_{variable}", value)
     create_topic(broker.bootstrap, name)
     monkeypatch.setattr("aws_msk_iam_sasl_signer.MSKAuthTokenProvider.DEFAULT_TOKEN_EXPIRY_SECONDS", LIFETIME)
     keys = {"kafka__aws_region": "eu-west-1", "kafka__properties": {"security.protocol": "SASL_PLAINTEXT"}}
