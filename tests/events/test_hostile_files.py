@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import os
 import random
 import subprocess
 import sys
@@ -29,7 +30,9 @@ from casewatch.errors import InputError
 from casewatch.events.files.reading import read_log
 from casewatch.settings import Settings
 if sys.platform == "linux":
-    resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
+    # Above what the libraries have reserved, which varies with the machine's cores.
+    reserved = int(pathlib.Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_DATA, (reserved + 2**30, reserved + 2**30))
 messages = {}
 for path in pathlib.Path(sys.argv[1]).iterdir():
     try:
@@ -136,7 +139,9 @@ def messages(tmp_path_factory):
     for name, (content, _) in FILES.items():
         made = content()
         (directory / name).write_bytes(made.encode() if isinstance(made, str) else made)
-    done = subprocess.run([sys.executable, "-c", READER, directory], capture_output=True, text=True, timeout=200)
+    env = os.environ | {"ARROW_DEFAULT_MEMORY_POOL": "system"}  # its own pool reserves whatever the limit leaves
+    command = [sys.executable, "-c", READER, directory]
+    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=200)
     assert done.returncode == 0 and not done.stderr, done.stderr
     return json.loads(done.stdout)
 

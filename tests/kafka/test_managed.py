@@ -1,5 +1,6 @@
 """What managed clusters do, on a real broker: logins by token, policies on topics, and losing a log's end."""
 
+import gc
 import os
 import signal
 import struct
@@ -63,6 +64,13 @@ def oidc(tokens, **properties):
     usual = {"method": "oidc", "token.endpoint.url": tokens.url, "client.id": CLIENT}
     named = {f"sasl.oauthbearer.{name.replace('_', '.')}": value for name, value in (usual | properties).items()}
     return {"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "OAUTHBEARER", **named}
+
+
+@pytest.fixture(autouse=True)
+def no_client_left():
+    """A refused client goes on asking for tokens, and librdkafka aborts if its own thread is the one to free it."""
+    yield
+    gc.collect()
 
 
 def problems(address, name, **keys):
