@@ -83,6 +83,7 @@ def plan_fields(traces: Traces) -> Fields:
     variables["closed"] = (rates <= limits) & ~numeric
     symbols = np.array([traces.activities, *(column.symbols for column in columns[1:])], np.int64).T
     fleeting = np.array([column.novelty > _FLEETING for column in columns])
+    variables["unrest"][1:][fleeting[1:]] = 1  # a date or a batch number moves on while the process stays the same
     return Fields(
         variables, np.concatenate([column.edges for column in columns]), symbols, fleeting, dict(profile.notes)
     )
