@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from casewatch.cli.options import add_setting_flag, add_settings_options, settings_from
-from casewatch.errors import CasewatchError, InputError
+from casewatch.cli.options import settings_from
+from casewatch.cli.pipeline import add_pipeline_options, open_registry
+from casewatch.errors import CasewatchError
 from casewatch.settings import Settings
 from casewatch.telemetry.logs import printable
 
@@ -40,23 +41,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions["accept"].add_argument("--by", metavar="NAME", help="who accepts (default: your login name)")
     actions["accept"].add_argument("--undo", action="store_true", help="open it again, unless a model has learned it")
     for action in actions.values():
-        add_setting_flag(action, "--bootstrap", "kafka.bootstrap", "HOST:PORT", "the Kafka brokers")
-        add_setting_flag(action, "--name", "name", "NAME", "the pipeline")
-        add_settings_options(action)
+        add_pipeline_options(action)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from casewatch.kafka.clients import connect, partition_count
     from casewatch.kafka.incidents.ledger import find_incident, incidents_of
-    from casewatch.kafka.registry.registry import LiveRegistry
-    from casewatch.kafka.topics import Topics
 
     settings = settings_from(arguments)
-    admin, topic = connect(settings), Topics.of(settings.name).models
-    if partition_count(admin, topic) is None:
-        raise InputError(f"there is no topic {topic}, so no pipeline {settings.name} has run here; check --name")
-    with closing(LiveRegistry(settings, admin)) as registry:
-        registry.catch_up()
+    with open_registry(settings) as (admin, registry):
         if arguments.action == "accept":
             _accept(registry, arguments)
         elif arguments.action == "list":

@@ -2,12 +2,12 @@
 
 import argparse
 import sys
-from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from casewatch.cli.options import add_setting_flag, add_settings_options, settings_from
+from casewatch.cli.options import settings_from
+from casewatch.cli.pipeline import add_pipeline_options, open_registry
 from casewatch.errors import InputError
 from casewatch.telemetry.logs import printable
 
@@ -36,22 +36,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-o", "--output", type=Path, required=True, metavar="FILE", help=".json (ours), .pnml, .bpmn or .svg"
     )
     for action in actions.values():
-        add_setting_flag(action, "--bootstrap", "kafka.bootstrap", "HOST:PORT", "the Kafka brokers")
-        add_setting_flag(action, "--name", "name", "NAME", "the pipeline")
-        add_settings_options(action)
+        add_pipeline_options(action)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from casewatch.kafka.clients import connect, partition_count
-    from casewatch.kafka.registry.registry import LiveRegistry
-    from casewatch.kafka.topics import Topics
-
-    settings = settings_from(arguments)
-    admin, topic = connect(settings), Topics.of(settings.name).models
-    if partition_count(admin, topic) is None:
-        raise InputError(f"there is no topic {topic}, so no pipeline {settings.name} has run here; check --name")
-    with closing(LiveRegistry(settings, admin)) as registry:
-        registry.catch_up()
+    with open_registry(settings_from(arguments)) as (_, registry):
         match arguments.action:
             case "list":
                 _list(registry)
