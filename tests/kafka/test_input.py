@@ -4,6 +4,7 @@ import json
 import re
 import time
 from concurrent.futures import Future
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -133,22 +134,34 @@ def test_check_reads_each_topic_by_its_own_mapping(bootstrap, name):
     assert [subject for subject, message in found if "merged with" in message] == [f"{name}-a", f"{name}-b"]
 
 
-@pytest.mark.parametrize("running", [True, False])
-def test_a_recreated_input_is_read_from_its_start_although_it_is_longer(bootstrap, name, running):
+@pytest.mark.parametrize(
+    ("first_to_notice", "old"), [("watch", 10), ("reader", 10), ("reader", 400), ("next replica", 10)]
+)
+def test_a_recreated_input_is_read_once_from_its_start(bootstrap, name, caplog, monkeypatch, first_to_notice, old):
     def recreate():
         recreate_topic(bootstrap, name)
-        send(bootstrap, name, keyed(EVENTS[10:]))
+        send(bootstrap, name, keyed(EVENTS[old:]))
 
-    send(bootstrap, create_topic(bootstrap, name), keyed(EVENTS[:10]))
-    with Turned(bootstrap, name) as replica:
-        replica.until(lambda: replica.count("events") == 10)
-        if running:
+    monkeypatch.setattr("casewatch.kafka.input.intake._RETRY_SECONDS", 0.1)
+    send(bootstrap, create_topic(bootstrap, name), keyed(EVENTS[:old]))
+    with ExitStack() as stack:
+        replica = stack.enter_context(Turned(bootstrap, name))
+        replica.until(lambda: replica.count("events") == old)
+        if first_to_notice == "next replica":
+            stack.close()
             recreate()
-            replica.until(lambda: last_traces(replica.cases.records()) == traces_in(EVENTS))
-    if not running:
-        recreate()
-        with Turned(bootstrap, name) as replica:
-            replica.until(lambda: last_traces(replica.cases.records()) == traces_in(EVENTS))
+            replica = stack.enter_context(Turned(bootstrap, name))
+        elif first_to_notice == "reader":
+            with monkeypatch.context() as blind:
+                blind.setattr(replica.watch, "_look", lambda: None)
+                recreate()
+                replica.until(lambda: "no longer the topic" in caplog.text or replica.count("events") > old)
+        else:
+            recreate()
+            wait_until(lambda: replica.watch.view.ends == {(name, 0): len(EVENTS) - old}, "the watch")
+        replica.until(lambda: len(replica.cases.records()) >= 60)
+        assert last_traces(replica.cases.records()) == traces_in(EVENTS)
+    assert replica.count("events") == len(EVENTS) - old * (first_to_notice == "next replica")
     assert replica.count("input_rewinds") == 1
 
 

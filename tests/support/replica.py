@@ -31,6 +31,10 @@ class Turned(ExitStack):
             self.enter_context(resources.pop_all())
         return self
 
+    @property
+    def watch(self):
+        return self._replica._intake.sources.watch
+
     def count(self, *key):
         return self.metrics.counts[key]
 

@@ -28,6 +28,11 @@ def describe(admin: AdminClient, topics: Collection[str]) -> dict[str, Descripti
         raise Interrupted(f"cannot look up {', '.join(topics)}: {in_words(error)}") from None
     if cluster.controller_id not in cluster.brokers:  # only a controller is asked for ids, and the demo's has none
         return {topic: Description("", count) for topic in topics if (count := partition_count(admin, topic))}
+    return describe_with_ids(admin, topics)
+
+
+def describe_with_ids(admin: AdminClient, topics: Collection[str]) -> dict[str, Description]:
+    """In one request, for a cluster that is known to give ids."""
     found = {}
     for topic, answer in admin.describe_topics(TopicCollection(list(topics)), request_timeout=5).items():
         try:

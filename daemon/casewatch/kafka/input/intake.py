@@ -13,6 +13,7 @@ from casewatch.events.batch import EventBatch
 from casewatch.events.rows import take
 from casewatch.events.wire.decoding import Decoded, Decoder, RegistryUnavailable
 from casewatch.events.wire.payloads import PIECE
+from casewatch.kafka.clients import Interrupted
 from casewatch.kafka.input.inbox import Inbox, Run
 from casewatch.kafka.input.sources import Sources
 from casewatch.kafka.outbox import Origin, Outbox
@@ -30,7 +31,7 @@ _BATCH, _BATCH_BYTES = 16_000, 16_000_000
 _BACKLOG_SECONDS, _BACKLOG_BYTES = 0.25, 48_000_000  # of work in one transaction, when there is no end of it
 _SHORTEST_WAIT = 0.005
 _TIMER_GRAIN = 0.002  # the client rounds a timeout to milliseconds
-_REGISTRY_PAUSE = 2.0
+_RETRY_SECONDS = 2.0
 _STAYS = -1
 
 
@@ -112,13 +113,14 @@ class Intake:
         return {topic: Inbox(topic, runs) for topic, runs in gathered.items()}
 
     def _take(self, inboxes: dict[str, Inbox], see: Callable[[EventBatch], None]) -> bool:
-        """All of them or, if a schema cannot be had, none."""
+        """All of them or, if a schema cannot be had or a topic may be another, none."""
         began = time.monotonic()
         try:
+            self.sources.confirm({source for inbox in inboxes.values() for source, _, _ in inbox.stretches()})
             batches = [inbox.decoded(self._decoder(topic)) for topic, inbox in inboxes.items()]
-        except RegistryUnavailable as error:
-            log.warning("%s; trying again in %g s", error, _REGISTRY_PAUSE)
-            self.pause(_REGISTRY_PAUSE)
+        except (Interrupted, RegistryUnavailable) as error:
+            log.warning("%s; trying again in %g s", error, _RETRY_SECONDS)
+            self.pause(_RETRY_SECONDS)
             self.follow()  # which forgets how far the reader had come
             return False
         for inbox, decoded in zip(inboxes.values(), batches, strict=True):

@@ -7,8 +7,9 @@ from collections.abc import Collection, Mapping
 from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 from confluent_kafka.admin import AdminClient
 
+from casewatch.kafka.clients import Interrupted
 from casewatch.kafka.input.watch import TopicWatch, View
-from casewatch.kafka.offsets import describe
+from casewatch.kafka.offsets import describe, describe_with_ids
 from casewatch.kafka.outbox import Outbox
 from casewatch.kafka.reader import SOURCES_A_TOPIC, PartitionReader
 from casewatch.kafka.registry.layout import input_number, numbered_inputs
@@ -87,6 +88,17 @@ class Sources:
             epochs |= shard.progress.leader_epochs
         self.reader.follow(starts, epochs)
 
+    def confirm(self, sources: Collection[int]) -> None:
+        """Raises unless what was just fetched from them is of the topics that their offsets belong to.
+
+        librdkafka carries an offset over to a new topic of the same name, and a record does not say which it is from.
+        """
+        known = {(self.reader.locate(source).topic, id_) for source in sources if (id_ := self._topic_id(source))}
+        found = describe_with_ids(self._admin, {topic for topic, _ in known}) if known else {}
+        for topic, topic_id in known:
+            if topic in found and found[topic].id not in (topic_id, ""):
+                raise Interrupted(f"{topic} is no longer the topic that was being read")
+
     def advance(self) -> None:
         """All that has been read is now in the shards or the outbox."""
         for source, position in self.reader.positions.items():
@@ -123,13 +135,16 @@ class Sources:
         self.watch.close()
         self.reader.close()
 
+    def _topic_id(self, source: int) -> str | None:
+        return self._shards[self.shard_of(source)].progress.topic_ids.get(source)
+
     def _gap(self, source: int, wanted: int, found: int) -> int:
-        (topic, partition), shard = self.place(source), self._shards[self.shard_of(source)]
-        known, now = shard.progress.topic_ids.get(source), describe(self._admin, [topic]).get(topic)
-        # Without ids, reading twice is safer than skipping a new topic's start.
-        if now and (now.id not in (known, "") if known else found < wanted):
-            self.all[source] = now.id
-            self._start_again(source, now.id)
+        topic, partition = self.place(source)
+        known, now = self._topic_id(source), describe(self._admin, [topic]).get(topic)
+        if now and known and now.id not in (known, ""):
+            return OFFSET_BEGINNING  # `confirm` lets nothing pass until `follow` has seen the new topic
+        if now and not known and found < wanted:  # without ids, reading twice is safer than skipping a new start
+            self._start_again(source, "")
             return OFFSET_BEGINNING
         where = f"partition {partition} of {topic}"
         if found > wanted:
