@@ -79,9 +79,13 @@ def test_it_explains_alerts_and_its_counts_and_address_follow_what_is_shown(page
     expect(case.locator(".chip")).to_have_text(["3 d", "1 min to 2 h"])
     rows.first.click()
     expect(page.locator("#paused")).to_be_visible()
+    place = rows.first.bounding_box()
+    pipeline.metrics.counts["dead_letters", "not-json"] = 1
     publish(bootstrap, name, [cleared(stall)])
+    expect(page.get_by_role("alert").get_by_text("1 message refused")).to_be_in_viewport()
     expect(case.locator(".relief")).to_have_text("The case is moving again")
     expect(rows).to_have_count(1)
+    assert rows.first.bounding_box() == place
     page.mouse.move(0, 0)
     expect(rows).to_have_count(0)
     publish(bootstrap, name, [drift_alert(MARKUP)])

@@ -135,6 +135,7 @@ function drawPane(key) {
 
 function draw() {
   if (!view) return;
+  drawPause();
   const { filters } = place,
     narrowed = Object.values(filters).some(Boolean),
     whole = !live && !filters.search.trim(); // a report has counts also of the cases that it has no room for
@@ -187,7 +188,6 @@ function draw() {
     filters.activity,
   );
   byId("reset").hidden = !narrowed;
-  byId("paused").hidden = !pointing;
   const all = whole ? talliesOf(filters).reduce((sum, [, , count]) => sum + count, 0) : 0;
   show(
     "count",
@@ -233,8 +233,14 @@ async function poll() {
 function point(over) {
   pointing = live && over && entries.length > 0;
   if (!pointing) entries = latest;
+  over ? drawPause() : draw();
+}
+
+// A new banner or incident shows at once, but pushes the overview aside and not the list.
+function drawPause() {
+  const above = byId("top");
   byId("paused").hidden = !pointing;
-  if (!over) draw();
+  above.style.height = pointing ? `${above.getBoundingClientRect().height}px` : "";
 }
 
 show("subject", live ? "pipeline" : "report on");
