@@ -32,7 +32,8 @@ class Pipeline:
         self.name, self.events, self._bootstrap, self._start = name, 0, bootstrap, {}
         self.topic = create_topic(bootstrap, f"{name}-events", replicas)
         options = sets(web__enabled="false", model__warmup_cases=300, kafka__silence_alert_after=0, kafka__ticks=False)
-        options += ["--config", "tests/deploy/one_rule.toml"]
+        # Weeks of claims arrive at once, so time would accept an incident before Prometheus had seen it open.
+        options += ["--config", "tests/deploy/one_rule.toml", *sets(incidents__accept_after=0)]
         self.daemons = [stack.enter_context(Daemon(bootstrap, name, self.topic, *options)) for _ in range(replicas)]
         self.verdicts, self.alerts = (
             stack.enter_context(Follower(bootstrap, f"{name}.{s}")) for s in ("cases", "alerts")
