@@ -1,3 +1,4 @@
+import logging
 import os
 import uuid
 
@@ -7,6 +8,13 @@ from tests.support.broker import Broker, fetch_jars, missing_tool
 
 # For the whole run: a Kafka client renews its token in the background, even after its test has ended.
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_ACCESS_KEY_ID="TESTKEY", AWS_SECRET_ACCESS_KEY="test-secret")
+
+
+@pytest.fixture(autouse=True)
+def own_log_handlers(monkeypatch, caplog):
+    """A command that runs in this process points the log at a standard error that is closed after its test."""
+    monkeypatch.setattr(logging.getLogger("casewatch"), "handlers", [])
+    caplog.set_level(logging.INFO, "casewatch")
 
 
 @pytest.fixture(scope="session")
