@@ -3,15 +3,20 @@ those shapes come from a made-up process, without event ids.
 """
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
 from casewatch.events.batch import EventBatch
-from casewatch.events.rows import in_time_order
+from casewatch.events.files.reading import read_log
+from casewatch.events.rows import concatenate, in_time_order
+from casewatch.settings import Settings
 from casewatch.simulation.injection import inject
 from casewatch.simulation.simulator import START, simulate
+from tests.support.data import DATA
 
 GAP_SECONDS = 600
+_WEEK = 7 * 86_400 * 10**6
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,49 @@ class Shape:
         return replace(self, open_cases=min(self.open_cases, 200)).events(max(40_000, 150 * self.steps), seed=1)
 
 
+@dataclass(frozen=True)
+class RepeatedLog:
+    """A log again and again with new case ids. Each copy begins whole weeks later, once the one before has ended."""
+
+    name: str
+    path: str
+    partitions: int = 1
+
+    def events(self, count, seed):
+        log = self.training()
+        period = (int(np.ptp(log.times)) // _WEEK + 1) * _WEEK
+        copies = [
+            replace(
+                log,
+                case_ids=[f"{case_id}-{copy}" for case_id in log.case_ids],
+                times=log.times + copy * period,
+                event_ids=log.event_ids and [event_id and f"{event_id}-{copy}" for event_id in log.event_ids],
+            )
+            for copy in range(-(-count // len(log)))
+        ]
+        return concatenate(copies).slice(0, count)
+
+    def training(self):
+        return _log_in(self.path)
+
+
+@lru_cache(1)
+def _log_in(path):
+    return in_time_order(read_log(DATA / path, Settings()).events)
+
+
+REAL_LOGS = [
+    RepeatedLog("Sepsis", "logs/Sepsis.xes.gz"),
+    RepeatedLog("Helpdesk", "logs/Helpdesk.xes.gz"),
+    RepeatedLog("BPIC13 closed", "logs/BPIC13_closed_problems.xes.gz"),
+    RepeatedLog("Prepaid", "logs/BPIC20_PrepaidTravelCost.xes.gz"),
+    RepeatedLog("Receipt", "logs/Receipt.xes.gz"),
+    RepeatedLog("BPIC12", "logs/BPIC12.xes.gz"),
+    RepeatedLog("BPIC15_1", "logs/BPIC15_1.xes.gz"),
+    RepeatedLog("Road fines", "logs/Road_Traffic_Fine_Management_Process.xes.gz"),
+    RepeatedLog("HDFS", "failures/hdfs.csv.gz"),
+]
+PARALLEL = RepeatedLog("scenario2-10", "labelled/scenario2-10.csv.gz")
 CLAIMS = Shape("Insurance claims")
 SHAPES = [
     CLAIMS,

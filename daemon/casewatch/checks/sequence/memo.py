@@ -1,13 +1,16 @@
-"""Remembers the probabilities of steps. Cases keep taking the same few paths, and so do the repairs that are tried."""
+"""Remembers the probabilities of steps and the weighings of cases, each under a hash of all that it depends on.
+
+Cases keep taking the same few paths, and so do the repairs that are tried.
+"""
 
 import numpy as np
 
 from casewatch.arrays import Ints, Records
+from casewatch.checks.sequence.matrix import PAD
 from casewatch.checks.sequence.mixture import pair_of, probability, scattered, seen_through, surroundings
 from casewatch.checks.sequence.tables import record
-from casewatch.checks.sequence.workspace import (
-    Mixture,
-)
+from casewatch.checks.sequence.workspace import Mixture
+from casewatch.events.hashing import mix
 from casewatch.kernels import small, wide
 
 _PLACES = 4096
@@ -18,6 +21,17 @@ def new_memo(variables: Records, models: Records) -> Records:
     memo = np.zeros(1, _MEMO)
     memo["seed"], memo["uses"] = 1, np.bitwise_or.reduce(models["uses"][: variables["model_stop"][:1].sum()])
     return memo
+
+
+@small
+def case_key(matrix: Ints, stop: int, width: int, flags: int) -> int:
+    key = mix(stop << 9 | flags)
+    for row in range(PAD, stop):
+        symbols = 0  # so that a row's multiplications need not wait for the rows before
+        for column in range(width):
+            symbols += mix(matrix[row, column] << 16 | column)
+        key = mix(key + symbols)
+    return key
 
 
 @small

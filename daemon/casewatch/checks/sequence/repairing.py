@@ -3,11 +3,11 @@
 import numpy as np
 
 from casewatch.arrays import Floats, Ints, Records
-from casewatch.cases.traces import ENDED, MISSING_END
+from casewatch.cases.traces import ENDED, MISSING_END, MISSING_START
 from casewatch.checks.sequence.counting import tally
 from casewatch.checks.sequence.edits import HUGE, step_or_cut
 from casewatch.checks.sequence.matrix import PAD, PLACE, UNKNOWN, load, mark_done
-from casewatch.checks.sequence.memo import forget
+from casewatch.checks.sequence.memo import case_key, forget
 from casewatch.checks.sequence.mixture import quick_probability
 from casewatch.checks.sequence.search import search
 from casewatch.checks.sequence.tables import FAULTS, INSERT, MOVE, REPLACE, REWORK, SKIP, SWAP, VALUE
@@ -17,9 +17,10 @@ from casewatch.checks.sequence.workspace import (
     Mixture,
     Row,
     Scratch,
+    Weighed,
     Workspace,
 )
-from casewatch.kernels import lean_kernel, part
+from casewatch.kernels import lean_kernel, part, small
 
 ROUNDS = 4  # the most repairs a case
 HOT_ROWS = 3  # the most surprises that one round searches around
@@ -95,6 +96,13 @@ def _apply(variables: Records, workspace: Workspace, repair: Row) -> None:
     mark_done(variables, matrix, state[0].stop)
 
 
+@small
+def _copy(results: Records, repairs: Records, case: int, to_results: Records, to_repairs: Records, to: int) -> None:
+    to_results[to] = results[case]
+    for turn in range(results[case].repairs):
+        to_repairs[to, turn] = repairs[case, turn]
+
+
 @lean_kernel
 def weigh(
     mixture: Mixture,
@@ -105,6 +113,7 @@ def weigh(
     eager: bool,
     workspace: Workspace,
     scratch: Scratch,
+    weighed: Weighed,
     results: Records,
     repairs: Records,
 ) -> None:
@@ -120,6 +129,11 @@ def weigh(
     for at in range(len(chosen)):
         case, out = chosen[at], results[at]
         stop = state[0].stop = load(variables, edges, cases, case, matrix)
+        key = case_key(matrix, stop, width, 2 * (flags[case] & (MISSING_START | MISSING_END | ENDED)) + eager)
+        place = key & (len(weighed.keys) - 1)
+        if weighed.keys[place] == key and not len(own):
+            _copy(weighed.results, weighed.repairs, place, results, repairs, at)
+            continue
         if len(own):
             tally(mixture, matrix, stop, -own[case, 0], -own[case, 1])
             forget(workspace.memo)
@@ -170,3 +184,6 @@ def weigh(
             load(variables, edges, cases, case, matrix)
             tally(mixture, matrix, stop, own[case, 0], own[case, 1])
             forget(workspace.memo)
+        else:
+            weighed.keys[place] = key
+            _copy(results, repairs, at, weighed.results, weighed.repairs, place)

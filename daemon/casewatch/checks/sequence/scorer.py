@@ -1,5 +1,7 @@
 """The tables in the form that the compiled search reads, with its working memory."""
 
+from threading import Lock
+
 import numpy as np
 
 from casewatch.arrays import Floats, Ints, Records
@@ -19,10 +21,12 @@ from casewatch.checks.sequence.workspace import (
     FaultModel,
     Mixture,
     Scratch,
+    Weighed,
     Workspace,
 )
 
 _NOT_COUNTED = np.zeros((0, 2))
+_REMEMBERED = 1 << 16  # cases, of 330 bytes
 
 
 def arrays_of(traces: Traces) -> CaseArrays:
@@ -30,6 +34,8 @@ def arrays_of(traces: Traces) -> CaseArrays:
 
 
 class Scorer:
+    """All partitions share a model's scorer, and so what it remembers. Hold the lock to use the memo."""
+
     def __init__(self, tables: EvidenceTables, table: Records) -> None:
         priors = tables.priors
         self.mixture = Mixture(
@@ -43,17 +49,23 @@ class Scorer:
         parallel[*rows[tables.parallel].T] = True
         shares = priors.faults, float(priors.cut), float(priors.length)
         self._faults = FaultModel(tables.edges, tables.successors, rows, parallel | parallel.T, *shares)
+        self._weighed = Weighed(
+            np.zeros(_REMEMBERED, np.int64), np.zeros(_REMEMBERED, WEIGHING), np.zeros((_REMEMBERED, ROUNDS), REPAIR)
+        )
+        self.lock = Lock()
         self._allocate(64)
 
     def weigh(
         self, cases: CaseArrays, chosen: Ints, own: Floats = _NOT_COUNTED, eager: bool = False
     ) -> tuple[Records, Records]:
         """A WEIGHING and ROUNDS of REPAIR for each chosen case."""
-        offsets = cases.offsets
-        if (longest := int((offsets[chosen + 1] - offsets[chosen]).max(initial=0))) > self._capacity:
-            self._allocate(2 * longest)
+        longest = int((cases.offsets[chosen + 1] - cases.offsets[chosen]).max(initial=0))
         results, repairs = np.zeros(len(chosen), WEIGHING), np.empty((len(chosen), ROUNDS), REPAIR)
-        weigh(self.mixture, self._faults, cases, chosen, own, eager, self._workspace, self._scratch, results, repairs)
+        with self.lock:
+            if longest > self._capacity:
+                self._allocate(2 * longest)
+            memory = self._workspace, self._scratch, self._weighed
+            weigh(self.mixture, self._faults, cases, chosen, own, eager, *memory, results, repairs)
         return results, repairs
 
     def _allocate(self, events: int) -> None:

@@ -39,8 +39,7 @@ class EvidenceFindings:
 class Evidence:
     def __init__(self, tables: EvidenceTables) -> None:
         self._tables = tables
-        table, self._book = _unpacked(tables)
-        self._scorer = Scorer(tables, table)
+        self._scorer, self._book = _unpacked(tables)
         self._fields = int(tables.variables["field"].max(initial=-1)) + 1
         self._said: dict[object, Deviation] = {}
         self._done: Ints = np.zeros((0, 2), np.int64)
@@ -52,9 +51,8 @@ class Evidence:
             self._require_fields(steps.numbers)
             self._done = grown(self._done, int(steps.slots.max()) + 1)
             arrays = StepArrays(*(np.ascontiguousarray(getattr(steps, name)) for name in StepArrays._fields))
-            screen(
-                self._scorer.mixture, self._scorer.memo, self._tables.edges, arrays, self._done, self._matrix, suspect
-            )
+            with (scorer := self._scorer).lock:
+                screen(scorer.mixture, scorer.memo, self._tables.edges, arrays, self._done, self._matrix, suspect)
         return suspect
 
     def examine(self, traces: Traces) -> EvidenceFindings:
@@ -123,8 +121,8 @@ class Evidence:
 
 
 @lru_cache(maxsize=2)  # all partitions share a model
-def _unpacked(tables: EvidenceTables) -> tuple[Records, Phrasebook]:
-    return hash_table(tables.entries), Phrasebook(tables)
+def _unpacked(tables: EvidenceTables) -> tuple[Scorer, Phrasebook]:
+    return Scorer(tables, hash_table(tables.entries)), Phrasebook(tables)
 
 
 def _covers(repair: tuple[Any, ...], place: int, column: int) -> bool:

@@ -48,4 +48,6 @@ def screen(
                 else step_probability(mixture, memo, matrix, PAD)
             )
             surprising |= found < variable.gate
+            if surprising:
+                break
         suspect[step] = surprising

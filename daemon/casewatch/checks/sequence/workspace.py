@@ -14,7 +14,8 @@ Single = Any  # np.float32, which a kernel must not widen
 # `due` is the step that the repaired case has at `start`.
 REPAIR = record(
     [("mass", "f8"), ("best", "f8")]
-    + [(name, "i8") for name in ("fault", "start", "middle", "stop", "first", "second", "third", "due")]
+    + [(name, "i4") for name in ("fault", "start", "middle", "stop")]
+    + [(name, "i8") for name in ("first", "second", "third", "due")]
 )
 STATE = record([("stop", "i8"), ("cut", "f8"), ("places", "f8"), ("floor", "f8"), ("slack", "f8")])
 WEIGHING = record(
@@ -77,6 +78,14 @@ class Workspace(NamedTuple):
     plan: Ints
     state: Records  # one STATE
     memo: Records
+
+
+class Weighed(NamedTuple):
+    """Cases that need no weighing when they come again."""
+
+    keys: Ints
+    results: Records
+    repairs: Records
 
 
 class Scratch(NamedTuple):
