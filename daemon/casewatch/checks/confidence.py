@@ -5,6 +5,8 @@ that has many slightly commoner exceptions also has many rare ones, and they are
 reduced by the variety of the exceptions just below it. In a strict process with faults there are none: a gap.
 """
 
+import math
+from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +43,7 @@ class Breaches(NamedTuple):
         return found
 
     def of_case(self, case: int) -> "Breaches":
-        own = slice(*self.cases.searchsorted([case, case + 1]))
+        own = slice(bisect_left(self.cases.data, case), bisect_left(self.cases.data, case + 1))
         return Breaches(self.cases[own], self.rules[own], self.events[own])
 
     def of_rules(self, kept: Bools) -> "Breaches":
@@ -85,7 +87,7 @@ def weigh(outcome: Outcome, families: Ints, cases: int) -> Weights:
 
 def deviation_score(score: float) -> float:
     """In [0, 1], and a half at the threshold."""
-    return round(float(1 / (1 + np.exp(THRESHOLD - score))), 4)
+    return round(1 / (1 + math.exp(THRESHOLD - score)), 4)
 
 
 def held(applied: int, broken: int) -> str:

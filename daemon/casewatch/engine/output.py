@@ -6,6 +6,7 @@ from functools import cached_property
 from casewatch.cases.traces import Traces
 from casewatch.events.batch import Refusal
 from casewatch.incidents.reports import Report
+from casewatch.verdicts.episodes import Suppressed
 from casewatch.verdicts.records import Alert, Verdict
 from casewatch.verdicts.verdicts import Verdicts
 
@@ -14,7 +15,7 @@ from casewatch.verdicts.verdicts import Verdicts
 class Output:
     closings: list[Verdicts] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
-    suppressed: list[Alert] = field(default_factory=list)  # to count, not to publish
+    suppressed: list[Suppressed] = field(default_factory=list)  # to count, not to publish
     refusals: list[Refusal] = field(default_factory=list)
     duplicates: int = 0
     late_events: int = 0  # put in their place after later ones had been scored

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from itertools import repeat
 
 import numpy as np
-from msgspec import structs
 
 from casewatch.arrays import Bools, Ints, Records, among
 from casewatch.cases import state
@@ -19,7 +18,7 @@ from casewatch.engine.output import Output
 from casewatch.engine.screening import Screening, screen
 from casewatch.incidents.membership import flagged
 from casewatch.settings import Settings
-from casewatch.verdicts.assessment import attributes_at
+from casewatch.verdicts.assessment import credited
 from casewatch.verdicts.completion import complete
 from casewatch.verdicts.episodes import DEVIATING, DUE, Episodes, Occasion
 from casewatch.verdicts.judge import Given, Judge, Judgement
@@ -66,7 +65,9 @@ class Watch:
         watched = set(transitions["slot"][closed.at[closed.judgement.anomalous]].tolist()) if closed else set()
         turns: list[tuple[int, int, _Judged | None]] = []
         if still_open := self._examine_open(self._judge, transitions, screening, watched):
-            turns += zip(still_open.at.tolist(), range(len(still_open.at)), repeat(still_open))
+            cases = self._may_alert(still_open, transitions, screening, watched)
+            still_open.verdicts.keep(cases)
+            turns += zip(still_open.at[cases].tolist(), cases.tolist(), repeat(still_open))
         if closed:
             cases = np.flatnonzero(self._concerned(transitions["slot"][closed.at], watched))
             closed.verdicts.keep(cases)
@@ -125,16 +126,16 @@ class Watch:
     def _examine_open(
         self, judge: Judge, transitions: Records, screening: Screening, watched: set[int]
     ) -> _Judged | None:
-        """Adds the slots of the cases that it returns to `watched`."""
         suspect, running, unscreened = screening.suspect.copy(), screening.running, screening.unscreened
         suspect[self._needless(transitions, screening)] = False
         departing = unscreened & self._drawn  # a check says so once for each fault
         suspect |= departing
-        watched.update(transitions["slot"][suspect].tolist())
         # A case that moves again may have an alert to take back.
         resumed = np.flatnonzero(screening.resumed)
         certain = screening.certain.copy()
-        certain[resumed[self._concerned(transitions["slot"][resumed], watched)]] = True
+        certain[
+            resumed[self._concerned(transitions["slot"][resumed], watched.union(transitions["slot"][suspect].tolist()))]
+        ] = True
 
         long = np.flatnonzero(suspect & ~unscreened & (transitions["length"] > _LOOK_BACK))
         if len(long):
@@ -149,9 +150,14 @@ class Watch:
         chosen = transitions.take(at)
         traces = self._open_traces(judge, chosen)
         judgement = judge.open(traces, *screening.consistency(judge, at, traces), suspect[at], self._given(at, traces))
-        verdicts = Verdicts(traces, chosen["revision"], None, judgement)
-        verdicts.keep(np.arange(len(at)))
-        return _Judged(at, traces, verdicts, judgement)
+        return _Judged(at, traces, Verdicts(traces, chosen["revision"], None, judgement), judgement)
+
+    def _may_alert(self, still_open: _Judged, transitions: Records, screening: Screening, watched: set[int]) -> Ints:
+        """Those of the cases that may raise an alert, whose slots it adds to `watched`, or take one back."""
+        slots, kinds = transitions["slot"][still_open.at], transitions["kind"][still_open.at]
+        raising = still_open.judgement.anomalous | (kinds == state.STALL) | (kinds == state.RULING)
+        watched.update(slots[raising].tolist())
+        return np.flatnonzero(raising | (screening.turning[still_open.at] & self._concerned(slots, watched)))
 
     def _needless(self, transitions: Records, screening: Screening) -> Ints:
         """Further steps of a case that has raised its early alert, when nothing in hand could change that."""
@@ -178,10 +184,7 @@ class Watch:
     def _after_ruling(self, controls: Controls, judged: _Judged, case: int, slot: int, silence: int) -> None:
         ruling, verdict = controls.ruling(judged.at.item(case)), judged.verdicts[case]
         if ruling.deviations:
-            own = [
-                structs.replace(each, check="declared", attributes=attributes_at(judged.traces, case, each.position))
-                for each in ruling.deviations
-            ]
+            own = [credited(each, "declared", judged.traces, case) for each in ruling.deviations]
             is_first = verdict.anomalous and not ruling.warning and self._episodes.may_deviate(slot)
             rest = judged.judgement.explain(case) if is_first else []
             verdict.deviations = own + [each for each in rest if each.rule != ruling.rule]

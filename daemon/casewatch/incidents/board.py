@@ -1,6 +1,7 @@
 """What the leader tells every partition: the incidents, and what is usual. These are stored formats."""
 
 import math
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -24,7 +25,12 @@ class Place(NamedTuple):
     @property
     def tag(self) -> str:
         """Its incidents are TAG-1, TAG-2 and so on, so a partition can name one before the leader has answered."""
-        return xxhash.xxh32_hexdigest(ascii(tuple(self)).encode())
+        return _tag_of(self)
+
+
+@lru_cache(4096)
+def _tag_of(place: Place) -> str:
+    return xxhash.xxh32_hexdigest(ascii(tuple(place)).encode())
 
 
 class Symptom(msgspec.Struct, frozen=True):

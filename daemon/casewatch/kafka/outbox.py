@@ -72,8 +72,8 @@ class Outbox:
                 self._verdicts.append((Texts.of([verdict.case_id for verdict in piece]), encode_lines(piece)))
         for alert in output.alerts:
             self.alert(alert)
-        for alert in output.suppressed:
-            self.counts["alerts_suppressed", short_type(alert.type)] += 1
+        for kind, _ in output.suppressed:
+            self.counts["alerts_suppressed", short_type(kind)] += 1
         self.counts["duplicate_events",] += output.duplicates
         self.counts["late_events",] += output.late_events
 

@@ -1,7 +1,9 @@
 """What all the checks together find in some cases."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,14 +11,14 @@ from msgspec import structs
 
 from casewatch.arrays import Bools, Floats
 from casewatch.cases.traces import Traces
-from casewatch.cases.vocabulary import Label
+from casewatch.cases.vocabulary import MISSING, Label
 from casewatch.checks.calibration import Calibration
 from casewatch.checks.contract import Check, Deviation, Findings
 
 _ATTRIBUTE_CHARACTERS = 4_000  # of a deviation, so that an alert with ten of them fits a Kafka record
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Assessment:
     """The strongest check decides."""
 
@@ -46,9 +48,13 @@ class Assessment:
             self, by_name=self.by_name | {name: findings}, margins=self.margins | {name: margins}, log_odds=log_odds
         )
 
+    @cached_property
+    def _by_case(self) -> Floats:
+        return np.array(list(self.margins.values())).T
+
     @property
     def margin(self) -> Floats:
-        return np.asarray(np.max(list(self.margins.values()), axis=0))
+        return np.asarray(self._by_case.max(axis=1))
 
     @property
     def breaches(self) -> Bools:
@@ -62,12 +68,12 @@ class Assessment:
 
         Checks see one fault from several sides, so the first to speak of a field, or of the steps, has it to itself.
         """
-        margins = {name: own.item(case) for name, own in self.margins.items()}
-        speakers = [name for name, margin in margins.items() if margin > above]
+        margins = dict(zip(self.margins, self._by_case[case].tolist(), strict=True))
         deviations: list[Deviation] = []
         told: set[object] = set()
-        for name in speakers:
-            deviations += self._news(name, case, told)
+        for name, margin in margins.items():
+            if margin > above:
+                deviations += self._news(name, case, told)
         for name in () if deviations else sorted(margins, key=lambda name: -margins[name]):
             if deviations := self._news(name, case, told):
                 break
@@ -77,25 +83,33 @@ class Assessment:
         findings = self.by_name[name]
         if findings.of_steps and None in told:
             return []
-        news = [
-            structs.replace(found, check=name, attributes=attributes_at(self.traces, case, found.position))
-            for found in findings.explain(case)
-            if name in self.binding or told.isdisjoint((found.field, (found.kind, found.position, found.field)))
-        ]
-        # A rule speaks only of its own event.
-        told.update(found.field if found.rule is None else (found.kind, found.position, found.field) for found in news)
-        return news
+        news = findings.explain(case)
+        if told and name not in self.binding:
+            news = [each for each in news if told.isdisjoint((each.field, (each.kind, each.position, each.field)))]
+        for each in news:  # a rule speaks only of its own event
+            told.add(each.field if each.rule is None else (each.kind, each.position, each.field))
+        return [credited(each, name, self.traces, case) for each in news]
+
+
+def credited(found: Deviation, check: str, traces: Traces, case: int) -> Deviation:
+    """A copy that names its check, has its event's attributes, and shares nothing with other cases' deviations."""
+    attributes = attributes_at(traces, case, found.position)
+    return structs.replace(found, check=check, expected=found.expected[:], attributes=attributes)
 
 
 def attributes_at(traces: Traces, case: int, position: int) -> dict[str, Label]:
     """Of that event, or of the last one. Text in a field with too many values to track is not kept."""
     event = min(traces.offsets.item(case) + position, traces.offsets.item(case + 1) - 1)
-    vocabulary, attributes, room = traces.vocabulary, {}, _ATTRIBUTE_CHARACTERS
-    cells = zip(traces.values[event].tolist(), traces.numbers[event].tolist(), strict=True)
-    for column, (code, number) in enumerate(cells):
-        if code >= 0 or number == number:
-            name = vocabulary.fields[column]
-            value = vocabulary.values[column][code] if code >= 0 else float(f"{number:.7g}")
-            if (size := len(name) + len(str(value))) <= room:
-                attributes[name], room = value, room - size
-    return dict(sorted(attributes.items()))
+    vocabulary, attributes, room = traces.vocabulary, [], _ATTRIBUTE_CHARACTERS
+    for column, code in enumerate(traces.values[event].tolist()):
+        if code >= 0:
+            value = vocabulary.values[column][code]
+        elif code == MISSING or math.isnan(number := traces.numbers.item(event, column)):
+            continue
+        else:
+            value = float(f"{number:.7g}")
+        name = vocabulary.fields[column]
+        if (size := len(name) + len(str(value))) <= room:
+            attributes.append((name, value))
+            room -= size
+    return dict(sorted(attributes))

@@ -18,13 +18,14 @@ def moment(microseconds: int) -> datetime:
 
 
 def _written(microseconds: int) -> str:
-    hours, milliseconds = divmod(min(max(microseconds, _EARLIEST), _LATEST) // 1000, 3_600_000)
-    return _hour(hours) % (milliseconds // 60_000, milliseconds // 1000 % 60, milliseconds % 1000)
+    days, milliseconds = divmod(min(max(microseconds, _EARLIEST), _LATEST) // 1000, 86_400_000)
+    minutes, milliseconds = divmod(milliseconds, 60_000)
+    return _day(days) % (minutes // 60, minutes % 60, milliseconds // 1000, milliseconds % 1000)
 
 
 @lru_cache(1024)
-def _hour(hours: int) -> str:
-    return moment(hours * 3_600_000_000).isoformat()[:14] + "%02d:%02d.%03dZ"
+def _day(days: int) -> str:
+    return (_EPOCH + timedelta(days)).isoformat()[:11] + "%02d:%02d:%02d.%03dZ"
 
 
 def envelope(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -45,12 +46,19 @@ class Occasion:
     unaccepted: list[Deviation]
 
 
+class Suppressed(NamedTuple):
+    """An alert that was not raised, and so is not made."""
+
+    type: AlertType
+    verdict: Verdict
+
+
 class Episodes:
     def __init__(self, name: str) -> None:
         self.by_slot: dict[int, Episode] = {}
         self._has_one: Bools = np.zeros(1, np.bool_)  # the same, for asking about thousands of slots at once
         self._alerts: list[Alert] = []
-        self._suppressed: list[Alert] = []
+        self._suppressed: list[Suppressed] = []
         self._name = name
         self._changed: set[int] = set()
 
@@ -66,7 +74,7 @@ class Episodes:
         """Which of these cases have an episode."""
         return self._has_one.take(slots, mode="clip")
 
-    def hand_over(self, alerts: list[Alert], suppressed: list[Alert]) -> None:
+    def hand_over(self, alerts: list[Alert], suppressed: list[Suppressed]) -> None:
         alerts += self._alerts
         suppressed += self._suppressed
         self._alerts, self._suppressed = [], []
@@ -105,7 +113,7 @@ class Episodes:
             self._alerts.append(alert := self._alert(STALLED, occasion))
             self.episode(occasion.slot).stall = alert.id
         else:
-            self._suppressed.append(self._alert(STALLED, occasion))
+            self._suppressed.append(Suppressed(STALLED, occasion.verdict))
 
     def ruled(self, occasion: Occasion, rule: str, severity: str, kind: AlertType | None) -> None:
         """A rule is broken (DEVIATING), nearly due (DUE) or met (None). Nothing but a suppression holds this back."""
@@ -114,12 +122,13 @@ class Episodes:
             outcome = "is now broken" if kind == DEVIATING else "has been met"
             self._clear(episode.rules.pop(rule)[1], occasion, f"the rule '{rule}' {outcome}", (rule, severity))
         if kind and rule not in episode.rules:
-            alert = self._alert(kind, occasion, (rule, severity))
-            (self._alerts if occasion.unaccepted else self._suppressed).append(alert)
             if occasion.unaccepted:
+                self._alerts.append(alert := self._alert(kind, occasion, (rule, severity)))
                 episode.rules[rule] = kind, alert.id
                 if kind == DEVIATING and kind not in episode.raised:
                     episode.raised.append(kind)
+            else:
+                self._suppressed.append(Suppressed(kind, occasion.verdict))
         self._drop_if_empty(occasion.slot)
 
     def moving(self, occasion: Occasion) -> None:
@@ -172,12 +181,12 @@ class Episodes:
             episode.standing.append(alert.id)
             episode.raised.append(kind)
         elif kind not in episode.muted:
-            self._suppressed.append(self._alert(kind, occasion))
+            self._suppressed.append(Suppressed(kind, occasion.verdict))
             episode.muted.append(kind)
 
     def _alert(self, kind: AlertType, occasion: Occasion, rule: tuple[str, str] | None = None) -> Alert:
         verdict = occasion.verdict
-        deviations = occasion.unaccepted or verdict.deviations
+        deviations = occasion.unaccepted
         broken = next(((each.rule, each.severity or "warning") for each in deviations if each.rule), None)
         data = _data(occasion, deviations[0].summary, rule or broken)
         # The last event's time tells a forgotten case that came back from its earlier life.

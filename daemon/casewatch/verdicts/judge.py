@@ -17,7 +17,7 @@ from casewatch.detectors.forests import Forests
 from casewatch.detectors.vectors import Measures
 from casewatch.model.reference import Model
 from casewatch.settings import Settings
-from casewatch.verdicts.assessment import Assessment, attributes_at
+from casewatch.verdicts.assessment import Assessment, credited
 
 Consistency = tuple[Floats, Floats]  # BCD and ACD
 Given = Mapping[str, Findings] | None  # by a check's name: what it found with more to go on than the cases
@@ -126,7 +126,7 @@ class Judge:
     def stall(self, traces: Traces, case: int, silence_us: int) -> Deviation | None:
         for check in self.checks:
             if found := check.stall(traces, case, silence_us):
-                return structs.replace(found, check=check.name, attributes=attributes_at(traces, case, found.position))
+                return credited(found, check.name, traces, case)
         return None
 
     def _assess(self, traces: Traces, given: Given) -> Assessment:

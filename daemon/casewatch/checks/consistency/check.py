@@ -1,5 +1,6 @@
 """The consistency check behind the contract."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -89,13 +90,13 @@ class ConsistencyCheck(Check[ConsistencyTables]):
         by_profile, cells = self._strays.judge(traces) if self._strays else nothing
 
         def explain(case: int) -> list[Deviation]:
-            score = round(1 - float(np.exp(-max(by_graph[case], by_profile[case]))), 6)
-            if self._strays and by_profile[case] > by_graph[case]:
+            graph, profile = by_graph.item(case), by_profile.item(case)
+            score = round(1 - math.exp(-max(graph, profile)), 6)
+            if self._strays and profile > graph:
                 return [self._strays.explain(traces, case, cells.item(case), score)]
-            leaves = self._departures and by_graph[case] > 0
-            return (
-                [self._departures.explain(traces, case, exits.item(case), score)] if self._departures and leaves else []
-            )
+            if self._departures and graph > 0:
+                return [self._departures.explain(traces, case, exits.item(case), score)]
+            return []
 
         return Findings(np.maximum(by_graph, by_profile), explain)
 

@@ -1,6 +1,7 @@
 """Where a case leaves the process graph, which costs it BCD, and how few training cases left it there."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from casewatch.arrays import Bools, Floats, Ints
 from casewatch.cases.traces import Steps, Traces
 from casewatch.checks.confidence import FEWEST_CASES
 from casewatch.checks.contract import Deviation
+from casewatch.checks.phrasing import Phrased
 from casewatch.checks.words import MOST_EXPECTED, quoted, series, so_few
 from casewatch.process.replay.replayer import FITS, Replayer
 from casewatch.settings.alerts import Kind
@@ -36,6 +38,7 @@ def _before(traces: Traces, exits: Ints) -> Ints:
 class Departures:
     def __init__(self, replayer: Replayer, support: Support) -> None:
         self._replayer, self._support = replayer, support
+        self._phrased = Phrased[Deviation]()
         surprise = np.log((support.reached + 1) / (support.left + 1))
         # A branch that few cases take is trusted as far as the whole graph has earned: by Good and Turing, cases
         # leave it at a new place about as often as there are places that one case has left.
@@ -55,6 +58,9 @@ class Departures:
         return np.where(exits == FITS, 0.0, self._surprise[before]), exits
 
     def explain(self, traces: Traces, case: int, position: int, score: float) -> Deviation:
+        return self._phrased.once(traces, case, (position, score), partial(self._phrase, traces, case, position, score))
+
+    def _phrase(self, traces: Traces, case: int, position: int, score: float) -> Deviation:
         names, enabled = traces.names(case), self._replayer.enabled(traces, case, position)
         row = traces.activities.item(traces.offsets.item(case) + position - 1) + 1 if position else 0
         where = f"after {quoted(names[position - 1])}" if position else "at the start"

@@ -11,6 +11,7 @@ from casewatch.checks.confidence import THRESHOLD, Breaches, deviation_score, he
 from casewatch.checks.contract import Deviation
 from casewatch.checks.invariants import tables as kinds
 from casewatch.checks.invariants.tables import NO_TERM, InvariantTables
+from casewatch.checks.phrasing import Phrased
 from casewatch.checks.words import MOST_EXPECTED, series
 from casewatch.settings.alerts import Kind
 
@@ -51,19 +52,21 @@ class Glossary:
             for term in terms:
                 self.members.setdefault(term, []).append(activity)
         self.needs = Counter(self.rules["subject"][self.rules["kind"] == kinds.PRECEDENCE].tolist())
+        self.phrased = Phrased[list[Deviation]]()
 
 
 def explain(glossary: Glossary, scores: Floats, traces: Traces, breaches: Breaches, case: int) -> list[Deviation]:
     own = breaches.of_case(case)
-    rules, positions = glossary.rules[own.rules].tolist(), (own.events - traces.offsets[case]).tolist()
-    found = [
-        _Breach(*rule[:-1], score, position)  # type: ignore[call-arg]
-        for rule, score, position in zip(rules, scores[own.rules].tolist(), positions, strict=True)
-    ]
-    return sorted(
-        islice(_Account(glossary, traces, case, found).deviations(), _MOST_FAULTS),
-        key=lambda deviation: -deviation.score,
-    )
+    weights, positions = scores[own.rules], own.events - traces.offsets.item(case)
+
+    def phrase() -> list[Deviation]:
+        listed = zip(glossary.rules[own.rules].tolist(), weights.tolist(), positions.tolist(), strict=True)
+        found = [_Breach._make((*rule[:-1], score, position)) for rule, score, position in listed]
+        told = islice(_Account(glossary, traces, case, found).deviations(), _MOST_FAULTS)
+        return sorted(told, key=lambda deviation: -deviation.score)
+
+    fault = hash((own.rules.tobytes(), weights.tobytes(), positions.tobytes()))
+    return glossary.phrased.once(traces, case, fault, phrase)
 
 
 class _Account:

@@ -7,7 +7,6 @@ from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
-from msgspec import structs
 
 from casewatch.arrays import Bools, Floats, Ints, Records, grown
 from casewatch.cases.traces import MISSING_END, Steps, Traces
@@ -25,7 +24,6 @@ from casewatch.checks.sequence.workspace import (
 _NOTHING_LEARNED = -20.0
 _FURTHER = 1.5  # a further repair is listed from about this far below even odds
 _NOT_YET = -1.0
-_MOST_SAID = 2_000
 _TOLD = ["repairs", "log_ratio", "worst_place", "novel_place", "novel_column"]
 
 
@@ -41,7 +39,6 @@ class Evidence:
         self._tables = tables
         self._scorer, self._book = _unpacked(tables)
         self._fields = int(tables.variables["field"].max(initial=-1)) + 1
-        self._said: dict[object, Deviation] = {}
         self._done: Ints = np.zeros((0, 2), np.int64)
         self._matrix = np.full_like(new_matrix(1, len(tables.variables)), UNKNOWN)
 
@@ -91,7 +88,7 @@ class Evidence:
             (weighings, repairs), row = self._scorer.weigh(arrays_of(traces), np.array([case]), eager=True), 0
             count, log_ratio, worst_place, _, _ = weighings[_TOLD].item(row)
         narrator, score = Narrator(self._book, traces, case), _probability(log_odds.item(case))
-        listed = [repairs.item(row, turn) for turn in range(count)]
+        listed = repairs[row, :count].tolist()
         deviations = []
         if place >= 0 and not any(_covers(repair, place, column) for repair in listed):
             deviations.append(
@@ -102,18 +99,8 @@ class Evidence:
             listed = listed if log_ratio > max(self._tables.threshold, _FURTHER) else []
         for turn, repair in enumerate(listed):
             score = min(score, _probability(math.log(repair[0]) + _FURTHER)) if turn else score
-            deviations.append(self._described(narrator, repair, score))
+            deviations.append(narrator.describe(repair, score))
         return deviations or [narrator.least_usual(worst_place, score)]
-
-    def _described(self, narrator: Narrator, repair: tuple[Any, ...], score: float) -> Deviation:
-        """Cases share variants and faults, so each fault of the steps is put in words once."""
-        if repair[2] == VALUE:
-            return narrator.describe(repair, score)
-        if (found := self._said.get(key := (narrator.variant, repair[2:]))) is None:
-            if len(self._said) >= _MOST_SAID:
-                self._said.clear()
-            found = self._said[key] = narrator.describe(repair, score)
-        return structs.replace(found, score=score, expected=found.expected[:])
 
     def _require_fields(self, numbers: Floats) -> None:
         if numbers.shape[1] < self._fields:  # compiled code checks no bounds

@@ -5,9 +5,12 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
+from msgspec import structs
+
 from casewatch.cases.traces import MISSING_END, MISSING_START, Traces
 from casewatch.cases.vocabulary import Label
 from casewatch.checks.contract import Deviation
+from casewatch.checks.phrasing import Phrased
 from casewatch.checks.sequence import census
 from casewatch.checks.sequence.census import Count, Counts
 from casewatch.checks.sequence.matrix import ABSENT, CODE_MASK, UNKNOWN
@@ -38,6 +41,9 @@ class Phrasebook:
     def __init__(self, tables: EvidenceTables) -> None:
         self.tables, self.counts = tables, Counts(tables.census)
         self.usual = lru_cache(4096)(partial(_usual, tables))
+        self.value = lru_cache(4096)(self.counts.value)
+        self.run = lru_cache(4096)(partial(_run, self.counts))
+        self.phrased = Phrased[Deviation]()
         variables = tables.variables
         self.fields: list[int] = variables["field"].tolist()
         self.known: list[int] = variables["known"].tolist()
@@ -63,23 +69,26 @@ class Narrator:
     """Describes the repairs of one case."""
 
     def __init__(self, book: Phrasebook, traces: Traces, case: int) -> None:
-        self._book, self._counts, self._traces = book, book.counts, traces
+        self._book, self._counts, self._traces, self._case = book, book.counts, traces, case
         self._first, self._flags = traces.offsets.item(case), traces.flags.item(case)
         self._length = traces.offsets.item(case + 1) - self._first
         self._codes: list[int] = traces.activities[self._first : self._first + self._length].tolist()
         self._activities = traces.vocabulary.activities
 
-    @property
-    def variant(self) -> int:
-        return hash((self._flags, *map(self._activities.__getitem__, self._codes)))
-
     def describe(self, repair: tuple[Any, ...], score: float) -> Deviation:
         """`repair` is a REPAIR, with places in the case for its rows."""
-        _, _, fault, start, middle, stop, first, second, third, due = repair
+        _, _, fault, start, middle, stop, *steps, due = repair
         if fault == VALUE:
-            return self.wrong_value(start, middle, first, score)
+            return self.wrong_value(start, middle, steps[0], score)
+        key = fault, start, middle, stop, due, *steps[: middle * (fault == SKIP)]
+        found = self._book.phrased.once(self._traces, self._case, key, partial(self._of_steps, score, *key))
+        return structs.replace(found, score=score)
+
+    def _of_steps(
+        self, score: float, fault: int, start: int, middle: int, stop: int, due: int, *skipped: int
+    ) -> Deviation:
         if fault == SKIP:
-            return self._skipped(start, [first, second, third][:middle], score)
+            return self._skipped(start, list(skipped), score)
         start, middle = min(start, self._length - 1), min(middle, self._length - 1)
         if fault in (INSERT, REPLACE):
             return self.foreign(start, max(stop, start + 1), due, score)
@@ -135,16 +144,9 @@ class Narrator:
         path = [*[census.START] * (not self._flags & MISSING_START), *self._codes]
         shift = len(path) - self._length
         path += [census.END] * (not self._flags & MISSING_END)
-        for at in {place + shift for place in places if place + shift < len(path)}:
-            for back in range(1, min(at + 1, _LONGEST_RUN)):
-                run = tuple(path[at - back : at + 1])
-                count = Count(self._counts.having(run), self._counts.having(run[:-1]))
-                steps = ", ".join(quoted(self._activities[step]) for step in run[:-1] if step >= 0)
-                last = quoted(self._activities[run[-1]]) if run[-1] >= 0 else ""
-                how = "that begin with" if run[0] == census.START else "with"
-                words = f"cases {how} {steps}{' in a row' * (back > 1 and run[0] >= 0)} "
-                words += f"have {last} next" if last else "end there"
-                yield _fact(count, words if steps else f"cases begin with {last}", back)
+        for at in {place + shift for place in places if 0 < place + shift < len(path)}:
+            run = tuple(path[max(at + 1 - _LONGEST_RUN, 0) : at + 1])
+            yield self._book.run(run, tuple(self._activities[step] if step >= 0 else "" for step in run))
 
     def _repeats(self, place: int) -> Iterator[Fact]:
         code, counts = self._codes[place], self._counts
@@ -176,7 +178,7 @@ class Narrator:
             expected = [vocabulary.values[field][int(code)] for code in usual]
             ordinary = observed in expected
             expected = [label for label in expected if label != observed]
-            rarity, words = _fact(self._counts.value(step, field, code), f"{self._quoted(place)} steps do")
+            rarity, words = _fact(book.value(step, field, code), f"{self._quoted(place)} steps do")
             words = "that value was never seen before" if code + 1 >= book.known[column] else words * (rarity > 0)
             usually = f"it is usually {series(list(map(quoted, expected)), 'or')}" * bool(expected)
             advice = ", and ".join(filter(None, (words, usually)))
@@ -242,6 +244,20 @@ class Narrator:
 
 def _fact(count: Count, words: str, steps: int = 1) -> Fact:
     return count.rarity / _PLAINER**steps * (count.rarity >= _TELLING), f"{so_few(*count)} {words}"
+
+
+def _run(counts: Counts, steps: tuple[int, ...], names: tuple[str, ...]) -> Fact:
+    """How few cases go on to the last of the steps, after as many of the others as tell most."""
+    facts, last = [], quoted(names[-1]) if steps[-1] >= 0 else ""
+    for back in range(1, len(steps)):
+        run = steps[-1 - back :]
+        before = ", ".join(quoted(name) for name in names[-1 - back : -1] if name)
+        how = "that begin with" if run[0] == census.START else "with"
+        words = f"cases {how} {before}{' in a row' * (back > 1 and run[0] >= 0)} "
+        words += f"have {last} next" if last else "end there"
+        count = Count(counts.having(run), counts.having(run[:-1]))
+        facts.append(_fact(count, words if before else f"cases begin with {last}", back))
+    return max(facts)
 
 
 def _usual(tables: EvidenceTables, activity: int, column: int) -> list[float]:

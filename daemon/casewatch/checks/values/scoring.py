@@ -60,7 +60,7 @@ def _findings(tables: ValueTables, scores: Floats, traces: Traces, breaches: Bre
     extreme[np.searchsorted(traces.offsets, np.nonzero(outside(tables, traces.numbers))[0], "right") - 1] = EXTREME
 
     def deviations(case: int) -> list[Deviation]:
-        found = explain_extremes(tables, traces, case)
+        found = explain_extremes(tables, traces, case) if extreme[case] else []
         if related[case] > (THRESHOLD if found else 0):
             told = {one.field for one in found}
             found += [one for one in explain(tables.relations, scores, traces, breaches, case) if one.field not in told]

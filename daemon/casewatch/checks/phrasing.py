@@ -1,0 +1,26 @@
+"""Cases share variants and faults, so each fault of the steps is put into words once."""
+
+from collections.abc import Callable, Hashable
+from typing import Generic, TypeVar
+
+from casewatch.cases.traces import Traces
+
+Words = TypeVar("Words")
+
+_MOST = 5_000
+
+
+class Phrased(Generic[Words]):
+    """What it returns is shared, and must not be changed."""
+
+    def __init__(self) -> None:
+        self._words: dict[Hashable, Words] = {}
+
+    def once(self, traces: Traces, case: int, fault: Hashable, phrase: Callable[[], Words]) -> Words:
+        """`phrase` may depend on nothing but the case's flags and steps, and `fault`."""
+        key = hash((traces.flags.item(case), *traces.names(case))), fault  # a long case would take much room
+        if (words := self._words.get(key)) is None:
+            if len(self._words) >= _MOST:
+                self._words.clear()
+            words = self._words[key] = phrase()
+        return words
