@@ -30,16 +30,19 @@ def _step(case, position):
     return _STEPS[(position + is_wrong * (1 + fault // 6 % 7)) % len(_STEPS)]
 
 
-def _produce(bootstrap, topic, seconds):
-    """Stamps each event with the moment at which it is produced."""
+def _produce(bootstrap, topic, seconds, trouble):
+    """Stamps each event with the moment at which it is produced. In `trouble`, every other case skips its payment."""
     producer, start = Producer({"bootstrap.servers": bootstrap, "partitioner": "murmur2_random"}), time.time()
     for beat in count():
         time.sleep(max(start + beat * _CASES_A_BEAT * len(_STEPS) / RATE - time.time(), 0))
         if time.time() > start + seconds:
             break
         for position, activity in enumerate(_STEPS):
+            skipping = activity == "pay" and trouble.is_set()
             first = (beat - position * _BEATS_A_STEP) * _CASES_A_BEAT
             for case in range(max(first, 0), first + _CASES_A_BEAT):
+                if skipping and case % 2:
+                    continue
                 event = {
                     "case_id": f"order-{case}",
                     "activity": _step(case, position),
@@ -52,9 +55,10 @@ def _produce(bootstrap, topic, seconds):
     producer.flush()
 
 
-def alert_latency(bootstrap, _count, _folder, seconds=330):
-    # Frequent model swaps, and long enough for closed cases to fill their memory, which makes the largest snapshots.
-    options = sets(model__refresh_interval="10s")
+def delays_beyond_the_grace(bootstrap, seconds, *options, troubled=False):
+    """Each early alert's, in milliseconds, and how far some metrics rose meanwhile."""
+    spawning = multiprocessing.get_context("spawn")
+    trouble = spawning.Event()
     with (
         scratch_topic(bootstrap, 1) as topic,
         Daemon(bootstrap, f"{topic}-0", topic, *options) as daemon,
@@ -62,11 +66,14 @@ def alert_latency(bootstrap, _count, _folder, seconds=330):
     ):
         daemon.wait_ready()
         alerts.subscribe([f"{topic}-0.alerts"])
-        source = multiprocessing.get_context("spawn").Process(target=_produce, args=(bootstrap, topic, seconds + 60))
+        source = spawning.Process(target=_produce, args=(bootstrap, topic, seconds + 120, trouble))
         source.start()
         try:
             daemon.wait_for(lambda: daemon.metric("model_version"), "the first model")
             time.sleep(5)  # for the cases that closed before it
+            if troubled:
+                trouble.set()
+                daemon.wait_for(lambda: daemon.metric("incidents_open"), "the incident")
             before = {name: daemon.metric(name) for name in ("events_total", "model_changes_total", "snapshots_total")}
             start, delays = time.time(), []
             while time.time() < start + seconds:
@@ -75,12 +82,19 @@ def alert_latency(bootstrap, _count, _folder, seconds=330):
                     sent = alert["data"].get("ended", 0) / 1000
                     if alert["type"] == "casewatch.case.deviating" and sent > start:
                         delays.append(time.time() - sent)
-            events, swaps, snapshots = (daemon.metric(name) - value for name, value in before.items())
-            state = daemon.metric("state_bytes") / 1e6
+            counts = {name: daemon.metric(name) - value for name, value in before.items()}
+            counts["state_bytes"] = daemon.metric("state_bytes")
+            assert not troubled or daemon.metric("incidents_open"), "the incident ended"
         finally:
             source.kill()
-    beyond = (np.quantile(delays, [0.5, 0.99, 1]) - Settings().cases.reorder_grace) * 1000
-    counts = (events / seconds, len(delays), swaps, snapshots, state, *beyond)
+    return (np.array(delays) - Settings().cases.reorder_grace) * 1000, counts
+
+
+def alert_latency(bootstrap, _count, _folder, seconds=330):
+    # Frequent model swaps, and long enough for closed cases to fill their memory, which makes the largest snapshots.
+    delays, rises = delays_beyond_the_grace(bootstrap, seconds, *sets(model__refresh_interval="10s"))
+    events, swaps, snapshots, state = rises.values()
+    counts = (events / seconds, len(delays), swaps, snapshots, state / 1e6, *np.quantile(delays, [0.5, 0.99, 1]))
     heading = ["Events/s", "Alerts", "Model swaps", "Snapshots", "State MB", "Median ms", "p99 ms", "Longest ms"]
     table("Alert latency beyond the reorder grace", heading, [[f"{value:,.0f}" for value in counts]])
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from casewatch.events.batch import EventBatch
 from casewatch.events.files.reading import read_log
-from casewatch.events.rows import concatenate, in_time_order
+from casewatch.events.rows import concatenate, in_time_order, take
 from casewatch.settings import Settings
 from casewatch.simulation.injection import inject
 from casewatch.simulation.simulator import START, simulate
@@ -53,7 +53,7 @@ class RepeatedLog:
     partitions: int = 1
 
     def events(self, count, seed):
-        log = self.training()
+        log = _log_in(self.path)
         period = (int(np.ptp(log.times)) // _WEEK + 1) * _WEEK
         copies = [
             replace(
@@ -68,6 +68,20 @@ class RepeatedLog:
 
     def training(self):
         return _log_in(self.path)
+
+
+class TroubledClaims:
+    """From the middle of the stream on, every other claim skips its acceptance."""
+
+    partitions = 1
+
+    def events(self, count, seed):
+        events = CLAIMS.events(count, seed)
+        accepting = np.flatnonzero(np.array(events.activities) == "case acceptance")
+        return take(events, np.delete(np.arange(len(events)), accepting[accepting > len(events) // 2][::2]))
+
+    def training(self):
+        return CLAIMS.training()
 
 
 @lru_cache(1)

@@ -64,11 +64,17 @@ def backlog(bootstrap, shape, count, folder):
         yield Backlog(bootstrap, topic, count, size / count, model)
 
 
+@contextmanager
+def started(backlog, *options):
+    name, options = f"{backlog.topic}-{uuid.uuid4().hex[:4]}", ["--model", backlog.model, *options]
+    with Daemon(backlog.bootstrap, name, backlog.topic, *options) as daemon:
+        daemon.wait_for(lambda: daemon.metric("partitions_owned") and daemon.metric("ready"), "the daemon")
+        yield daemon, name
+
+
 def drain(backlog, *options):
     """From ready until every event is committed, and any rediscovery that they set off is over."""
-    options = ["--model", backlog.model, *options]
-    with Daemon(backlog.bootstrap, f"{backlog.topic}-0", backlog.topic, *options) as daemon:
-        daemon.wait_for(lambda: daemon.metric("partitions_owned") and daemon.metric("ready"), "the daemon")
+    with started(backlog, *options) as (daemon, _):
         (cpu, _), wall, before = family_usage(daemon.process.pid), time.perf_counter(), daemon.metric("events_total")
         while daemon.metric("events_total") < backlog.events:
             assert daemon.process.poll() is None
