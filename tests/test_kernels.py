@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numba
 import numpy as np
@@ -47,3 +48,13 @@ def test_a_table_finds_just_its_keys():
     keys = np.array([5, -3, 2**62, 0, *range(64, 6400, 64)])
     found = numba.njit(lambda table, keys: [(find(table, key), mix(key)) for key in keys])
     assert found(table_of(keys[1:]), keys) == list(enumerate(mixed(keys).tolist(), -1))
+
+
+def test_of_two_processes_that_need_a_kernel_at_once_only_one_compiles_it(tmp_path):
+    # Each waits for the other to be ready, so that both find the folder empty.
+    meet = f"import os, time, casewatch.events.packed; os.mkdir(f'{tmp_path}/at{{os.getpid()}}')\n"
+    meet += f"while sum(name[:2] == 'at' for name in os.listdir('{tmp_path}')) < 2: time.sleep(0.01)\n"
+    tell = "; import sys, casewatch.events.hashing as h; sys.stderr.write(str(len(h._hash.stats.cache_misses)))"
+    with ThreadPoolExecutor() as threads:
+        said = threads.map(lambda _: python(meet + HASH + tell, NUMBA_CACHE_DIR=str(tmp_path)), range(2))
+    assert sorted(said) == ["0", "1"]

@@ -19,7 +19,9 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-# Inside a kernel, widens any integer, so that a callee is compiled once and not for each width and literal.
+from casewatch.compiler import Cache, Compiler, compiled_once
+
+# Inside a kernel, widens any integer. `int` keeps its width, and takes longer to compile.
 wide = cast(Callable[[Any], int], np.int64)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -33,13 +35,15 @@ def _cached(function: Function, **options: bool) -> Function:
     # Numba notices a change to a kernel's own file, but not to a callee or a constant in another. It names its
     # cache files after the function, so an upgrade cannot run old machine code if the name covers those too.
     function.__qualname__ += f"_{_digest_with_imports(function.__module__)}"
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, pipeline_class=Compiler, **options)(
+        function
+    )
     try:
-        compiled.enable_caching()
+        compiled._cache = Cache(function)
     except RuntimeError:  # neither the install nor the home can be written
         if folder := _private_folder():
             _CONFIG.CACHE_DIR = folder
-            compiled.enable_caching()
+            compiled._cache = Cache(function)
     return cast(Function, compiled)
 
 
@@ -65,7 +69,7 @@ def _digest_with_imports(module: str) -> str:
         return ""
     source = path.read_bytes()
     imported = []
-    for parent, names in re.findall(r"^from (casewatch\S*) import (.*)", source.decode(), re.MULTILINE):
+    for parent, names in re.findall(r"\nfrom (casewatch\S*) import (.*)", source.decode()):
         imported += [parent, *(f"{parent}.{name}" for name in re.findall(r"\w+", names))]
     return xxhash.xxh32_hexdigest(source + "".join(map(_digest_with_imports, imported)).encode())
 
@@ -88,7 +92,8 @@ def lean_kernel(function: Function) -> Function:
 def part(function: Function, forceinline: bool = False) -> Function:
     """A piece of a lean kernel. Python cannot call it, which saves compiling a wrapper."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False, "forceinline": forceinline}
-    return cast(Function, numba.njit(error_model="numpy", **options)(function))
+    compiled = numba.njit(error_model="numpy", **options)(function)
+    return cast(Function, compiled if _CONFIG.DISABLE_JIT else compiled_once(compiled))
 
 
 def small(function: Function) -> Function:

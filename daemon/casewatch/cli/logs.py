@@ -1,20 +1,14 @@
 """Reading a log for a command."""
 
 import argparse
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from casewatch.cli.terminal import progress, say
 from casewatch.events.files.opening import STANDARD_STREAM
 from casewatch.events.files.reading import Log, read_log
-from casewatch.executor import Executor
 from casewatch.settings import Settings
-from casewatch.worker import Worker
 
 _MOST_SHOWN = 20  # bad rows
-_WORTH_A_HELPER = 1_000_000  # bytes of a log
 
 
 def add_log_argument(parser: argparse.ArgumentParser, optional: bool = False) -> None:
@@ -27,20 +21,9 @@ def add_log_argument(parser: argparse.ArgumentParser, optional: bool = False) ->
     )
 
 
-@contextmanager
-def executor_for(path: Path, learning: bool) -> Iterator[Executor]:
-    """For a large log, a child process, which imports what learning needs while this one reads."""
-    large = _size(path) >= _WORTH_A_HELPER
-    with Worker() as worker:
-        yield Executor(worker if learning and large and (os.cpu_count() or 1) > 1 else None)
-
-
-def _size(path: Path) -> int:
-    return 0 if path == STANDARD_STREAM else path.stat().st_size
-
-
 def read_with_progress(path: Path, settings: Settings, keep_source: bool = False) -> Log:
-    with progress(f"Reading {path.name}", _size(path) or None) as advance:
+    size = 0 if path == STANDARD_STREAM else path.stat().st_size
+    with progress(f"Reading {path.name}", size or None) as advance:
         return read_log(path, settings, advance, keep_source)
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from contextlib import nullcontext
 from pathlib import Path
 
-from casewatch.cli.logs import add_log_argument, executor_for, load_log
+from casewatch.cli.logs import add_log_argument, load_log
 from casewatch.cli.options import add_setting_flag, add_settings_options, refuse_to_overwrite, settings_from
 from casewatch.cli.output import open_alerts, open_verdicts
 from casewatch.cli.terminal import progress, say
@@ -14,6 +14,7 @@ from casewatch.engine.output import Output
 from casewatch.events.batch import EventBatch
 from casewatch.events.rows import in_time_order
 from casewatch.offline.monitor import Monitor
+from casewatch.offline.rehearsal import rehearsing
 from casewatch.process.formats.reading import with_pool
 
 _MOST_SHOWN = 20  # refused events
@@ -27,17 +28,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_settings_options(parser)
 
 
+@rehearsing()
 @without_collector()
 def run(arguments: argparse.Namespace) -> None:
     settings = settings_from(arguments)
     refuse_to_overwrite(arguments.log, arguments.cases, arguments.alerts)
-    with executor_for(arguments.log, learning=settings.model.refresh or not settings.model.path) as executor:
-        log = load_log(arguments, settings)
-        _replay(
-            in_time_order(log.events),
-            Monitor(with_pool(log.fitting(settings), log.events.activities), executor=executor),
-            arguments,
-        )
+    log = load_log(arguments, settings)
+    _replay(in_time_order(log.events), Monitor(with_pool(log.fitting(settings), log.events.activities)), arguments)
 
 
 def _replay(events: EventBatch, monitor: Monitor, arguments: argparse.Namespace) -> None:

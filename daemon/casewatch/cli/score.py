@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from casewatch.checks.declared.tables import Compliance
-from casewatch.cli.logs import add_log_argument, executor_for, load_log
+from casewatch.cli.logs import add_log_argument, load_log
 from casewatch.cli.options import add_setting_flag, add_settings_options, refuse_to_overwrite, settings_from
 from casewatch.cli.output import FORMATS, open_verdicts
 from casewatch.cli.terminal import progress, say
@@ -12,6 +12,7 @@ from casewatch.collector import without_collector
 from casewatch.events.files.writers import format_of
 from casewatch.events.writing import write_log_without
 from casewatch.incidents.common import common_deviations
+from casewatch.offline.rehearsal import rehearsing
 from casewatch.offline.scoring import score_log
 from casewatch.process.formats.reading import DRAWING_SUFFIXES, with_pool
 from casewatch.training.learning import starting_model
@@ -30,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_settings_options(parser)
 
 
+@rehearsing()
 @without_collector()
 def run(arguments: argparse.Namespace) -> None:
     settings = settings_from(arguments)
@@ -38,11 +40,10 @@ def run(arguments: argparse.Namespace) -> None:
     format_of(arguments.clean or Path("-"))
     # A drawing with several pools is read only once the log has shown which is meant.
     model = None if (settings.model.path or "").lower().endswith(DRAWING_SUFFIXES) else starting_model(settings)
-    with executor_for(arguments.log, learning=not (model and model.cases)) as executor:
-        log = load_log(arguments, settings, keep_source=arguments.clean is not None)
-        settings = with_pool(log.fitting(settings), log.events.activities)
-        with progress("Scoring"):
-            scored = score_log(log.events, settings, model, executor)
+    log = load_log(arguments, settings, keep_source=arguments.clean is not None)
+    settings = with_pool(log.fitting(settings), log.events.activities)
+    with progress("Scoring"):
+        scored = score_log(log.events, settings, model)
     for note in scored.model.graph.notes:
         say(f"Note: {note}")
     with open_verdicts(arguments.output) as verdicts:

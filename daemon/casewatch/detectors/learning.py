@@ -16,7 +16,6 @@ from casewatch.detectors.shape import excess, learn_shape
 from casewatch.detectors.tables import CompositeLayout, DetectorTables, Encoding, HalfSpaces, IsolationTrees
 from casewatch.detectors.thresholds import surprise, usual_rows
 from casewatch.detectors.vectors import Measures, composite, raw_vectors, squashed, whole_case
-from casewatch.executor import IN_PROCESS, Executor
 from casewatch.settings import Settings
 
 SEED = 0
@@ -29,15 +28,13 @@ _GAP = 10  # times as many cases above the least threshold as in the two nats be
 _SEQUENCE_COLUMNS = 512
 
 
-def learn_detectors(
-    measures: Measures, settings: Settings, previous: DetectorTables | None = None, executor: Executor = IN_PROCESS
-) -> DetectorTables:
+def learn_detectors(measures: Measures, settings: Settings, previous: DetectorTables | None = None) -> DetectorTables:
     paper = settings.detection.vector == "paper"
     encoding = _composite_encoding(measures) if paper else _default_encoding(measures)
     fitted = _evenly(len(measures.traces), _FITTED_CASES)
     raw = raw_vectors(measures, encoding)[fitted]
     vectors = squashed(raw, encoding)
-    isolation_trees = executor.start(fit_isolation_trees, vectors, _COMPOSITE_TREES if paper else _DEFAULT_TREES)()
+    isolation_trees = fit_isolation_trees(vectors, _COMPOSITE_TREES if paper else _DEFAULT_TREES)
     isolation = IsolationForest(isolation_trees).score(vectors)
     order = np.lexsort((isolation, measures.log_odds[fitted] > 0))
     sample = order[_evenly(len(order), _SAMPLE_CASES)]
@@ -45,7 +42,7 @@ def learn_detectors(
     tables = DetectorTables(
         encoding,
         isolation_trees,
-        previous.half_spaces if previous and same_width else executor.start(half_spaces_for, vectors.shape[1])(),
+        previous.half_spaces if previous and same_width else half_spaces_for(vectors.shape[1]),
         vectors[sample],
         measures.log_odds[fitted[sample]].astype(np.float64),
         (float(measures.icd.min()), float(measures.icd.max())) if len(vectors) else (0.0, 1.0),

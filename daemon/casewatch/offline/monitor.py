@@ -9,7 +9,6 @@ from casewatch.engine.output import Output
 from casewatch.engine.partition import Engine
 from casewatch.errors import CasewatchError
 from casewatch.events.batch import EventBatch
-from casewatch.executor import IN_PROCESS, Executor
 from casewatch.incidents.tracker import Tracker
 from casewatch.model.reference import Model
 from casewatch.settings import Settings
@@ -27,8 +26,8 @@ _POSTING_EVENTS = 20_000  # the engine hears what is usual at least this often
 
 
 class Monitor:
-    def __init__(self, settings: Settings, model: Model | None = None, executor: Executor = IN_PROCESS) -> None:
-        self._settings, self._executor = settings, executor
+    def __init__(self, settings: Settings, model: Model | None = None) -> None:
+        self._settings = settings
         self._engine = Engine(settings, durable=False)
         model = model or starting_model(settings)
         self.triage = self._engine.triage
@@ -109,7 +108,7 @@ class Monitor:
 
     def _rediscover(self, challenge: Challenge, output: Output) -> None:
         try:
-            decision = decide(challenge, self._executor)
+            decision = decide(challenge)
         except CasewatchError as error:
             _log.warning("discovery failed, so the model in use stays: %s", error)
             return

@@ -12,7 +12,6 @@ from casewatch.checks.declared.tables import Compliance
 from casewatch.detectors.forests import Forests
 from casewatch.errors import InputError
 from casewatch.events.batch import EventBatch
-from casewatch.executor import IN_PROCESS, Executor
 from casewatch.model.reference import Model
 from casewatch.settings import Settings
 from casewatch.training.learning import learn, starting_model
@@ -31,9 +30,7 @@ class ScoredLog:
     unmatched: list[str] = field(default_factory=list)  # what was declared, and matches nothing in the log
 
 
-def score_log(
-    events: EventBatch, settings: Settings, model: Model | None = None, executor: Executor = IN_PROCESS
-) -> ScoredLog:
+def score_log(events: EventBatch, settings: Settings, model: Model | None = None) -> ScoredLog:
     """A learned model is used as it is. Without one, each case is judged as if it had been left out of the learning."""
     model, held_out = model or starting_model(settings), None
     traces, closed_by = cases_of(events, settings, *((model.declared_values, model.vocabulary.fields) if model else ()))
@@ -42,7 +39,7 @@ def score_log(
     if model and (model.cases or (model.knows_the_process and not settings.model.refresh)):
         traces = model.boundaries.settle(traces.recoded(model.vocabulary))
     else:
-        model, traces, held_out = learn(traces, settings, model, None, executor)
+        model, traces, held_out = learn(traces, settings, model)
     judge = Judge(model, Forests(settings, online=False), settings)
     given, compliance = audit_log(judge.checks, traces)
     judgement = judge.closed(traces, held_out, given=given)

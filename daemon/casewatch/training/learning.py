@@ -1,7 +1,6 @@
 """Learns every part of a model from closed cases."""
 
 from dataclasses import replace
-from functools import cache
 
 from msgspec import structs
 
@@ -14,7 +13,6 @@ from casewatch.checks.declared.scoring import DeclaredCheck
 from casewatch.checks.declared.tables import Declared
 from casewatch.checks.registry import CHECKS
 from casewatch.detectors.learning import learn_detectors
-from casewatch.executor import IN_PROCESS, Executor
 from casewatch.model.boundaries import Boundaries
 from casewatch.model.file import read_model
 from casewatch.model.reference import Model
@@ -24,7 +22,7 @@ from casewatch.settings import Settings
 from casewatch.verdicts.assessment import Assessment
 from casewatch.verdicts.judge import checks_of, findings_of, measure, measures_of
 
-_NO_GRAPH = ProcessGraph(PetriNet(1, (), (0,), (0,)), "none", 0.0, 0.0, 0)
+NO_GRAPH = ProcessGraph(PetriNet(1, (), (0,), (0,)), "none", 0.0, 0.0, 0)
 
 
 def train(
@@ -39,7 +37,7 @@ def learn(
     settings: Settings,
     previous: Model | None = None,
     graph: ProcessGraph | None = None,
-    executor: Executor = IN_PROCESS,
+    _: object = None,
 ) -> tuple[Model, Traces, Assessment]:
     """The model, the cases in its codes, and what speaks against each as if the model had not seen it."""
     declared = _declared(settings, previous)
@@ -52,10 +50,10 @@ def learn(
         boundaries = replace(boundaries, starts=None)
     traces = boundaries.settle(traces)
     mined = previous.graph if previous and previous.cases else None
-    mining = cache(executor.start(_graph, _without_attributes(traces), settings, graph, mined, declared))
+    graph = graph or _graph(traces, settings, mined, declared)
 
     # Rules join the model only afterwards, so that none of them changes what is learned.
-    training = TrainingSet(traces, structs.replace(settings, rules=()), mining)
+    training = TrainingSet(traces, structs.replace(settings, rules=()), lambda: graph)
     learned = {
         check: check.learn(training, previous.section(check) if previous else None)
         for check in CHECKS
@@ -63,14 +61,14 @@ def learn(
     }
     sections = {check.name: own.section for check, own in learned.items() if own.section is not None}
     held_out = {check.name: own.held_out for check, own in learned.items() if own.held_out}
-    context = Context(traces.vocabulary, mining(), training.settings)
+    context = Context(traces.vocabulary, graph, training.settings)
     checks = [check(sections[check.name], context) for check in learned if check.name in sections]
     findings = findings_of(checks, traces, held_out)
     calibrations = {check.name: calibrate(own.scores, check.threshold) for check, own in findings.items()}
     found = Assessment.of(traces, findings, calibrations)
     measures = measures_of(found, measure(checks, traces), settings)
-    detectors = learn_detectors(measures, settings, previous.detectors if previous else None, executor)
-    parts = mining(), boundaries, sections, detectors, calibrations
+    detectors = learn_detectors(measures, settings, previous.detectors if previous else None)
+    parts = graph, boundaries, sections, detectors, calibrations
     model = Model("", len(traces), len(traces.activities), traces.vocabulary, *parts)
     if declared is None:
         return model.named(), traces, found
@@ -105,23 +103,12 @@ def _under(model: Model, declared: Declared | None) -> Model:
     return replace(model, sections=sections, vocabulary=_widened(model.vocabulary, _names_in(declared))).named()
 
 
-def _without_attributes(traces: Traces) -> Traces:
-    values, numbers = traces.values[:, :0], traces.numbers[:, :0]
-    return replace(traces, values=values, numbers=numbers, vocabulary=Vocabulary(traces.vocabulary.activities))
-
-
 def _graph(
-    traces: Traces,
-    settings: Settings,
-    given: ProcessGraph | None,
-    previous: ProcessGraph | None,
-    declared: Declared | None,
+    traces: Traces, settings: Settings, previous: ProcessGraph | None, declared: Declared | None
 ) -> ProcessGraph:
-    if given:
-        return given
     if declared and declared.net:
         return graph_of_declared(declared.net, traces)
-    return mine(traces, settings, previous) if len(traces) else _NO_GRAPH
+    return mine(traces, settings, previous) if len(traces) else NO_GRAPH
 
 
 def _declared(settings: Settings, given: Model | None) -> Declared | None:

@@ -7,9 +7,8 @@ import numpy as np
 
 from casewatch.cases.whole_log import traces_of
 from casewatch.checks.consistency.profile import user_field
-from casewatch.checks.consistency.profile_learning import learn_profile
 from casewatch.checks.declared.coverage import unmatched
-from casewatch.checks.sequence.learning.fitting import learn_evidence
+from casewatch.checks.sequence.learning.variables import plan_fields
 from casewatch.cli.checks.report import Finding
 from casewatch.errors import InputError
 from casewatch.events.batch import EventBatch, Value
@@ -60,16 +59,18 @@ def _attributes(events: EventBatch, mapping: Mapping, settings: Settings) -> Ite
     fields = traces.vocabulary.fields
     if fields:
         sample = traces.take(np.unique(np.linspace(0, len(traces) - 1, _LEARNED_CASES).astype(np.int64))).compacted()
-        notes = learn_evidence(sample)[0].attribute_notes
-        learned = sample.vocabulary.fields
-        in_profile = {learned[field] for field in learn_profile(sample, settings).fields.tolist()}
+        plan = plan_fields(sample)
+        steady = {
+            sample.vocabulary.fields[field] for field, closed in plan.variables[["field", "closed"]][1:] if closed
+        }
         user = user_field(fields, settings)
         for number, name in enumerate(fields):
-            note = notes.get(name, "ignored: too few cases have it")
+            note = plan.notes.get(name, "ignored: too few cases have it")
             is_scored = not note.startswith("ignored")
-            if name in in_profile and not is_scored:
-                note += "; it still counts in ACD"
+            if name in steady:
+                note += "; new values are rare, so one may alert"
             if number == user:
+                note += "" if is_scored else "; it still counts in ACD"
                 note += "; it is taken as the user (scoring.user_field)"
             message = f"{_summary(events.attributes[name])}; {note}"
             yield Finding("attributes", "ok" if is_scored else "ignored", name, message)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from casewatch.arrays import Codes, Flags
-from casewatch.kernels import kernel
+from casewatch.arrays import Codes, Flags, Ints
+from casewatch.kernels import kernel, small, wide
 from casewatch.process.net import PetriNet
 from casewatch.process.replay.firing import (
     SILENT,
@@ -25,7 +25,7 @@ from casewatch.process.replay.firing import (
 
 EXTRA = -1
 _MOST_NODES, _MOST_BYTES = 4096, 1 << 22  # of one search, and of their markings
-_PARENT, _POSITION, _REPAIR = range(3)
+_PARENT, _POSITION, _REPAIR, _COST, _MARKING = range(5)  # of a node
 _NO_REPAIR = -2
 
 
@@ -36,54 +36,72 @@ class Repair(NamedTuple):
 
 def align(net: PetriNet, columns: Codes, missing_start: bool, drop_costs: Codes, add_cost: int) -> list[Repair]:
     """`columns` has the end's, unless that is missing. One below 0 is in no transition."""
-    tables = tables_of(net)
-    found = _align(tables, closure_for(tables), first_marking(net, missing_start), columns, drop_costs, add_cost)
-    return [Repair(*repair) for repair in found[1:]]
-
-
-@kernel
-def _align(
-    net: NetTables, closure: Closure, first: Flags, columns: Codes, drop_costs: Codes, add_cost: int
-) -> list[tuple[int, int]]:
-    end, room = len(net.goals.starts) - 2, min(_MOST_NODES, max(_MOST_BYTES // len(first), 256))
-    rows, nodes = np.empty((room, len(first)), np.uint8), np.zeros((room, 3), np.int64)
-    repairs = [(0, 0)]  # it gives the list a type
-    rows[0] = first
-    while nodes[0, _POSITION] < len(columns):
-        queue, costs, size, best = [(0, -nodes[0, _POSITION], 0)], {(0, 0): 0}, 1, 0
-        while queue and size < room and nodes[best, _POSITION] < len(columns):
-            cost, _, node = heapq.heappop(queue)
-            position = nodes[node, _POSITION]
-            if position > nodes[best, _POSITION]:
-                best = node
-            if position == len(columns):
-                break
-            goal = int(columns[position])
-            for option in range(
-                int(goal == end), 1 + (needed(net, closure, rows[node], goal, True) if goal >= 0 else 0)
-            ):
-                if size == room:
-                    break
-                step, read, more, repair = -1, 1, int(drop_costs[position]), EXTRA
-                if option:
-                    step = int(closure.enabled[option - 1])
-                    read, more, repair = int(net.columns[step] == goal), 0, _NO_REPAIR
-                    if not read and net.columns[step] != SILENT:
-                        more, repair = add_cost, int(net.columns[step])
-                key = position + read, fire(net, rows[node], step, rows[size])
-                if key not in costs or cost + more < costs[key]:
-                    costs[key] = cost + more
-                    nodes[size, _PARENT], nodes[size, _POSITION], nodes[size, _REPAIR] = node, position + read, repair
-                    heapq.heappush(queue, (cost + more, -position - read, size))  # of equals, the furthest goes first
-                    size += 1
+    tables, first = tables_of(net), first_marking(net, missing_start)
+    room = min(_MOST_NODES, max(_MOST_BYTES // len(first), 256))
+    closure, rows, nodes = closure_for(tables), np.empty((room, len(first)), np.uint8), np.empty((room, 5), np.int64)
+    rows[0], nodes[0] = first, 0
+    repairs: list[Repair] = []
+    while (position := int(nodes[0, _POSITION])) < len(columns):
+        best = _search(tables, closure, columns, drop_costs, add_cost, rows, nodes, np.zeros(2 * room, np.int32))
         if not best:  # not even one event was read, so give this one up
-            repairs.append((nodes[0, _POSITION], EXTRA))
+            repairs.append(Repair(position, EXTRA))
             nodes[0, _POSITION] += 1
             continue
         node, settled = best, len(repairs)
         while node:
-            if nodes[node, _REPAIR] != _NO_REPAIR:
-                repairs.insert(settled, (nodes[nodes[node, _PARENT], _POSITION], nodes[node, _REPAIR]))
-            node = nodes[node, _PARENT]
+            node, repair = nodes.item(node, _PARENT), nodes.item(node, _REPAIR)
+            if repair != _NO_REPAIR:
+                repairs.insert(settled, Repair(nodes.item(node, _POSITION), repair))
         rows[0], nodes[0, _POSITION] = rows[best], nodes[best, _POSITION]
     return repairs
+
+
+@kernel
+def _search(
+    net: NetTables,
+    closure: Closure,
+    columns: Codes,
+    drop_costs: Codes,
+    add_cost: int,
+    rows: Flags,
+    nodes: Ints,
+    cheapest: Codes,
+) -> int:
+    """The node that gets furthest from node 0. `cheapest` is a hash table of the nodes, by position and marking."""
+    end, queue, size, best = len(net.goals.starts) - 2, [(0, -nodes[0, _POSITION], 0)], 1, 0
+    while queue and size < len(nodes):
+        cost, _, node = heapq.heappop(queue)
+        position = nodes[node, _POSITION]
+        if position > nodes[best, _POSITION]:
+            best = node
+        if position == len(columns):
+            break
+        goal = wide(columns[position])
+        for option in range(wide(goal == end), 1 + (needed(net, closure, rows[node], goal, True) if goal >= 0 else 0)):
+            if size == len(nodes):
+                break
+            step, read, more, repair = -1, 1, wide(drop_costs[position]), EXTRA
+            if option:
+                step = wide(closure.enabled[option - 1])
+                read, more, repair = wide(net.columns[step] == goal), 0, _NO_REPAIR
+                if not read and net.columns[step] != SILENT:
+                    more, repair = add_cost, wide(net.columns[step])
+            new = nodes[size]
+            new[_PARENT], new[_POSITION], new[_REPAIR], new[_COST] = node, position + read, repair, cost + more
+            new[_MARKING] = fire(net, rows[node], step, rows[size])
+            slot = _slot(nodes, cheapest, new[_MARKING], new[_POSITION])
+            if not cheapest[slot] or new[_COST] < nodes[cheapest[slot], _COST]:
+                cheapest[slot] = size
+                heapq.heappush(queue, (cost + more, -position - read, size))  # of equals, the furthest goes first
+                size += 1
+    return best
+
+
+@small
+def _slot(nodes: Ints, cheapest: Codes, marking: int, position: int) -> int:
+    slot = (marking + 40_503 * position) % len(cheapest)
+    while cheapest[slot] and (
+        nodes[cheapest[slot], _MARKING] != marking or nodes[cheapest[slot], _POSITION] != position
+    ):
+        slot = (slot + 1) % len(cheapest)
+    return slot

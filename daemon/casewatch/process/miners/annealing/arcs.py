@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from casewatch.arrays import Bools, Codes, Floats, Ints
-from casewatch.kernels import kernel
+from casewatch.kernels import lean_kernel
 from casewatch.process.corruption import corrupted
 from casewatch.process.miners.annealing.nesting import Nesting
 from casewatch.process.miners.annealing.parsing import Parse, Parser
@@ -43,7 +43,7 @@ class ArcChooser:
             np.append(parse.needs, copies.needs),
             np.append(parse.offsets, copies.offsets[1:] + len(parse.needs)),
         )
-        fit = _choose(needs, offsets, worth, np.argsort(parse.counts, kind="stable"), self._cost)
+        fit = _fitting(needs, offsets, worth, np.argsort(parse.counts, kind="stable"), self._cost)
         self.work += copies.work + 2 * len(needs)
         real, kept = fit[: len(self.log.cases)], np.zeros(len(parse.arcs), np.bool_)
         kept[parse.needs[real.repeat(np.diff(parse.offsets))]] = True
@@ -51,22 +51,34 @@ class ArcChooser:
         return Chosen(kept, float(self.log.cases[real].sum()) / self.cases, float(value) / self.cases)
 
 
-@kernel
-def _choose(needs: Codes, offsets: Ints, worth: Floats, order: Ints, cost: float) -> Bools:
+def _fitting(needs: Codes, offsets: Ints, worth: Floats, order: Ints, cost: float) -> Bools:
     """Which variants fit under the best arcs. A variant that fits earns its `worth`, which may be negative.
 
     It begins with every arc, and goes through them in `order`, the rarest first, until no change pays.
     """
-    starts = np.zeros(len(order) + 2, np.int64)
-    for arc in needs:
-        starts[arc + 2] += 1
-    starts = starts.cumsum()
-    users = np.empty(len(needs), np.int32)
+    starts = np.bincount(needs + 2, minlength=len(order) + 2).cumsum()
+    users, kept, lacking = np.empty_like(needs), np.ones(len(order), np.bool_), np.zeros(len(worth), np.int32)
+    _choose(needs, offsets, worth, order, cost, starts, users, kept, lacking)
+    fit: Bools = lacking == 0
+    return fit
+
+
+@lean_kernel
+def _choose(
+    needs: Codes,
+    offsets: Ints,
+    worth: Floats,
+    order: Ints,
+    cost: float,
+    starts: Ints,
+    users: Codes,
+    kept: Bools,
+    lacking: Codes,
+) -> None:
     for variant in range(len(worth)):
         for at in range(offsets[variant], offsets[variant + 1]):
             users[starts[needs[at] + 1]] = variant
             starts[needs[at] + 1] += 1
-    kept, lacking = np.ones(len(order), np.bool_), np.zeros(len(worth), np.int32)
     changed = True
     while changed:
         changed = False
@@ -78,5 +90,3 @@ def _choose(needs: Codes, offsets: Ints, worth: Floats, order: Ints, cost: float
                 changed, kept[arc] = True, not kept[arc]
                 for at in range(starts[arc], starts[arc + 1]):
                     lacking[users[at]] += -1 if kept[arc] else 1
-    fit: Bools = lacking == 0
-    return fit

@@ -5,13 +5,14 @@ arc joins two nodes of one branch, and the branch's own number stands for its be
 """
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from casewatch.arrays import Codes, Floats, Ints
 from casewatch.cases.traces import MISSING_END, MISSING_START
-from casewatch.kernels import inline, kernel
+from casewatch.kernels import kernel, small
 from casewatch.process.miners.annealing.nesting import Nesting
 from casewatch.process.variants import Variants
 
@@ -38,18 +39,30 @@ class Parser:
         if len(self._numbers) < len(nesting.parents):
             self._numbers = np.zeros((len(nesting.parents) + 16,) * 2, np.int32)
         given = np.zeros((0, 2), np.int32) if allowed is None else allowed
-        return _parse(nesting.array(), nesting.main, log, self._numbers, given, allowed is None)
+        logarithms = _logarithms(int(np.diff(log.offsets).max(initial=len(nesting.parents))).bit_length())
+        return _parse(nesting.array(), nesting.main, log, logarithms, self._numbers, given, allowed is None)
+
+
+@cache
+def _logarithms(bits: int) -> Floats:
+    """Of the numbers of so many bits, and of their factorials."""
+    logs = np.array([0, *map(math.log, range(1, 2**bits + 2))])
+    return np.array([logs, logs.cumsum()])
 
 
 @kernel
-def _parse(parents: Codes, main: int, log: Variants, numbers: Codes, given: Codes, may_add: bool) -> Parse:
+def _parse(
+    parents: Codes, main: int, log: Variants, logarithms: Floats, numbers: Codes, given: Codes, may_add: bool
+) -> Parse:
     nodes, variants = len(parents), len(log.flags)
-    first, sibling, depth = np.full(nodes, -1, np.int32), np.full(nodes, -1, np.int32), 1
-    sizes = np.ones(nodes, np.int32)
+    first, sibling, sizes = np.empty(nodes, np.int32), np.empty(nodes, np.int32), np.empty(nodes, np.int32)
+    for node in range(nodes):
+        first[node], sibling[node], sizes[node] = -1, -1, 1
     for node in range(nodes):
         if node != main:
             sibling[node], first[parents[node]] = first[parents[node]], node
             sizes[parents[node]] += 1
+    depth = 1
     for activity in range(main):
         levels, node = 1, activity
         while parents[node] != main:
@@ -68,8 +81,7 @@ def _parse(parents: Codes, main: int, log: Variants, numbers: Codes, given: Code
     events, latest = np.zeros(nodes, np.int32), np.zeros(nodes, np.int32)  # in this run of a block or a branch
     turns = np.zeros((nodes, 2))  # by block, under two codes
     pairs, path, closing = np.zeros((nodes + 1, 2), np.int32), np.zeros(nodes, np.int32), np.zeros(nodes, np.int32)
-    logs = np.log(np.maximum(np.arange(max(np.diff(log.offsets).max(), nodes) + 2), 1))
-    factorials, used, work = logs.cumsum(), 0, 0
+    logs, factorials, used, work = logarithms[0], logarithms[1], 0, 0
     for variant in range(variants):
         flags, cases, begin, end = (
             log.flags[variant],
@@ -151,7 +163,7 @@ def _parse(parents: Codes, main: int, log: Variants, numbers: Codes, given: Code
     return Parse(arcs[:found], counts[:found], needs[:used], offsets, length, work)
 
 
-@inline
+@small
 def _running(branch: int, sibling: Codes, latest: Codes, until: int) -> int:
     """How many of the branch and its later siblings had an event at or after that one."""
     running = 0
