@@ -227,7 +227,8 @@ class PartitionIncidents:
         before = int(self._transitions.searchsorted(transition, "right"))
         time = min(occasion.time, int(self._times[transition]) - self._grace)
         wait = (occasion.time / 1000 - occasion.times[-1]) / 1000 if place.aspect == "wait" else 0.0
-        self._report.hits.append(Hit(before, place, time, deviation.summary, claim, max(wait, 0.0)))
+        age = (occasion.time / 1000 - occasion.times[0]) / 1000
+        self._report.hits.append(Hit(before, place, time, deviation.summary, claim, max(wait, 0.0), age))
         return incident
 
     def _advance(self, place: Place, transition: int, time: int) -> _Run:

@@ -70,7 +70,7 @@ class Engine:
 
     def process(self, batch: EventBatch) -> Output:
         output = self._take(self._live().prepare(batch))
-        if (shown := self._sampler.due(self._assembler)) is not None and len(shown):
+        if (shown := self._sampler.due(self._assembler, len(batch), len(output.alerts))) is not None and len(shown):
             output.closed.append(self.incidents.flagged(self.reader.traces(shown, without_strays=True), shown))
             case_ids = set(output.closed[-1].case_ids)
             output.woken = [case_id for case_id in output.woken if case_id not in case_ids]

@@ -1,31 +1,57 @@
-"""Decides when discovery is shown the open cases.
+"""Decides when discovery is shown the open cases, and which.
 
 Where cases last months, the closed ones describe the process as it was months ago, and the quick ones come first.
 """
 
+import numpy as np
+
 from casewatch.arrays import Records
 from casewatch.cases import state
 from casewatch.cases.assembler import Assembler
-from casewatch.cases.traces import MISSING_END, STILL_OPEN
+from casewatch.cases.doubt import closing_stretches
+from casewatch.cases.traces import FORGOTTEN, MISSING_END, MISSING_START, STILL_OPEN
 
-_MOST_CASES = 2_000
+_MOST_CASES, _MOST_SILENT = 2_000, 500
 _SHORTEST_PERIOD, _LONGEST_PERIOD = 500, 200_000  # events; in between, a fifth of all so far
+_SURGE = 30  # alerts beyond twice the usual. It doubles with each surge of a period, which bounds the cost
 
 
 class OpenCaseSampler:
     """It changes nothing that is published, so a restore may simply start it afresh."""
 
     def __init__(self) -> None:
-        self._sampled_at = 0  # arrivals
-        self._seen_since = -state.NEVER
+        self._events = self._alerts = 0
+        self._period_began = 0  # arrivals
+        self._excess, self._surge = 0.0, _SURGE
+        self._clock = -state.NEVER  # at the last sample
 
-    def due(self, assembler: Assembler) -> Records | None:
-        """The open cases that have moved since the last sample, as transitions, if it is time for another."""
+    def due(self, assembler: Assembler, events: int, alerts: int) -> Records | None:
+        """Open cases as transitions, if it is time for more, or if the model may be alerting only for want of them."""
+        self._excess = max(self._excess + alerts - 2 * events * self._alerts / max(self._events, 1), 0)
+        self._events, self._alerts = self._events + events, self._alerts + alerts
         arrivals = assembler.counter("arrivals")
-        if arrivals - self._sampled_at < min(max(arrivals // 5, _SHORTEST_PERIOD), _LONGEST_PERIOD):
+        if arrivals - self._period_began >= min(max(arrivals // 5, _SHORTEST_PERIOD), _LONGEST_PERIOD):
+            self._period_began, self._surge = arrivals, _SURGE
+        elif self._excess >= self._surge:
+            self._surge *= 2
+        else:
             return None
-        transitions = assembler.open_cases(self._seen_since, _MOST_CASES)
-        transitions["flags"] |= STILL_OPEN | MISSING_END
-        self._sampled_at = arrivals
-        self._seen_since = assembler.counter("clock") - int(assembler.limits["grace"][0])
-        return transitions
+        since, self._clock, self._excess = self._clock, assembler.counter("clock"), 0.0
+        moved = assembler.open_cases(since - int(assembler.limits["grace"][0]), _MOST_CASES)
+        moved["flags"] |= STILL_OPEN | MISSING_END
+        return np.concatenate((_fallen_silent(assembler, since), moved))
+
+
+def _fallen_silent(assembler: Assembler, since: int) -> Records:
+    """The open cases that would by now be blamed for their end, if the input stopped. They show how cases end."""
+    arrays, clock = assembler.arrays, assembler.counter("clock")
+    stretches = np.empty(len(arrays.timeouts), np.int64)
+    closing_stretches(arrays.counters, arrays.limits, arrays.timeouts, stretches)
+    slots = arrays.timers["slot"][: assembler.counter("open")]
+    slots = slots[arrays.cases["length"][slots] > 0]
+    stretch = stretches[arrays.activities[arrays.cases["tail"][slots]]]
+    silent_at = np.maximum(arrays.cases["seen"][slots] + stretch, assembler.counter("origin") + 3 * stretch)
+    slots = slots[(since < silent_at) & (silent_at <= clock) & (stretch > 0)]
+    shown = assembler.standing(slots[:: -(-len(slots) // _MOST_SILENT) or 1])
+    shown["flags"] = shown["flags"] & (FORGOTTEN | MISSING_START) | STILL_OPEN
+    return shown

@@ -7,6 +7,7 @@ import numpy as np
 from casewatch.arrays import Bools, Codes
 from casewatch.cases.traces import ENDED, FORGOTTEN, MISSING_END, MISSING_START, STILL_OPEN, Traces
 
+_UNDER_WAY = STILL_OPEN | MISSING_END
 _USUAL_SHARE = 0.05  # of all cases
 _TYPICAL_SHARE, _TELLING_SHARE = 0.5, 0.2  # of the activity's own events
 
@@ -23,7 +24,7 @@ class Boundaries:
 
         def usual(edges: Codes, doubt: int) -> Bools:
             certain = traces.flags & doubt == 0
-            telling = traces.flags & STILL_OPEN == 0 if doubt == MISSING_END else np.ones(len(traces), np.bool_)
+            telling = traces.flags & _UNDER_WAY != _UNDER_WAY if doubt == MISSING_END else np.ones(len(traces), np.bool_)
             if certain.sum() >= max(telling.sum() // 4, 20):
                 counts = np.bincount(edges[certain], minlength=size)
                 often = counts >= _USUAL_SHARE * certain.sum()
@@ -43,7 +44,7 @@ class Boundaries:
         if self.starts is not None:
             missing_start |= (traces.flags & MISSING_START != 0) & ~_among(self.starts, _firsts(traces))
         missing_end = (traces.flags & MISSING_END != 0) & ~_among(self.ends, _lasts(traces))
-        missing_end |= traces.flags & STILL_OPEN != 0
+        missing_end |= traces.flags & _UNDER_WAY == _UNDER_WAY
         flags = (
             (traces.flags & (ENDED | STILL_OPEN | FORGOTTEN))
             | missing_start * np.uint8(MISSING_START)
