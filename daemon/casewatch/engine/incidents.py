@@ -163,13 +163,13 @@ class PartitionIncidents:
         )
         if not known:
             episode.places, episode.incident, episode.quiet = [*episode.places[-7:], found[0][1].tag], None, False
-        covering = (self._covering(place, *_span(each, occasion, stalled)) for each, place in found)
+        covering = (self._covering(place, *_span(each, place, occasion, stalled)) for each, place in found)
         incidents = list(covering) if episode.incident is None or self._accepts else []
         incident = next((each.id for each in incidents if each and each.accepted_by is None), None)
         if not known and transition is None and incident is None:
             hits = self._report.hits
             hits.append(Hit(hits[-1].visit if hits else 0, found[0][1], PAST, ""))
-        elif not known and transition is not None and (incident is not None or _is_first_life(verdict)):
+        elif not known and transition is not None and (incident is not None or _tells_of_a_rate(verdict)):
             accepted = incidents[0] is not None and incidents[0].accepted_by is not None
             incident = self._count(*found[0], occasion, transition, incident, accepted)
         episode.waited = episode.waited if known else found[0][1].aspect == "wait"
@@ -227,8 +227,7 @@ class PartitionIncidents:
         before = int(self._transitions.searchsorted(transition, "right"))
         time = min(occasion.time, int(self._times[transition]) - self._grace)
         wait = (occasion.time / 1000 - occasion.times[-1]) / 1000 if place.aspect == "wait" else 0.0
-        age = (occasion.time / 1000 - occasion.times[0]) / 1000
-        self._report.hits.append(Hit(before, place, time, deviation.summary, claim, max(wait, 0.0), age))
+        self._report.hits.append(Hit(before, place, time, deviation.summary, claim, max(wait, 0.0), run.cases))
         return incident
 
     def _advance(self, place: Place, transition: int, time: int) -> _Run:
@@ -259,9 +258,9 @@ class PartitionIncidents:
         return run
 
 
-def _is_first_life(verdict: Verdict) -> bool:
-    """The end of a log closes all its cases at once, which says nothing of a rate."""
-    return verdict.revision == 0 and verdict.closed_by != "end-of-log"
+def _tells_of_a_rate(verdict: Verdict) -> bool:
+    """The end of a log closes all its cases at once, and a case that closes again has had its say."""
+    return verdict.closed_by is None or (verdict.revision == 0 and verdict.closed_by != "end-of-log")
 
 
 def _all_accepted(deviations: list[Deviation], incidents: list[Incident | None]) -> bool:
@@ -270,8 +269,8 @@ def _all_accepted(deviations: list[Deviation], incidents: list[Incident | None])
     return first is not None and first.accepted_by is not None and not any(map(is_declared, deviations))
 
 
-def _span(deviation: Deviation, occasion: Occasion, stalled: bool) -> tuple[int, int]:
-    """From the event before a deviation to its own, or to now if that has not come."""
+def _span(deviation: Deviation, place: Place, occasion: Occasion, stalled: bool) -> tuple[int, int]:
+    """Until the deviation's event, or until now if that has not come. A wait lasts from the event before."""
     times, position = occasion.times, deviation.position + stalled
-    begin = times[min(max(position - 1, 0), len(times) - 1)] * 1000
-    return begin, times[position] * 1000 + 999 if position < len(times) else occasion.time
+    end = times[position] * 1000 + 999 if position < len(times) else occasion.time
+    return times[min(max(position - 1, 0), len(times) - 1)] * 1000 if place.aspect == "wait" else end - 999, end

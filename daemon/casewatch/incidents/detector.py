@@ -78,8 +78,7 @@ class Detector:
     @property
     def is_ready(self) -> bool:
         """Whether any deviation, anywhere, could open an incident."""
-        enough = self.tables.names["visits"][:1].sum() >= signals.EARNED_CASES
-        return self._trusts_model or (enough and self._has_seen_out(np.arange(len(self.tables.names))))
+        return self._trusts_model or self.tables.names["visits"][:1].sum() >= signals.EARNED_CASES
 
     def knows_the_process(self, signal: Record) -> bool:
         """Whether the stream is several times as old as the long waits of the process that the signal is in.

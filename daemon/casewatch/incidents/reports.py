@@ -27,7 +27,7 @@ class Hit(msgspec.Struct, array_like=True, gc=False):
     summary: str
     claim: str | None = None  # the id of an incident that the partition has named ahead of the leader
     wait: float = 0.0  # the seconds of silence, if that is what is wrong
-    age: float = 0.0  # the seconds since the case began
+    run: int = 1  # the cases that bear out a claim
 
 
 class Report(msgspec.Struct):

@@ -118,13 +118,13 @@ class Tracker:
         for serial, live in list(self._live.items()):
             self._let_time_decide(serial, live)
 
-    def accept(self, incident_id: str, by: str, at: int | None = None, note: str = "") -> None:
+    def accept(self, incident_id: str, by: str, at: int | None = None, note: str = "", why: str = "") -> None:
         """Does nothing unless it is open."""
         for serial, live in self._live.items():
             if (incident := live.incident).id == incident_id and incident.status == "open":
                 self._describe(serial)
                 incident.accepted_by, incident.accepted_at, incident.note, live.awaits_model = by, at, note, True
-                why = "it has lasted so long" if at is None else f"{by} accepted it"
+                why = why or f"{by} accepted it"
                 self._tell("casewatch.incident.accepted", live, f"This now counts as normal, because {why}: ")
 
     def undo(self, incident_id: str) -> None:
@@ -153,9 +153,12 @@ class Tracker:
         symptom, claim = detector.symptom(signal), hit.claim if hit else None
         # Which of some parallel branches comes next is no outcome.
         interleaved = symptom.kind == "outcome" and {symptom.place.step, symptom.place.name} & self._parallel
-        if interleaved or not (claim or detector.knows_the_process(signal)):
+        early = not detector.knows_the_process(signal)
+        if interleaved or (early and not claim):
             detector.calm(source, accepted=True)
             return
+        if hit and claim:  # the leader may have taken the run's first cases for the baseline
+            signal["run_hits"] = max(signal["run_hits"], hit.run)
         found = Incident(id="", symptoms=[symptom], since=_onset(signal, symptom), latest=self.now)
         incidents = {serial: live.incident for serial, live in self._live.items()}
         serial, inquiry = grouping.at_place(incidents, symptom), None
@@ -171,7 +174,7 @@ class Tracker:
             self._live[serial] = _Live(found)
             self._note(found.id)
         live, self.changed = self._live[serial], True
-        for at in (source, *detector.siblings(signal).tolist()):
+        for at in (source, *([] if early else detector.siblings(signal).tolist())):
             joining = detector.alarm(at, serial, self.now)
             joining["next_report"] = math.inf if knock_on else 2 * joining["cases"]
             if not knock_on and _key(own := detector.symptom(joining)) not in map(_key, live.incident.symptoms):
@@ -180,6 +183,8 @@ class Tracker:
             self._describe(serial)
             found.examples, found.causes = inquiry.examples(found), inquiry.causes(found)
             self._tell("casewatch.incident.opened", live, serial=serial)
+            if early:
+                self.accept(found.id, BY_TIME, why="the stream is still young beside its longest cases")
 
     def _growth(self, source: int) -> Asking:
         signal = self._detector.signals[source]
@@ -208,7 +213,7 @@ class Tracker:
         latest, cases = int(own["latest"].max()), own["cases"].max()
         lasted = 0 < limits.accept_after.microseconds <= latest - live.incident.since and cases >= limits.accept_cases
         if lasted and not live.contested and not self._is_confirmed(live.incident):
-            self.accept(live.incident.id, BY_TIME)
+            self.accept(live.incident.id, BY_TIME, why="it has lasted so long")
         if self.now - latest > max(_ABANDONED_AFTER, latest - live.incident.since):
             for at in self._signals_of(serial).tolist():
                 self._recovery(at)
@@ -246,7 +251,7 @@ class Tracker:
         incident.symptoms = [own[at], *(each for each in incident.symptoms if _key(each) != _key(own[at]))]
         incident.since, incident.cases = min(incident.since, _onset(signal, own[at])), round(signal["cases"])
         live.example = live.example or self._examples.get(own[at].place, "") * (own[at].kind == "deviation")
-        incident.usual = float(signal["hits"] / max(signal["trials"], 1))
+        incident.usual = float(signal["hits"] / max(signal["trials"], signal["hits"] * (signal["kind"] < FEWER), 1))
         incident.share = float(signal["share"] if signal["kind"] >= FEWER else min(signal["share"], 1))
         incident.summary = summary_of(
             incident, signal, detector.usual_wait(signal), live.example, self._settings.timezone

@@ -10,6 +10,7 @@ from casewatch.cases.traces import ENDED, FORGOTTEN, MISSING_END, MISSING_START,
 _UNDER_WAY = STILL_OPEN | MISSING_END
 _USUAL_SHARE = 0.05  # of all cases
 _TYPICAL_SHARE, _TELLING_SHARE = 0.5, 0.2  # of the activity's own events
+_MOST_WAITS = 1 - _TELLING_SHARE / 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +25,11 @@ class Boundaries:
 
         def usual(edges: Codes, doubt: int) -> Bools:
             certain = traces.flags & doubt == 0
-            telling = traces.flags & _UNDER_WAY != _UNDER_WAY if doubt == MISSING_END else np.ones(len(traces), np.bool_)
+            if doubt == MISSING_END:
+                certain |= _overdue(traces)
+            telling = (
+                traces.flags & _UNDER_WAY != _UNDER_WAY if doubt == MISSING_END else np.ones(len(traces), np.bool_)
+            )
             if certain.sum() >= max(telling.sum() // 4, 20):
                 counts = np.bincount(edges[certain], minlength=size)
                 often = counts >= _USUAL_SHARE * certain.sum()
@@ -51,6 +56,23 @@ class Boundaries:
             | missing_end * np.uint8(MISSING_END)
         )
         return replace(traces, flags=flags)
+
+
+def _overdue(traces: Traces) -> Bools:
+    """The cases that were cut off after waiting longer than most waits at their last step.
+
+    Any one may yet go on, but many such show that cases end there, even where a few go on after very long.
+    """
+    overdue, cut_off = np.zeros(len(traces), np.bool_), np.flatnonzero(traces.flags & _UNDER_WAY == MISSING_END)
+    if len(cut_off):
+        lasts, waits, ends = _lasts(traces)[cut_off], np.diff(traces.times), traces.offsets[1:] - 1
+        steps = traces.activities.copy()
+        steps[ends] = -1
+        silences = traces.times[ends].max() - traces.times[ends[cut_off]]
+        for step in np.flatnonzero(np.bincount(lasts) > 2).tolist():
+            own = waits[steps[:-1] == step]
+            overdue[cut_off] |= (lasts == step) & (silences > (np.quantile(own, _MOST_WAITS) if len(own) else 0))
+    return overdue
 
 
 def _firsts(traces: Traces) -> Codes:

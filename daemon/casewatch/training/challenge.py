@@ -19,7 +19,8 @@ from casewatch.training.learning import learn
 _HELD_OUT_EVERY = 6
 _MOST_HELD_OUT = 300
 _STANDARD_ERRORS = 1.5  # a challenger is worse only by more than chance would explain
-_SLIGHT = 0.02  # of the cases. A graph that is worse by less does not hold back the rest of a new model
+# To be worse by less does not hold a new model back, since it may know values and times that the old one alerts on.
+_SLIGHT, _SLIGHT_NATS = 0.02, 0.5  # of the cases, for a graph; a case, for its steps
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,12 +52,12 @@ def decide(challenge: Challenge, executor: Executor = IN_PROCESS) -> Decision:
     if _is_worse(_surprise(model, trial) - _surprise(incumbent, trial)):
         return Decision(None, f"the new model did worse than {incumbent.id} on {len(trial)} recent cases")
     if _has_a_worse_graph(model, incumbent, trial):
-        return Decision(None, f"the new graph did worse than that of {incumbent.id} on {len(trial)} recent cases")
+        model = learn(rest, settings, incumbent, incumbent.graph, executor)[0]
     return Decision(model, f"learned from {model.cases} cases, and did no worse on {len(trial)} others")
 
 
 def _is_worse(excess: Floats) -> bool:
-    return bool(excess.mean() > _STANDARD_ERRORS * excess.std() / math.sqrt(len(excess)))
+    return bool(excess.mean() > max(_STANDARD_ERRORS * excess.std() / math.sqrt(len(excess)), _SLIGHT_NATS))
 
 
 def _surprise(model: Model, cases: Traces) -> Floats:

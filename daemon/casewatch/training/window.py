@@ -1,5 +1,6 @@
 """The bounded window of cases that the next model learns from."""
 
+import math
 from collections import deque
 
 import numpy as np
@@ -27,7 +28,7 @@ class Window:
         self._parts: deque[Part] = deque()
         self._cases = self._events = self._small_parts = 0
         self._history: list[Part] = []
-        self._stride = 1  # history holds the closed cases whose number is a multiple of it
+        self._stride = 1  # history holds the cases whose number is a multiple of it
         self._woken: dict[str, int] = {}  # the cases reported by the time that each last woke
 
     def add(self, cases: Traces, woken: list[str]) -> None:
@@ -46,8 +47,10 @@ class Window:
         woke_at = np.fromiter((self._woken.get(case_id, 0) for case_id in latest), np.int64, len(latest))
         standing = np.fromiter(latest.values(), np.int64, len(latest))
         standing = np.sort(standing[numbers[standing] >= woke_at])
-        split = np.searchsorted(standing, sum(len(cases) for cases, _ in self._history))
-        newest = np.concatenate((standing[:split], standing[split:][::-1]))[: self._settings.window_cases]
+        # Cases that are too old to fit may not have been retired yet, so the sample is taken among all.
+        thinning = max(self.reported / (_HISTORY_SHARE * self._settings.window_cases), self._stride)
+        sampled = (numbers[standing] + 1) % 2 ** math.ceil(math.log2(thinning)) == 0
+        newest = np.concatenate((standing[sampled], standing[~sampled][::-1]))[: self._settings.window_cases]
         fitting = np.searchsorted(np.cumsum(everything.lengths[newest]), self._settings.window_events, "right")
         kept = np.sort(newest[: max(fitting, 1)])
         return everything.take(kept), numbers[kept]
@@ -97,7 +100,7 @@ class Window:
         return [
             (cases.take(kept), numbers[kept])
             for cases, numbers in parts
-            if (kept := ((numbers + 1) % self._stride == 0) & (cases.flags & STILL_OPEN == 0)).any()
+            if (kept := (numbers + 1) % self._stride == 0).any()
         ]
 
 

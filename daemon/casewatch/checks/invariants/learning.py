@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from casewatch.arrays import Codes, Floats, Ints, Records, distinct
-from casewatch.cases.traces import Traces
+from casewatch.cases.traces import MISSING_END, Traces
 from casewatch.checks.confidence import FEWEST_CASES, MOST_BROKEN, Breaches, weigh
 from casewatch.checks.fields import COMMON
 from casewatch.checks.invariants import tables as kinds
@@ -28,7 +28,9 @@ def learn_invariants(traces: Traces) -> tuple[InvariantTables, Floats, Breaches]
         doubt = 3 * np.sqrt(MOST_BROKEN * applied)
         tables = _only(tables, (broken <= MOST_BROKEN * applied + doubt) | (tables.rules["kind"] == ABSENCE))
     applied, broken, _ = evaluate(index_of(tables), traces, listing=False)
-    applied[tables.rules["kind"] == ABSENCE] = len(traces)
+    # A case that may go on has not shown that it does without a step.
+    absence, ended = tables.rules["kind"] == ABSENCE, traces.flags & MISSING_END == 0
+    applied[absence] = np.count_nonzero(ended) + _support(traces.take(~ended), terms)[tables.rules["subject"][absence]]
     tables.rules["applied"], tables.rules["broken"] = applied, broken
     tables = _only(tables, (broken <= MOST_BROKEN * applied) & (applied >= FEWEST_CASES))
 
@@ -41,6 +43,12 @@ def learn_invariants(traces: Traces) -> tuple[InvariantTables, Floats, Breaches]
 
 def _only(tables: InvariantTables, chosen: Records) -> InvariantTables:
     return replace(tables, rules=tables.rules[chosen])
+
+
+def _support(traces: Traces, terms: Codes) -> Ints:
+    """By term, the cases that have it."""
+    size = int(terms.max()) + 1
+    return np.bincount(distinct(traces.owners * size + terms[traces.activities, 0]) % size, minlength=size)
 
 
 def _terms(traces: Traces) -> tuple[Codes, Codes]:
