@@ -254,7 +254,8 @@ class PartitionIncidents:
         run.level, run.visits, run.time = min(run.level + hit, self._board.threshold), visits, time
         run.cases += 1
         self._unsaved_runs[place] = run
-        run.fired |= run.level >= self._board.threshold and run.cases > min(self._quota, _ENOUGH_CASES)
+        enough = max(self._quota, _ENOUGH_CASES) if self._board.young else min(self._quota, _ENOUGH_CASES)
+        run.fired |= run.level >= self._board.threshold and run.cases > enough
         return run
 
 

@@ -79,6 +79,7 @@ class Board(msgspec.Struct, kw_only=True):
     numbers: dict[str, int] = {}  # by a place's tag: the number of its latest incident
     usual: dict[str, float] = {}  # by a place's tag: the share of cases that deviate there, unless it is tiny
     threshold: float = math.inf  # the evidence on which a partition may open an incident by itself
+    young: bool = False  # the stream is, so a partition opens one only to stop a flood of alerts
 
     @property
     def open(self) -> list[Incident]:

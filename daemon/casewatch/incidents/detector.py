@@ -80,6 +80,10 @@ class Detector:
         """Whether any deviation, anywhere, could open an incident."""
         return self._trusts_model or self.tables.names["visits"][:1].sum() >= signals.EARNED_CASES
 
+    @property
+    def is_young(self) -> bool:
+        return not self._trusts_model and not self._has_seen_out(np.arange(len(self.tables.names)))
+
     def knows_the_process(self, signal: Record) -> bool:
         """Whether the stream is several times as old as the long waits of the process that the signal is in.
 

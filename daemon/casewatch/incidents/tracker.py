@@ -89,6 +89,7 @@ class Tracker:
             numbers=dict(self._numbers),
             usual=self._detector.usual_shares(),
             threshold=float(round(threshold)) if self._detector.is_ready else math.inf,
+            young=self._detector.is_young,
         )
 
     def take(self, reports: Sequence[Report], whole: bool = True) -> Asking:

@@ -9,7 +9,6 @@ from casewatch.arrays import Floats
 from casewatch.cases.traces import Traces
 from casewatch.checks.sequence.check import SequenceCheck
 from casewatch.checks.sequence.scoring import Evidence
-from casewatch.executor import IN_PROCESS, Executor
 from casewatch.model.reference import Model
 from casewatch.process.quality import gain
 from casewatch.process.variants import variants_of
@@ -37,22 +36,22 @@ class Decision:
     detail: str
 
 
-def decide(challenge: Challenge, executor: Executor = IN_PROCESS) -> Decision:
+def decide(challenge: Challenge) -> Decision:
     window, incumbent, settings = challenge.window, challenge.incumbent, challenge.settings
     total = len(window)
     if incumbent is None or not incumbent.cases:
-        return Decision(learn(window, settings, incumbent, None, executor)[0], f"learned from {total} cases")
+        return Decision(learn(window, settings, incumbent)[0], f"learned from {total} cases")
     # Every few, rather than the very newest, or no model would ever learn what has just changed.
     recent = min(challenge.unseen, total - 1)
     held_out = np.arange(total - 1, total - 1 - recent, -_HELD_OUT_EVERY)[:_MOST_HELD_OUT]
     if not len(held_out):
         return Decision(None, "there are no new cases to try a model on")
     trial, rest = window.take(held_out), window.take(np.delete(np.arange(total), held_out))
-    model = learn(rest, settings, incumbent, None, executor)[0]
+    model = learn(rest, settings, incumbent)[0]
     if _is_worse(_surprise(model, trial) - _surprise(incumbent, trial)):
         return Decision(None, f"the new model did worse than {incumbent.id} on {len(trial)} recent cases")
     if _has_a_worse_graph(model, incumbent, trial):
-        model = learn(rest, settings, incumbent, incumbent.graph, executor)[0]
+        model = learn(rest, settings, incumbent, incumbent.graph)[0]
     return Decision(model, f"learned from {model.cases} cases, and did no worse on {len(trial)} others")
 
 
