@@ -12,7 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from casewatch.arrays import Bools, Floats, Ints
+from casewatch.cases.traces import Traces
 from casewatch.checks.fields import COMMON
+from casewatch.checks.structure import is_structured
 
 THRESHOLD = 4.3  # nats: one case in 74. Recurring failures lie above it, and what 2% of cases do below
 FEWEST_CASES = 20  # to which a rule applies, for it to be looked at
@@ -65,9 +67,9 @@ class Weights(NamedTuple):
     held_out: Floats  # for one of the counted cases that broke it, as if that had been left out
 
 
-def weigh(outcome: Outcome, families: Ints, cases: int) -> Weights:
+def weigh(outcome: Outcome, families: Ints, traces: Traces) -> Weights:
     """`families` numbers the rules that are alike, from 0."""
-    applied, broken, breaches = outcome
+    (applied, broken, breaches), cases = outcome, len(traces)
     surprises = np.log([(applied + 1) / (broken + 1), np.maximum(applied, 1) / np.maximum(broken, 1)])
     strongest = np.zeros((int(families.max(initial=0)) + 1, cases))
     np.maximum.at(strongest, (families[breaches.rules], breaches.cases), surprises[1, breaches.rules])
@@ -80,7 +82,8 @@ def weigh(outcome: Outcome, families: Ints, cases: int) -> Weights:
     alerting = breaches.strongest(scores[1], cases) > THRESHOLD
     unexplained = broken - np.bincount(breaches.rules[alerting[breaches.cases]], minlength=len(broken))
     scores += np.minimum(np.log((broken + 1) / (unexplained + 1)), _MOST_RELIEF) * (scores[1] <= THRESHOLD)
-    scores = np.maximum(scores, np.minimum(surprises, _unheard_of(outcome, cases)))
+    if is_structured(traces):
+        scores = np.maximum(scores, np.minimum(surprises, _unheard_of(outcome, cases)))
     scores -= 2 * max(np.log(_MATURE / cases), 0)  # a young stream has closed only its quick cases
     return Weights(*(scores.clip(0) * ((broken < COMMON * applied) & (applied >= FEWEST_CASES))))
 

@@ -11,7 +11,7 @@ from casewatch.cases.assembler import Assembler
 from casewatch.cases.doubt import closing_stretches
 from casewatch.cases.traces import FORGOTTEN, MISSING_END, MISSING_START, STILL_OPEN
 
-_MOST_CASES, _MOST_SILENT = 2_000, 500
+_MOST_CASES = 2_000  # of those that have moved, and of those that have fallen silent
 _SHORTEST_PERIOD, _LONGEST_PERIOD = 500, 200_000  # events; in between, a fifth of all so far
 _SURGE = 30  # alerts beyond twice the usual. It doubles with each surge of a period, which bounds the cost
 
@@ -39,7 +39,9 @@ class OpenCaseSampler:
         since, self._clock, self._excess = self._clock, assembler.counter("clock"), 0.0
         moved = assembler.open_cases(since - int(assembler.limits["grace"][0]), _MOST_CASES)
         moved["flags"] |= STILL_OPEN | MISSING_END
-        return np.concatenate((_fallen_silent(assembler, since), moved))
+        silent = _fallen_silent(assembler, since)
+        moved = moved[~np.isin(moved["slot"], silent["slot"])]
+        return np.concatenate((silent[:: -(-len(silent) // _MOST_CASES) or 1], moved))
 
 
 def _fallen_silent(assembler: Assembler, since: int) -> Records:
@@ -51,7 +53,6 @@ def _fallen_silent(assembler: Assembler, since: int) -> Records:
     slots = slots[arrays.cases["length"][slots] > 0]
     stretch = stretches[arrays.activities[arrays.cases["tail"][slots]]]
     silent_at = np.maximum(arrays.cases["seen"][slots] + stretch, assembler.counter("origin") + 3 * stretch)
-    slots = slots[(since < silent_at) & (silent_at <= clock) & (stretch > 0)]
-    shown = assembler.standing(slots[:: -(-len(slots) // _MOST_SILENT) or 1])
+    shown = assembler.standing(slots[(since < silent_at) & (silent_at <= clock) & (stretch > 0)])
     shown["flags"] = shown["flags"] & (FORGOTTEN | MISSING_START) | STILL_OPEN
     return shown

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from casewatch.arrays import Codes, Floats, Ints, Records, distinct
-from casewatch.cases.traces import MISSING_END, Traces
+from casewatch.cases.traces import Traces
 from casewatch.checks.confidence import FEWEST_CASES, MOST_BROKEN, Breaches, weigh
 from casewatch.checks.fields import COMMON
 from casewatch.checks.invariants import tables as kinds
@@ -28,27 +28,19 @@ def learn_invariants(traces: Traces) -> tuple[InvariantTables, Floats, Breaches]
         doubt = 3 * np.sqrt(MOST_BROKEN * applied)
         tables = _only(tables, (broken <= MOST_BROKEN * applied + doubt) | (tables.rules["kind"] == ABSENCE))
     applied, broken, _ = evaluate(index_of(tables), traces, listing=False)
-    # A case that may go on has not shown that it does without a step.
-    absence, ended = tables.rules["kind"] == ABSENCE, traces.flags & MISSING_END == 0
-    applied[absence] = np.count_nonzero(ended) + _support(traces.take(~ended), terms)[tables.rules["subject"][absence]]
+    applied[tables.rules["kind"] == ABSENCE] = len(traces)
     tables.rules["applied"], tables.rules["broken"] = applied, broken
     tables = _only(tables, (broken <= MOST_BROKEN * applied) & (applied >= FEWEST_CASES))
 
     rules = tables.rules
     outcome = evaluate(index_of(tables), traces)._replace(applied=rules["applied"].astype(np.int64))
-    rules["score"], held_out = weigh(outcome, rules["kind"].astype(np.int64), len(traces))
+    rules["score"], held_out = weigh(outcome, rules["kind"].astype(np.int64), traces)
     kept = (held_out > 0) & ~((rules["kind"] == ABSENCE) & np.isin(rules["subject"], _usual_somewhere(counts)))
     return _only(tables, kept), held_out[kept], outcome.breaches.of_rules(kept)
 
 
 def _only(tables: InvariantTables, chosen: Records) -> InvariantTables:
     return replace(tables, rules=tables.rules[chosen])
-
-
-def _support(traces: Traces, terms: Codes) -> Ints:
-    """By term, the cases that have it."""
-    size = int(terms.max()) + 1
-    return np.bincount(distinct(traces.owners * size + terms[traces.activities, 0]) % size, minlength=size)
 
 
 def _terms(traces: Traces) -> tuple[Codes, Codes]:

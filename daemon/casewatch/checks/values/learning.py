@@ -30,7 +30,7 @@ def learn_relations(traces: Traces, profile: FieldProfile, user: int | None) -> 
     outcome = Walker(relations).evaluate(traces)
     rules["applied"], rules["broken"] = outcome.applied, outcome.broken
     trials = np.maximum(outcome.applied, np.array([one.trials for one in proposals], np.int64))
-    rules["score"], held_out = weigh(outcome._replace(applied=trials), rules["kind"].astype(np.int64), len(traces))
+    rules["score"], held_out = weigh(outcome._replace(applied=trials), rules["kind"].astype(np.int64), traces)
     kept = held_out > 0
     return _only(relations, rules[kept]), held_out[kept], outcome.breaches.of_rules(kept)
 
