@@ -50,9 +50,11 @@ def decide(challenge: Challenge) -> Decision:
     model = learn(rest, settings, incumbent)[0]
     if _is_worse(_surprise(model, trial) - _surprise(incumbent, trial)):
         return Decision(None, f"the new model did worse than {incumbent.id} on {len(trial)} recent cases")
+    detail = f"learned from {model.cases} cases, and did no worse on {len(trial)} others"
     if _has_a_worse_graph(model, incumbent, trial):
         model = learn(rest, settings, incumbent, incumbent.graph)[0]
-    return Decision(model, f"learned from {model.cases} cases, and did no worse on {len(trial)} others")
+        detail += f"; its graph did worse, so that of {incumbent.id} stays"
+    return Decision(model, detail)
 
 
 def _is_worse(excess: Floats) -> bool:
