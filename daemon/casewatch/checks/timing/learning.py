@@ -61,13 +61,13 @@ class _Waits:
 
 def learn_timing(traces: Traces, settings: Settings, previous: TimingTables | None = None) -> TimingTables:
     """`previous`, of the model in use, adds what it remembers of the weeks before these traces."""
-    # An open case shows only the waits that have ended, which are the short ones.
-    size, traces = len(traces.vocabulary.activities), traces.take(traces.flags & STILL_OPEN == 0)
+    # An open case says nothing of how long cases last or where they end, but a slow branch may have no closed one yet.
+    size, every, traces = len(traces.vocabulary.activities), traces, traces.take(traces.flags & STILL_OPEN == 0)
     recent, history = recall(traces, previous.history if previous else None)
     pairs, bounds = np.zeros(0, np.int64), np.zeros((size, 4), np.int64)
     regular, room = False, 0
     if len(traces) < len(traces.times) and (room := _room(traces, recent.since)):
-        pairs, bounds, regular = _limits(traces, room)
+        pairs, bounds, regular = _limits(every, room, int(np.median(_durations(traces))))
         if room < _LONG_WEEKEND:  # a wait of hours may yet run into one
             bounds[(bounds[:, LATEST] > DAY // 24) & (bounds[:, LATEST] < _LONG_WEEKEND), LATEST] = _LONG_WEEKEND
     going_on, sure, final = _endings(traces, regular, room >= 2 * bounds[:size, LATEST])
@@ -102,7 +102,7 @@ def _durations(traces: Traces) -> Ints:
     return traces.times[traces.offsets[1:] - 1] - traces.times[traces.offsets[:-1]]
 
 
-def _limits(traces: Traces, room: int) -> tuple[Ints, Ints, bool]:
+def _limits(traces: Traces, room: int, whole_case: int) -> tuple[Ints, Ints, bool]:
     """The common pairs of activities, the table of bounds, and whether the process is regular."""
     size, waits = len(traces.vocabulary.activities), _Waits.of(traces)
     by_activity = dict(by_group(waits.after, waits.lengths, _FEWEST_REGULAR))
@@ -113,7 +113,6 @@ def _limits(traces: Traces, room: int) -> tuple[Ints, Ints, bool]:
     }
     large = [sample for sample in by_activity.values() if len(sample) >= _FEWEST_IRREGULAR]
     allowance, factor = _BUDGET * len(traces) / len(waits.lengths), record_factor(large, int(_BUDGET * len(traces)))
-    whole_case = int(np.median(_durations(traces)))
 
     def cautious(sample: Ints) -> tuple[int, int]:
         if len(sample) < _FEWEST_IRREGULAR:
