@@ -17,7 +17,7 @@ APP, COUNTRY = RANDOM.choice(["web", "mobile", "beta"], CASES), RANDOM.choice(["
 AMOUNT = RANDOM.uniform(0, 1000, CASES).round(2)
 
 
-def causes(chances, app=APP):
+def causes(chances, app=APP, **more):
     twin = np.where(LOTS * 1e4 % 1 < 0.8, app, app[::-1])
     columns = {
         "app": app,
@@ -26,6 +26,7 @@ def causes(chances, app=APP):
         "amount": AMOUNT,
         "number": NUMBERS,
         "key": np.char.add("k", NUMBERS.astype(str)),
+        **more,
     }
     events = [(f"c{n}", "a", n, {name: column[n].item() for name, column in columns.items()}) for n in range(CASES)]
     traces = traces_of(batch_of(events), Settings())
@@ -41,6 +42,16 @@ def test_the_cause_is_named_with_both_shares_and_not_its_correlate():
     shows, beta = (chances > LOTS)[~EARLIER], (APP == "beta")[~EARLIER]
     assert (cause.field, cause.value, cause.also) == ("app", "beta", None)
     assert (cause.share, cause.others) == pytest.approx((beta[shows].mean(), beta[~shows].mean()), abs=1e-3)
+
+
+def test_of_values_that_few_cases_cannot_tell_apart_the_one_that_the_others_follow_comes_first():
+    random = np.random.default_rng(1)
+    shows = np.isin(NUMBERS, np.flatnonzero(~EARLIER & (APP == "beta"))[::33])
+    copies = {name: np.where(shows | (random.random(CASES) < 0.8), APP, APP[::-1]) for name in ("a", "b", "c")}
+    copies["a"][np.flatnonzero(~EARLIER & ~shows & (copies["a"] == "beta"))[:25]] = "web"  # by luck, it fits best
+    assert np.mean(copies["a"][~EARLIER] == "beta") < np.mean(APP[~EARLIER] == "beta")
+    found = causes(shows, **copies)
+    assert [cause.field for cause in found[:2]] == ["app", "a"]
 
 
 def test_a_pair_of_values_a_range_and_two_separate_causes():

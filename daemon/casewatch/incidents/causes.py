@@ -5,6 +5,7 @@ best of so many candidates would give by chance, and more than that value always
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
@@ -68,12 +69,29 @@ def _best(singles: list[_Candidate], shows: Bools, among: Bools, earlier: Bools,
         pair = _Candidate(first.conditions + second.conditions, words, holds)
         scored.append((_evidence(holds, shows, among) - bar + _TIE, pair))
     scored.sort(key=lambda pair: -pair[0])
-    passed = [pair for pair in scored if pair[0] >= bar and _stands_out(pair[1].holds, shows, among, earlier)]
-    return [
-        one
-        for rank, (evidence, one) in enumerate(passed)
-        if rank == 0 or (len(one.conditions) == 1 and evidence > passed[0][0] - _TIE)
-    ]
+    clear = [pair for pair in scored if pair[0] > 0 and _stands_out(pair[1].holds, shows, among, earlier)]
+    if not clear or clear[0][0] < bar:
+        return []
+    most, best = clear[0]
+    if len(best.conditions) == 1:
+        followers = _followers(best, [one for _, one in by_field.values()], bar)
+        _, best = max(clear, key=lambda pair: pair[0] + _TIE * math.log1p(followers[pair[1].conditions]))
+    tied = (one for evidence, one in clear if len(one.conditions) == 1 and evidence > max(most - _TIE, bar))
+    return [best, *(one for one in tied if one is not best)]
+
+
+def _followers(best: _Candidate, singles: list[_Candidate], bar: float) -> Counter[tuple[Condition, ...]]:
+    """Among the values that go with the best, how many go most closely with each.
+
+    A few troubled cases cannot tell a value from its copies, but all the cases show which one the others follow.
+    What drives other fields is the likelier to drive the trouble too.
+    """
+    everywhere = np.ones_like(best.holds)
+    kin = [one for one in singles if _evidence(one.holds, best.holds, everywhere) > 2 * bar]
+    if len(kin) < 3:
+        return Counter()
+    closeness = np.corrcoef([one.holds for one in kin]) - 2 * np.eye(len(kin))
+    return Counter(kin[at].conditions for at in closeness.argmax(axis=1))
 
 
 def _table(holds: Bools, shows: Bools, among: Bools) -> tuple[int, int, int, int]:
