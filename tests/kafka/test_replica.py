@@ -12,7 +12,7 @@ from confluent_kafka import OFFSET_INVALID, KafkaError, KafkaException, murmur2
 
 from casewatch.events.wire.decoding import Decoder, RegistryUnavailable
 from casewatch.kafka import transactions
-from casewatch.kafka.clients import Interrupted
+from casewatch.kafka.clients import RECORD_BYTES, Interrupted
 from casewatch.kafka.membership import Membership
 from casewatch.kafka.offsets import end_offsets
 from tests.support.java import jars, java_command, run
@@ -128,6 +128,15 @@ def test_extreme_values_survive_forwarding_and_the_state_log(bootstrap, name, mo
     with turning(bootstrap, name, model_file) as (_, counts):
         pass
     assert counts["events",] == counts["forwarded_events",] == len(EVENTS) + len(odd)
+
+
+def test_an_event_with_a_text_too_long_for_any_record_is_forwarded_without_it(bootstrap, name, model_file):
+    events = [EVENTS[0] | {"note": "x" * RECORD_BYTES}, *EVENTS[1:]]
+    astray = [(key, event, 1 - murmur2(key.encode(), 2)) for key, event in keyed(events)]
+    send(bootstrap, create_topic(bootstrap, name, 2), astray)
+    with turning(bootstrap, name, model_file) as (until, counts):
+        until(lambda: counts["events",] == len(EVENTS) or counts["dead_letters", "message-size"])
+        assert counts["events",] == counts["forwarded_events",] == len(EVENTS)
 
 
 @pytest.mark.usefixtures("filled", "java")
