@@ -86,7 +86,10 @@ def first_causes(seed, model, generator, blamed):
     columns, value = generator(random, troubled, np.arange(len(labels)) >= troubled.argmax(), blamed)
     values, field = attributes(random, columns)
     events = replace(events, attributes={name: column[orders].tolist() for name, column in values.items()})
-    found = replayed(events, monitor=Monitor(settings_with(model__refresh=False), model), verdicts=False)
+    monitor = Monitor(settings_with(model__refresh=False), model)
+    calm = int(events.times.searchsorted(events.times[0] + (START - 10) * 10**6))
+    monitor.process(events.slice(0, calm))  # at once, which halves the time
+    found = replayed(events.slice(calm, len(events)), monitor=monitor, verdicts=False)
     records = [alert["data"] for alert in found.alerts if ".incident." in alert["type"]]
     records = [data for data in records if data["incident"] == records[0]["incident"]]
     named = [next(((each["field"], each["value"]) for each in data["causes"]), None) for data in records]
