@@ -7,8 +7,9 @@ READY := .venv/ready
 demo: $(READY)
 	$(BIN)/casewatch demo $(ARGS)
 
+# Tests often wait for Kafka, so three keep two cores busy. Reordering would leave the slowest files for the end.
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .
