@@ -44,12 +44,9 @@ def test_incidents_span_replicas_survive_the_leader_and_are_accepted_by_command(
         assert len(listed & held) > 0.95 * len(held) and len(listed - held) < 0.1 * len(held)
         command("accept", skipping["incident"], "--note", "free samples")
         pipeline.send(rest)
-        pipeline.wait_for(
-            lambda: (
-                pipeline.replicas[0].metric("open_cases") < 200 and pipeline.replicas[0].metric("lag_messages") == 0
-            ),
-            "the rest",
-        )
+        # The gauges trail the topic, so at first they tell of the time before the rest was sent.
+        pipeline.wait_for(lambda: len(pipeline.published().verdicts) > len(labels) - 200, "the rest")
+        pipeline.wait_for(lambda: len(told()) >= 4, "the acceptance")
         assert told() == [
             ("opened", "waiting"),
             ("resolved", "waiting"),

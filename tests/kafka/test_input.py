@@ -84,7 +84,7 @@ def test_a_producer_an_hour_behind_delays_the_others_briefly_and_lag_shows_it(bo
         )
         send(bootstrap, name, [(None, event(f"c{number}", end=True), 0) for number in range(50)])
         send(bootstrap, name, [(None, event(f"later{n}", seconds=time.time() + 1), 0) for n in range(50)])
-        replica.until(lambda: len(verdicts_while_the_slow_one_sends()) >= 50, seconds=30)
+        replica.until(lambda: len(verdicts_while_the_slow_one_sends()) >= 50)
     assert max(lags)[1] >= max(lags)[0] >= 100
 
 
@@ -193,7 +193,7 @@ def test_a_broker_that_cannot_delete_records_bounds_the_state_by_size(bootstrap,
             (config,) = admin.describe_configs([ConfigResource("topic", f"{name}.state")]).values()
             return int(config.result()["retention.bytes"].value)
 
-        wait_until(lambda memory=memory: bound() == 4 * memory + 16_000_000, "the new retention", 10)
+        wait_until(lambda memory=memory: bound() == 4 * memory + 16_000_000, "the new retention")
 
 
 def test_refused_messages_reach_the_log_without_flooding_it(bootstrap, name, caplog):

@@ -41,8 +41,8 @@ class Turned(ExitStack):
     def gauge(self, *key):
         return self.metrics.gauges.get(key)
 
-    def until(self, condition, seconds=120):
-        deadline = time.monotonic() + seconds
+    def until(self, condition):
+        deadline = time.monotonic() + 120
         while not condition():
             assert time.monotonic() < deadline, "gave up waiting for the replica"
             try:

@@ -126,7 +126,7 @@ def test_it_says_what_the_daemon_is_doing(page, pipeline, bootstrap, name):
     expect(page.locator(".row .state")).to_have_text("Input resumed")
 
     pipeline.hung = True
-    expect(state.locator(".state")).to_have_text("Not answering", timeout=20_000)
+    expect(state.locator(".state")).to_have_text("Not answering")
     pipeline.page.close()
     expect(problems).to_contain_text("the daemon does not answer")
 
