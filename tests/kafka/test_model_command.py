@@ -1,16 +1,18 @@
 import json
 
+from casewatch.cli.main import main
 from casewatch.model.file import read_model
-from tests.support.daemon import Daemon, casewatch, sets
+from tests.support.daemon import Daemon, sets
 from tests.support.streams import claims, keyed, write_model
 from tests.support.topics import Follower, create_topic, send
 
 
-def test_replicas_follow_discovery_and_a_rollback_and_a_restart_undoes_neither(bootstrap, name, tmp_path):
+def test_replicas_follow_discovery_and_a_rollback_and_a_restart_undoes_neither(bootstrap, name, tmp_path, capfd):
     def model(*arguments, status=0):
-        done = casewatch("model", *arguments, "--bootstrap", bootstrap, "--name", name)
-        assert done.returncode == status, done.stderr
-        return done.stdout or done.stderr
+        found = main(["model", *map(str, arguments), "--bootstrap", bootstrap, "--name", name])
+        out, err = capfd.readouterr()
+        assert found == status, err
+        return out or err
 
     def using(*daemons):
         return [daemon.metric("model_version") for daemon in daemons]
