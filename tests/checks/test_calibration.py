@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from casewatch.checks.calibration import FALSE_ALARMS, calibrate
+from casewatch.checks.calibration import FALSE_ALARMS, calibrate, calibrate_together
 
 CASES = 20_000
 
@@ -29,6 +29,16 @@ def test_faults_that_crowd_past_a_gap_alert_and_outrank_a_natural_tail():
     tail = calibrate(scores(0.2, 0), 0.0)
     assert crowded.threshold == 0
     assert crowded.log_odds(np.array([0.5])) > tail.log_odds(np.array([tail.threshold + 5])) > 0
+
+
+def test_faults_that_a_precise_check_finds_do_not_lower_a_noisy_checks_threshold():
+    noisy = scores(0.2, 0.1)
+    precise = np.full(CASES, -6.0)
+    precise[int(0.2 * CASES) : int(0.3 * CASES)] = 5.0
+    together = calibrate_together({"noisy": (noisy, 0.0), "precise": (precise, 0.0)})
+    assert together["precise"].threshold == 0
+    assert calibrate(noisy, 0.0).threshold + 3 < together["noisy"].threshold
+    assert together["noisy"].threshold == pytest.approx(calibrate(scores(0.2, 0), 0.0).threshold)
 
 
 def test_no_cases_leave_a_finite_threshold():

@@ -6,7 +6,7 @@ from msgspec import structs
 
 from casewatch.cases.traces import Traces, no_traces
 from casewatch.cases.vocabulary import Vocabulary
-from casewatch.checks.calibration import calibrate
+from casewatch.checks.calibration import calibrate_together
 from casewatch.checks.contract import Context, TrainingSet
 from casewatch.checks.declared.reading import declare, is_drawn, load_declared
 from casewatch.checks.declared.scoring import DeclaredCheck
@@ -64,7 +64,7 @@ def learn(
     context = Context(traces.vocabulary, graph, training.settings)
     checks = [check(sections[check.name], context) for check in learned if check.name in sections]
     findings = findings_of(checks, traces, held_out)
-    calibrations = {check.name: calibrate(own.scores, check.threshold) for check, own in findings.items()}
+    calibrations = calibrate_together({check.name: (own.scores, check.threshold) for check, own in findings.items()})
     found = Assessment.of(traces, findings, calibrations)
     measures = measures_of(found, measure(checks, traces), settings)
     detectors = learn_detectors(measures, settings, previous.detectors if previous else None)

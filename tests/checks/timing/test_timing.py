@@ -136,12 +136,13 @@ def test_without_end_markers_a_stall_is_news_only_where_cases_are_rarely_abandon
     assert learn_timing(cut_off, Settings()).given_up == ()
 
 
-def test_open_cases_in_the_window_change_nothing():
+def test_open_cases_teach_their_waits_and_no_ending():
     closed = chains(np.random.default_rng(0).uniform(60, 120, (100, 2)))
-    begun = replace(chains(np.ones((300, 1)), ends=False), flags=np.full(300, STILL_OPEN | MISSING_END, np.uint8))
-    stall_after = learn_timing(concatenate([closed, begun]), Settings()).stall_after
-    assert stall_after[0] > 0
-    assert np.array_equal(stall_after, learn_timing(closed, Settings()).stall_after)
+    begun = chains(np.random.default_rng(1).uniform(200, 300, (100, 1)), ends=False)
+    begun = replace(begun, flags=np.full(100, STILL_OPEN | MISSING_END, np.uint8))
+    alone, both = (learn_timing(traces, Settings()).stall_after for traces in (closed, concatenate([closed, begun])))
+    assert 0 < alone[0] < 300e6 < both[0]
+    assert 0 < alone[1] == both[1]
 
 
 def test_anomalies_in_training_do_not_hide_their_kind():
