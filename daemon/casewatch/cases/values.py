@@ -13,7 +13,8 @@ from casewatch.arrays import Codes
 from casewatch.cases.admission import Probe
 from casewatch.cases.vocabulary import Label
 from casewatch.events.batch import Value
-from casewatch.events.packed import Numbers, Packed, coded_by
+from casewatch.events.hashing import by_first_use, mixed
+from casewatch.events.packed import Coded, Numbers, Packed, coded_by
 from casewatch.settings.cases import LimitSettings
 
 NO_CELL, UNCODED_CELL, FIRST_CELL = 0, 1, 2
@@ -80,6 +81,9 @@ class ValueCoder:
 
 
 def looked_up(index: dict[Any, int], names: Sequence[Value]) -> Codes:
+    if isinstance(names, Numbers):
+        codes, firsts = by_first_use(mixed(names.array.view(np.int64)).reshape(-1, 1))
+        names = Coded(list(names.take(firsts)), codes)
     return coded_by(names, lambda some: np.array(list(map(index.get, some, repeat(-1))), np.int32))
 
 

@@ -4,6 +4,7 @@ The leader's answer takes a moment, in which a busy partition could raise thousa
 the leader's test on its own deviations, to a higher threshold, and names the incident that the leader must then open.
 """
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
@@ -73,7 +74,7 @@ class PartitionIncidents:
         self._transitions: Codes = np.zeros(0, np.int32)  # of each visit in the report
         self._times: Ints = np.zeros(0, np.int64)  # of the transitions in hand
         self._grace = settings.cases.reorder_grace.microseconds
-        self._transitions_by_step: dict[str, Codes] = {}
+        self._transitions_by_step: dict[str, memoryview] = {}
 
     @property
     def board(self) -> Board:
@@ -224,8 +225,8 @@ class PartitionIncidents:
             run.incident = incident
             if incident not in self._alerting:  # the cases that led to it have alerted
                 self._alerted(incident, run.cases - 1)
-        before = int(self._transitions.searchsorted(transition, "right"))
-        time = min(occasion.time, int(self._times[transition]) - self._grace)
+        before = bisect_right(self._transitions.data, transition)
+        time = min(occasion.time, self._times.item(transition) - self._grace)
         wait = (occasion.time / 1000 - occasion.times[-1]) / 1000 if place.aspect == "wait" else 0.0
         self._report.hits.append(Hit(before, place, time, deviation.summary, claim, max(wait, 0.0), run.cases))
         return incident
@@ -234,8 +235,8 @@ class PartitionIncidents:
         if place.step not in self._transitions_by_step:
             names = self._report.activities
             code = BEGUN if place.step == START else names.index(place.step) if place.step in names else len(names)
-            self._transitions_by_step[place.step] = self._transitions[self._report.visits["step"] == code]
-        visits = self._visits[place.step] + int(self._transitions_by_step[place.step].searchsorted(transition, "right"))
+            self._transitions_by_step[place.step] = self._transitions.compress(self._report.visits["step"] == code).data
+        visits = self._visits[place.step] + bisect_right(self._transitions_by_step[place.step], transition)
         run, usual = self._runs.get(place), self._board.usual.get(place.tag, 0.0)
         hit, miss = weights(usual, min(run.cases / max(run.visits - run.began, 1), 1) if run and run.fired else 0)
         if run:

@@ -1,6 +1,8 @@
 """Reads JSON objects straight into columns, when their fields are known. It builds no dictionaries."""
 
+import math
 import re
+import struct
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -15,19 +17,25 @@ import numpy as np
 
 from casewatch.arrays import Ints
 from casewatch.events.nesting import CONTAINERS, LONGEST_PATH, Record
-from casewatch.events.packed import SEPARATOR, Texts
+from casewatch.events.packed import SEPARATOR, Numbers, Texts
 from casewatch.events.reader import Block
-from casewatch.events.rows import chained, numbers_of
+from casewatch.events.rows import EXACT, chained, numbers_of
 from casewatch.events.wire.payloads import Payloads
 
 Path = tuple[str, ...]
 Fields = dict[Path, frozenset[type]]  # the types that each has been seen to hold; a parent comes before its children
 
 _Scalar: Any = str | Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] | float | bool
+_Number: Any = Annotated[int, msgspec.Meta(gt=-EXACT, lt=EXACT)] | float
 _ITEM = "\ud800"  # in a path, for a list's items. No name can be half a surrogate pair
 _ESCAPED = re.compile(r'["\\\x00-\x1f]')
 _FEWEST_USES = 3
+_NUMBERS = frozenset((int, float))
 _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
+
+
+class _LongInt:
+    """Among a field's types: a whole number that no float holds."""
 
 
 def usual_fields(sample: list[Record], most: int, levels: int) -> Fields:
@@ -36,6 +44,8 @@ def usual_fields(sample: list[Record], most: int, levels: int) -> Fields:
     def paths(container: Any, parent: Path) -> Iterator[Path]:
         for name, value in container.items() if type(container) is dict else zip(repeat(_ITEM), container):
             kinds[path := (*parent, name)].add(type(value))
+            if type(value) is int and abs(value) >= EXACT:
+                kinds[path].add(_LongInt)
             yield path
             if type(value) in CONTAINERS and len(path) < levels:
                 yield from paths(value, path)
@@ -73,6 +83,8 @@ class _Object:
 
     def _type_and_default(self, fields: Fields, path: Path) -> tuple[Any, Any]:
         kinds = self._own[path]
+        if kinds <= _NUMBERS:
+            return _Number, math.nan
         if CONTAINERS.isdisjoint(kinds):
             return _Scalar | None, "" if str in kinds else None  # empty text means the same as null, and can be packed
         inner = self._objects.get(path)
@@ -139,6 +151,8 @@ class Layout:
 
 
 def _packed(values: list[Any], kinds: frozenset[type]) -> Any:
+    if kinds <= _NUMBERS:
+        return Numbers(np.frombuffer(struct.pack(f"{len(values)}d", *values)))
     if kinds == {NoneType} and values.count(None) == len(values):
         return SEPARATOR * (len(values) - 1)
     try:
