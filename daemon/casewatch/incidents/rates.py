@@ -32,7 +32,7 @@ from casewatch.incidents.signals import (
     threshold_of,
     weigh,
 )
-from casewatch.kernels import lean_kernel, small, wide
+from casewatch.kernels import lean_kernel, part, small, wide
 
 # Kinds of row. A past deviation was found when a model judged cases that had closed before it.
 VISITED, DEVIATED, DEVIATED_PAST, CLAIMED = range(4)
@@ -50,11 +50,19 @@ _SHORTEST = 5 * SECOND
 _UNUSUAL_WAIT, _LEAST_FACTOR = 1.28, 1.5  # standard deviations of the logarithm: one wait in ten
 _MOST_OF_A_KIND = 16  # signals at one step
 _MEMORY = 20_000
+# The signals that a kind of visit concerns. Following a step's links anew for each visit would take most of the time.
+# One is out of date once a signal has been added, and those are counted in the first route's key.
+_ROUTE = np.dtype([("key", "i8"), ("added", "i8"), ("count", "i4"), ("signals", "i4", 2 * _MOST_OF_A_KIND + 3)])
+_ROUTES = 510
+
+
+def scan(tables: Tables, rows: Records, start: int) -> tuple[int, int, int]:
+    """Takes rows until one brings news. Returns the next row to take, the news and its signal."""
+    return _scan(tables, rows, start, np.zeros(_ROUTES, _ROUTE))
 
 
 @lean_kernel
-def scan(tables: Tables, rows: Records, start: int) -> tuple[int, int, int]:
-    """Takes rows until one brings news. Returns the next row to take, the news and its signal."""
+def _scan(tables: Tables, rows: Records, start: int, routes: Records) -> tuple[int, int, int]:
     counters = tables.counters[0]
     for at in range(start, len(rows)):
         row = rows[at]
@@ -64,7 +72,7 @@ def scan(tables: Tables, rows: Records, start: int) -> tuple[int, int, int]:
         if is_silence and counters["moved_at"] < row["time"] - row["wait"] * (SECOND / 2):
             continue  # nothing else has moved either
         if row["kind"] != VISITED:
-            news, source = _deviation(tables, row)
+            news, source = _deviation(tables, routes, row)
         else:
             if row["name"] != NONE:
                 counters["moved_at"] = row["time"]
@@ -73,14 +81,14 @@ def scan(tables: Tables, rows: Records, start: int) -> tuple[int, int, int]:
                     news, source = tick(tables, before if before < row["time"] else row["time"] - 1, row["time"])
                     if news != NOTHING:
                         return at, news, source
-            news, source = _visit(tables, row)
+            news, source = _visit(tables, routes, row)
         if news != NOTHING:
             return at + 1, news, source
     return len(rows), NOTHING, NONE
 
 
 @small
-def _visit(tables: Tables, row: Record) -> tuple[int, int]:
+def _visit(tables: Tables, routes: Records, row: Record) -> tuple[int, int]:
     """Returns the first news. Any other comes again with a later row."""
     step, name = tables.names[row["step"]], wide(row["name"])
     if step["visits"] == 0:
@@ -88,41 +96,60 @@ def _visit(tables: Tables, row: Record) -> tuple[int, int]:
     step["latest"] = row["time"]
     if row["step"] == 0:
         count_arrival(tables, name, row["time"])
-    else:
-        _prepare(tables, wide(row["step"]), name)
+    key = wide(row["step"]) << 32 | (name + 2) << 1 | row["resumed"]
+    route = routes[1 + key % (_ROUTES - 1)]
+    if route["key"] != key or route["added"] != routes[0]["key"]:
+        route["key"], route["added"] = key, routes[0]["key"]
+        _find_route(tables, routes, row, route)
+    if row["step"] != 0:
         if name != NONE and not step["troubled"]:
             step["waits"][min(wide(math.log2(max(row["wait"], 1.0))), OCTAVES - 1)] += 1
         if row["resumed"] and not step["troubled"]:
             return NOTHING, NONE  # a case that comes back to life, as some always do
-    news, source, logarithm, at = NOTHING, NONE, math.log(row["wait"] + JITTER), step["first"]
-    while at != NONE:
+    news, source, logarithm = NOTHING, NONE, math.log(row["wait"] + JITTER)
+    for place in range(route["count"]):
+        at = route["signals"][place]
         signal = tables.signals[at]
         kind = signal["kind"]
         hit = kind != DEVIATION and signal["name"] == name
-        # A visit that ends a pile-up has counted for waiting already.
-        concerned = hit if kind >= SLOWER else name != NONE if kind == OUTCOME else row["resumed"] == 0
-        if concerned:
-            if kind >= SLOWER:
-                if signal["run_hits"] == 0:
-                    _set_limit(signal)
-                hit = logarithm > signal["limit"] if kind == SLOWER else logarithm < signal["limit"]
-                signal["run_sum"] += logarithm
-                signal["run_squares"] += logarithm * logarithm
-            elif kind == WAITING and hit:
-                signal["limit"] = min(signal["limit"], logarithm) if signal["run_hits"] else logarithm
-            signal["run_trials"] += 1
-            found = _trial(tables, signal, step, hit, row["time"])
-            if news == NOTHING and found != NOTHING:
-                news, source = found, wide(at)
-        at = signal["link"]
+        busy = signal["run_hits"] + signal["run_trials"] + signal["peak"] + signal["state"]
+        if busy == 0 and not hit and signal["trials"] <= _MEMORY:
+            signal["trials"] += not step["troubled"]  # all that its trial would come to
+            continue
+        if kind >= SLOWER:
+            if signal["run_hits"] == 0:
+                _set_limit(signal)
+            hit = logarithm > signal["limit"] if kind == SLOWER else logarithm < signal["limit"]
+            signal["run_sum"] += logarithm
+            signal["run_squares"] += logarithm * logarithm
+        elif kind == WAITING and hit:
+            signal["limit"] = min(signal["limit"], logarithm) if signal["run_hits"] else logarithm
+        signal["run_trials"] += 1
+        found = _trial(tables, signal, step, hit, row["time"])
+        if news == NOTHING and found != NOTHING:
+            news, source = found, wide(at)
     if not step["troubled"]:
         kept = 0.5 if step["visits"] > _MEMORY else 1.0
         step["visits"], step["squares"] = kept * step["visits"] + 1, kept * step["squares"] + row["wait"] ** 2
     return news, source
 
 
+@part
+def _find_route(tables: Tables, routes: Records, row: Record, route: Record) -> None:
+    if row["step"] != 0:
+        _prepare(tables, routes, row["step"], row["name"])
+    route["count"], at = 0, tables.names[row["step"]]["first"]
+    while at != NONE:
+        kind, name = tables.signals[at]["kind"], tables.signals[at]["name"]
+        # A visit that ends a pile-up has counted for waiting already.
+        if name == row["name"] if kind >= SLOWER else row["name"] != NONE if kind == OUTCOME else not row["resumed"]:
+            route["signals"][route["count"]] = at
+            route["count"] += 1
+        at = tables.signals[at]["link"]
+
+
 @small
-def _prepare(tables: Tables, step: int, name: int) -> None:
+def _prepare(tables: Tables, routes: Records, step: int, name: int) -> None:
     """Gives a step the signals that a visit with this outcome needs, and notes whether it is troubled."""
     known, troubled, at = 0, False, tables.names[step]["first"]
     while at != NONE:
@@ -134,17 +161,17 @@ def _prepare(tables: Tables, step: int, name: int) -> None:
     tables.names[step]["troubled"] = troubled
     for kind in range(WAITING, 1 + (WAITING if name == NONE else OUTCOME if name == 0 else FASTER)):
         if not known >> kind & 1:
-            _add(tables, kind, step, wide(NONE) if kind == WAITING else name)
+            _add(tables, routes, kind, step, wide(NONE) if kind == WAITING else name)
 
 
 @small
-def _deviation(tables: Tables, row: Record) -> tuple[int, int]:
+def _deviation(tables: Tables, routes: Records, row: Record) -> tuple[int, int]:
     """Its visit comes apart, and counts against it."""
     at = wide(tables.names[row["step"]]["first"])
     while at != NONE and (tables.signals[at]["kind"] != DEVIATION or tables.signals[at]["name"] != row["name"]):
         at = wide(tables.signals[at]["link"])
     if at == NONE:
-        at = _add(tables, wide(DEVIATION), wide(row["step"]), wide(row["name"]))
+        at = _add(tables, routes, wide(DEVIATION), wide(row["step"]), wide(row["name"]))
     if at == NONE:
         return NOTHING, NONE
     signal = tables.signals[at]
@@ -234,10 +261,11 @@ def _set_weights(signal: Record, time: int) -> None:
 
 
 @small
-def _add(tables: Tables, kind: int, step: int, name: int) -> int:
+def _add(tables: Tables, routes: Records, kind: int, step: int, name: int) -> int:
     """At a crowded step it takes the place of the least telling signal of its kind. Returns NONE without room."""
     counters, weakest, count, at = tables.counters[0], wide(NONE), 0, wide(tables.names[step]["first"])
     least = math.inf
+    routes[0]["key"] += 1
     while at != NONE:
         signal = tables.signals[at]
         count += signal["kind"] == kind
