@@ -50,7 +50,8 @@ class Deviation(msgspec.Struct, frozen=True, kw_only=True):
 class Findings:
     scores: Floats  # one a case, finite and in nats: the higher, the more speaks against the case
     explain: Callable[[int], list[Deviation]]  # strongest first. Called for few cases, so words are made only here
-    of_steps: bool = False  # no deviation names a field, so there is nothing to add once another has told of the steps
+    # No deviation names a field, so there is nothing to add once another check has told of the steps.
+    of_steps: Bools | bool = False
 
 
 @dataclass(frozen=True)

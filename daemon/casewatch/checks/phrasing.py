@@ -15,12 +15,14 @@ class Phrased(Generic[Words]):
 
     def __init__(self) -> None:
         self._words: dict[Hashable, Words] = {}
+        self._names: list[str] = []  # that the codes in those keys stand for
 
     def once(self, traces: Traces, case: int, fault: Hashable, phrase: Callable[[], Words]) -> Words:
         """`phrase` may depend on nothing but the case's flags and steps, and `fault`."""
-        key = hash((traces.flags.item(case), *traces.names(case))), fault  # a long case would take much room
+        if traces.vocabulary.activities is not self._names or len(self._words) >= _MOST:
+            self._words, self._names = {}, traces.vocabulary.activities
+        steps = traces.activities[traces.offsets.item(case) : traces.offsets.item(case + 1)].tobytes()
+        key = hash(steps), traces.flags.item(case), fault  # a long case would take much room
         if (words := self._words.get(key)) is None:
-            if len(self._words) >= _MOST:
-                self._words.clear()
             words = self._words[key] = phrase()
         return words

@@ -24,8 +24,9 @@ from casewatch.incidents.membership import flagged, members
 from casewatch.incidents.reports import BEGUN, PAST, VISIT, Hit, Report, place_of
 from casewatch.settings import Settings
 from casewatch.verdicts.completion import is_declared
-from casewatch.verdicts.episodes import Episodes, Occasion
+from casewatch.verdicts.episodes import Episode, Episodes, Occasion
 from casewatch.verdicts.records import Verdict
+from casewatch.verdicts.suppression import is_telling
 
 _ENOUGH_CASES = 20  # twice what the leader needs
 _PILE = 4  # cases at one place, after which one alert is enough for each
@@ -155,32 +156,56 @@ class PartitionIncidents:
         """
         if not self._enabled or not occasion.unaccepted:
             return
-        verdict, ended = occasion.verdict, (occasion.verdict.closed_by or "").startswith("end")
-        found = [(each, place_of(each, traces, case, ended, stalled)) for each in occasion.unaccepted]
-        episode = self._episodes.episode(occasion.slot)
+        verdict, deviations = occasion.verdict, occasion.unaccepted
+        ended, episode = (verdict.closed_by or "").startswith("end"), self._episodes.episode(occasion.slot)
+        places = [place_of(each, traces, case, ended, stalled) for each in deviations]
+        place, waits = places[0], places[0].aspect == "wait"
         # A wait also makes its case time out, its next step late, and every later step late from an earlier one.
-        known = any(place.tag in episode.places for _, place in found) or (
-            episode.waited and found[0][1].aspect == "wait"
-        )
+        known = (episode.waited and waits) or any(each.tag in episode.places for each in places if episode.places)
         if not known:
-            episode.places, episode.incident, episode.quiet = [*episode.places[-7:], found[0][1].tag], None, False
-        covering = (self._covering(place, *_span(each, place, occasion, stalled)) for each, place in found)
-        incidents = list(covering) if episode.incident is None or self._accepts else []
-        incident = next((each.id for each in incidents if each and each.accepted_by is None), None)
+            episode.places, episode.incident, episode.quiet = [*episode.places[-7:], place.tag], None, False
+            episode.waited = waits
+        incident, accepted = None, False
+        if self._by_place and (episode.incident is None or self._accepts):
+            for each, at in zip(reversed(deviations), reversed(places), strict=True):  # the first decides
+                covering = self._covering(at, *_span(each, at, occasion, stalled)) if at in self._by_place else None
+                accepted = covering is not None and covering.accepted_by is not None
+                incident = covering.id if covering and not accepted else incident
         if not known and transition is None and incident is None:
             hits = self._report.hits
-            hits.append(Hit(hits[-1].visit if hits else 0, found[0][1], PAST, ""))
+            hits.append(Hit(hits[-1].visit if hits else 0, place, PAST, ""))
         elif not known and transition is not None and (incident is not None or _tells_of_a_rate(verdict)):
-            accepted = incidents[0] is not None and incidents[0].accepted_by is not None
-            incident = self._count(*found[0], occasion, transition, incident, accepted)
-        episode.waited = episode.waited if known else found[0][1].aspect == "wait"
+            incident = self._count(deviations[0], place, occasion, transition, incident, accepted)
         if episode.incident is None and incident is not None:
             episode.incident, episode.quiet = incident, not known and not self._may_alert(incident)
         verdict.incident = episode.incident or verdict.incident
-        if self._accepts and _all_accepted(occasion.unaccepted, incidents):
+        # The first deviation is the fault, and the checks tell it again in other words. A rule is never accepted away.
+        if self._accepts and accepted and not any(map(is_declared, deviations)):
             verdict.anomalous, verdict.deviations, verdict.incident, occasion.unaccepted = False, [], None, []
-        elif episode.quiet or (known and episode.waited and (episode.incident or self._is_piling_up(found[0][1]))):
-            occasion.unaccepted = list(filter(is_declared, occasion.unaccepted))
+        elif episode.quiet or (known and episode.waited and (episode.incident or self._is_piling_up(place))):
+            apart = None
+            if episode.quiet and verdict.closed_by and transition is not None and len(deviations) > 1:
+                apart = self._fault_apart(occasion, places, episode, transition)
+            occasion.unaccepted = [each for each in deviations if each is apart or is_declared(each)]
+
+    def _fault_apart(
+        self, occasion: Occasion, places: list[Place], episode: Episode, transition: int
+    ) -> Deviation | None:
+        """Of a quiet case that closes: a fault that no incident accounts for, and that few such cases share."""
+        found = [
+            (each, place, self._covering(place, *_span(each, place, occasion, False)))
+            for each, place in zip(occasion.unaccepted, places, strict=True)
+        ]
+        own = [each for each, _, covering in found if covering]
+        own = own or [each for each, place, _ in found if place.tag in episode.places]
+        for each, place, _ in found:
+            follows = (episode.waited and place.aspect == "wait") or any(_follows_from(each, one) for one in own)
+            if is_telling(each) and not follows and not is_declared(each):
+                # Counted under a name of its own, so that it opens no second incident for the same trouble.
+                among_its_cases = place._replace(name=f"{place.name} in {episode.incident}")
+                if self._advance(among_its_cases, transition, occasion.time).cases < _PILE:
+                    return each
+        return None
 
     def _is_piling_up(self, place: Place) -> bool:
         return place in self._runs and self._runs[place].cases >= _PILE
@@ -265,10 +290,11 @@ def _tells_of_a_rate(verdict: Verdict) -> bool:
     return verdict.closed_by is None or (verdict.revision == 0 and verdict.closed_by != "end-of-log")
 
 
-def _all_accepted(deviations: list[Deviation], incidents: list[Incident | None]) -> bool:
-    """The first deviation is the fault, and the checks tell it again in other words. A rule is never accepted away."""
-    first = incidents[0]
-    return first is not None and first.accepted_by is not None and not any(map(is_declared, deviations))
+def _follows_from(deviation: Deviation, fault: Deviation) -> bool:
+    """A fault of the steps also shows at those beside it, and a wrong value wherever it is kept."""
+    if deviation.kind == "attribute":
+        return deviation.field == fault.field or deviation.position == fault.position
+    return abs(deviation.position - fault.position) <= 1
 
 
 def _span(deviation: Deviation, place: Place, occasion: Occasion, stalled: bool) -> tuple[int, int]:

@@ -1,18 +1,18 @@
 """Turns assembly's transitions into verdicts and alerts under one model."""
 
-from dataclasses import dataclass, replace
-from itertools import repeat
+from dataclasses import replace
 
 import numpy as np
 
-from casewatch.arrays import Bools, Ints, Records, among
+from casewatch.arrays import Ints, Records
 from casewatch.cases import state
 from casewatch.cases.assembler import Assembler
 from casewatch.cases.rationing import Rations
 from casewatch.cases.reading import CaseReader
-from casewatch.cases.traces import FORGOTTEN, MISSING_END, MISSING_START, Traces
+from casewatch.cases.traces import FORGOTTEN, MISSING_START, Traces
 from casewatch.cases.vocabulary import Vocabulary
 from casewatch.engine.controls.control import Controls
+from casewatch.engine.examination import Examination, Judged, Turn, concerned, turns_of
 from casewatch.engine.incidents import PartitionIncidents
 from casewatch.engine.output import Output
 from casewatch.engine.screening import Screening, screen
@@ -21,22 +21,11 @@ from casewatch.settings import Settings
 from casewatch.verdicts.assessment import credited
 from casewatch.verdicts.completion import complete
 from casewatch.verdicts.episodes import DEVIATING, DUE, Episodes, Occasion
-from casewatch.verdicts.judge import Given, Judge, Judgement
+from casewatch.verdicts.judge import Given, Judge
 from casewatch.verdicts.triage import Triage
 from casewatch.verdicts.verdicts import Verdicts
 
 _CLOSED_BY = np.array(state.CLOSED_BY, object)
-_LOOK_BACK = 64  # steps of an open case that are screened after a suspect one, so that the cost has a bound
-
-
-@dataclass(frozen=True, slots=True)
-class _Judged:
-    """Some of the transitions in hand, each with its case as it then stood."""
-
-    at: Ints
-    traces: Traces
-    verdicts: Verdicts
-    judgement: Judgement
 
 
 class Watch:
@@ -62,39 +51,31 @@ class Watch:
         closed = self._close(transitions, screening, output)
         if self._judge is None:
             return
-        watched = set(transitions["slot"][closed.at[closed.judgement.anomalous]].tolist()) if closed else set()
-        turns: list[tuple[int, int, _Judged | None]] = []
-        if still_open := self._examine_open(self._judge, transitions, screening, watched):
-            cases = self._may_alert(still_open, transitions, screening, watched)
-            still_open.verdicts.keep(cases)
-            turns += zip(still_open.at[cases].tolist(), cases.tolist(), repeat(still_open))
+        slots, forgotten = transitions["slot"], np.flatnonzero(transitions["kind"] == state.FORGET)
+        alerting = set(slots[closed.at[closed.judgement.anomalous]].tolist()) if closed else set()
+        examination = Examination(transitions, screening, self._judge, self.reader, self._episodes, self._given)
+        turns = examination.turns(self._rations, self._drawn, alerting)
         if closed:
-            cases = np.flatnonzero(self._concerned(transitions["slot"][closed.at], watched))
-            closed.verdicts.keep(cases)
-            turns += zip(closed.at[cases].tolist(), cases.tolist(), repeat(closed))
-        forgotten = np.flatnonzero(transitions["kind"] == state.FORGET)
-        turns += zip(
-            forgotten[self._concerned(transitions["slot"][forgotten], watched)].tolist(), repeat(0), repeat(None)
-        )
-        turns.sort()
-        taken = transitions[["slot", "kind", "flags", "silence"]][[at for at, _, _ in turns]].tolist() if turns else []
-        for (_, case, judged), (slot, kind, flags, silence) in zip(turns, taken, strict=True):
-            if judged is None:
+            turns += turns_of(closed, np.flatnonzero(concerned(self._episodes, slots[closed.at], alerting)))
+        by_place: dict[int, Turn | None] = {turn.at: turn for turn in turns}
+        by_place |= dict.fromkeys(forgotten[concerned(self._episodes, slots[forgotten], alerting)].tolist())
+        places = sorted(by_place)
+        taken = transitions.take(places)[["slot", "kind", "flags", "silence"]].tolist() if places else []
+        for at, (slot, kind, flags, silence) in zip(places, taken, strict=True):
+            if (turn := by_place[at]) is None:
                 self._episodes.forget(slot)
             elif kind == state.CLOSE:
-                self._after_closing(judged, case, slot, silence, news=not flags & state.REISSUED)
+                self._after_closing(turn.judged(), turn.case, slot, silence, news=not flags & state.REISSUED)
             elif kind == state.RULING and self._controls:
-                self._after_ruling(self._controls, judged, case, slot, silence)
+                self._after_ruling(self._controls, turn.judged(), turn.case, slot, silence)
             elif kind == state.STALL:
-                self._after_stall(self._judge, judged, case, slot, silence)
+                self._after_stall(self._judge, turn.judged(), turn.case, slot, silence)
             else:
-                self._after_step(judged, case, slot, kind == state.REVISE or bool(flags & state.RESUMED))
+                resumed = kind == state.REVISE or bool(flags & state.RESUMED)
+                if resumed or self._episodes.is_watched(slot) or (self._drawn and screening.unscreened[at]):
+                    self._after_step(turn.judged(), turn.case, slot, resumed)
 
-    def _concerned(self, slots: Records, watched: set[int]) -> Bools:
-        """Which cases have an alert standing, or may get one from the transitions in hand."""
-        return self._episodes.among(slots) | among(slots, watched)
-
-    def _close(self, transitions: Records, screening: Screening, output: Output) -> _Judged | None:
+    def _close(self, transitions: Records, screening: Screening, output: Output) -> Judged | None:
         at = np.flatnonzero(transitions["kind"] == state.CLOSE)
         if not len(at):
             return None
@@ -121,67 +102,19 @@ class Watch:
         )
         if fresh.any():  # discovery has had the others
             output.closed.append(as_read if fresh.all() else as_read.take(fresh))
-        return _Judged(at, traces, verdicts, judgement) if judgement else None
-
-    def _examine_open(
-        self, judge: Judge, transitions: Records, screening: Screening, watched: set[int]
-    ) -> _Judged | None:
-        suspect, running, unscreened = screening.suspect.copy(), screening.running, screening.unscreened
-        suspect[self._needless(transitions, screening)] = False
-        departing = unscreened & self._drawn  # a check says so once for each fault
-        suspect |= departing
-        # A case that moves again may have an alert to take back.
-        resumed = np.flatnonzero(screening.resumed)
-        certain = screening.certain.copy()
-        certain[
-            resumed[self._concerned(transitions["slot"][resumed], watched.union(transitions["slot"][suspect].tolist()))]
-        ] = True
-
-        long = np.flatnonzero(suspect & ~unscreened & (transitions["length"] > _LOOK_BACK))
-        if len(long):
-            suspect[long] = judge.open(
-                self._open_traces(judge, transitions.take(long), _LOOK_BACK), *running[:, long]
-            ).anomalous
-        rationed = np.flatnonzero(suspect & ~certain & ~departing)
-        suspect[rationed] = self._rations.grant(transitions.take(rationed))
-        at = np.flatnonzero(suspect | certain)
-        if not len(at):
-            return None
-        chosen = transitions.take(at)
-        traces = self._open_traces(judge, chosen)
-        judgement = judge.open(traces, *screening.consistency(judge, at, traces), suspect[at], self._given(at, traces))
-        return _Judged(at, traces, Verdicts(traces, chosen["revision"], None, judgement), judgement)
-
-    def _may_alert(self, still_open: _Judged, transitions: Records, screening: Screening, watched: set[int]) -> Ints:
-        """Those of the cases that may raise an alert, whose slots it adds to `watched`, or take one back."""
-        slots, kinds = transitions["slot"][still_open.at], transitions["kind"][still_open.at]
-        raising = still_open.judgement.anomalous | (kinds == state.STALL) | (kinds == state.RULING)
-        watched.update(slots[raising].tolist())
-        return np.flatnonzero(raising | (screening.turning[still_open.at] & self._concerned(slots, watched)))
-
-    def _needless(self, transitions: Records, screening: Screening) -> Ints:
-        """Further steps of a case that has raised its early alert, when nothing in hand could change that."""
-        slots, suspects = transitions["slot"], np.flatnonzero(screening.suspect)
-        alerted = {slot for slot in slots[suspects].tolist() if not self._episodes.may_deviate(slot)}
-        turning = slots[screening.turning]
-        alerted.difference_update(turning[among(turning, alerted)].tolist())
-        return suspects[among(slots[suspects], alerted)]
+        return Judged(at, traces, verdicts, judgement) if judgement else None
 
     def _given(self, at: Ints, traces: Traces) -> Given:
         return self._controls.given(at, traces) if self._controls else None
 
-    def _open_traces(self, judge: Judge, transitions: Records, longest: int | None = None) -> Traces:
-        traces = judge.model.boundaries.settle(self.reader.traces(transitions, longest))
-        return replace(traces, flags=traces.flags | np.uint8(MISSING_END))
-
-    def _after_closing(self, judged: _Judged, case: int, slot: int, silence: int, news: bool) -> None:
+    def _after_closing(self, judged: Judged, case: int, slot: int, silence: int, news: bool) -> None:
         verdict = judged.verdicts[case]
         if verdict.anomalous or slot in self._episodes.by_slot:
             occasion = self._occasion(judged, case, slot, silence if verdict.closed_by == "timeout" or not news else 0)
             self._admit(occasion, judged, case, news)
             (self._episodes.anomalous if verdict.anomalous else self._episodes.normal)(occasion)
 
-    def _after_ruling(self, controls: Controls, judged: _Judged, case: int, slot: int, silence: int) -> None:
+    def _after_ruling(self, controls: Controls, judged: Judged, case: int, slot: int, silence: int) -> None:
         ruling, verdict = controls.ruling(judged.at.item(case)), judged.verdicts[case]
         if ruling.deviations:
             own = [credited(each, "declared", judged.traces, case) for each in ruling.deviations]
@@ -197,7 +130,7 @@ class Watch:
         kind = (DUE if ruling.warning else DEVIATING) if ruling.deviations else None
         self._episodes.ruled(occasion, ruling.rule, ruling.severity, kind)
 
-    def _after_stall(self, judge: Judge, judged: _Judged, case: int, slot: int, silence: int) -> None:
+    def _after_stall(self, judge: Judge, judged: Judged, case: int, slot: int, silence: int) -> None:
         if stall := judge.stall(judged.traces, case, silence):
             verdict = judged.verdicts[case]
             verdict.score = max(verdict.score or 0.0, stall.score)
@@ -206,7 +139,7 @@ class Watch:
             if verdict.anomalous:
                 self._episodes.stalled(occasion)
 
-    def _after_step(self, judged: _Judged, case: int, slot: int, resumed: bool) -> None:
+    def _after_step(self, judged: Judged, case: int, slot: int, resumed: bool) -> None:
         episodes, anomalous = self._episodes, judged.verdicts[case].anomalous
         if not anomalous and slot not in episodes.by_slot:
             return
@@ -219,7 +152,7 @@ class Watch:
         elif resumed and judged.judgement.normal[case]:
             episodes.normal(self._occasion(judged, case, slot))
 
-    def _deviate(self, judged: _Judged, case: int, slot: int, was_stalled: bool) -> None:
+    def _deviate(self, judged: Judged, case: int, slot: int, was_stalled: bool) -> None:
         occasion = self._occasion(judged, case, slot)
         news = occasion.unaccepted = [each for each in occasion.unaccepted if each.rule is None]
         if not news and any(each.rule for each in occasion.verdict.deviations):
@@ -230,13 +163,13 @@ class Watch:
         if occasion.verdict.anomalous:
             self._episodes.deviating(occasion)
 
-    def _admit(self, occasion: Occasion, judged: _Judged, case: int, news: bool = True, stalled: bool = False) -> None:
+    def _admit(self, occasion: Occasion, judged: Judged, case: int, news: bool = True, stalled: bool = False) -> None:
         self._incidents.admit(occasion, judged.traces, case, judged.at.item(case) if news else None, stalled)
 
-    def _occasion(self, judged: _Judged, case: int, slot: int, silence: int = 0) -> Occasion:
+    def _occasion(self, judged: Judged, case: int, slot: int, silence: int = 0) -> Occasion:
         verdict, traces = judged.verdicts[case], judged.traces
-        times = traces.times[traces.offsets.item(case) : traces.offsets.item(case + 1)].tolist()
-        time = times[-1] + silence
+        times = traces.times[traces.offsets.item(case) : traces.offsets.item(case + 1)]
+        time = times.item(-1) + silence
         deviations = verdict.deviations or (judged.judgement.explain(case) if verdict.anomalous else [])
         remaining = complete(verdict, deviations, traces, case, time, self._settings, self.triage.unrejected)
-        return Occasion(slot, verdict, [time // 1000 for time in times], time, remaining)
+        return Occasion(slot, verdict, (times // 1000).tolist(), time, remaining)

@@ -81,7 +81,7 @@ class Assessment:
 
     def _news(self, name: str, case: int, told: set[object]) -> list[Deviation]:
         findings = self.by_name[name]
-        if findings.of_steps and None in told:
+        if None in told and (findings.of_steps if isinstance(findings.of_steps, bool) else findings.of_steps[case]):
             return []
         news = findings.explain(case)
         if told and name not in self.binding:

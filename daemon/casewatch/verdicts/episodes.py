@@ -86,6 +86,13 @@ class Episodes:
         episode = self.by_slot.get(slot)
         return episode is None or episode.judged > 0 or DEVIATING not in episode.raised
 
+    def is_watched(self, slot: int) -> bool:
+        """Not once it has had its early alert, or an incident has stood in for that."""
+        episode = self.by_slot.get(slot)
+        if episode is None or episode.judged > 0:
+            return True
+        return DEVIATING not in episode.raised and not (episode.quiet and DEVIATING in episode.muted)
+
     def may_depart(self, slot: int) -> bool:
         return slot not in self.by_slot or not self.by_slot[slot].departed
 

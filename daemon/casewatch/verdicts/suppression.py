@@ -10,7 +10,10 @@ from casewatch.settings import Settings
 from casewatch.settings.alerts import Suppression
 from casewatch.verdicts.envelope import moment
 
-_TELLING_SCORE = 0.5  # a weaker deviation is context, and would not have raised an alert by itself
+
+def is_telling(deviation: Deviation) -> bool:
+    """A weaker one is context, and would not have raised an alert by itself."""
+    return deviation.score >= 0.5
 
 
 def unaccepted(
@@ -24,7 +27,7 @@ def unaccepted(
     return [
         deviation
         for rank, deviation in enumerate(deviations)
-        if (rank == 0 or deviation.rule is not None or deviation.score >= _TELLING_SCORE)
+        if (rank == 0 or deviation.rule is not None or is_telling(deviation))
         and not any(_accepts(rule, deviation, traces, case) for rule in rules)
     ]
 

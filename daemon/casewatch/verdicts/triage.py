@@ -16,12 +16,12 @@ from casewatch.checks.contract import Deviation
 from casewatch.errors import InputError
 from casewatch.verdicts.completion import is_declared
 from casewatch.verdicts.records import Alert, CaseAlertData, IncidentData
+from casewatch.verdicts.suppression import is_telling
 
 Decision = Literal["acknowledged", "confirmed", "rejected", "undone"]
 
 _KEY_PREFIX = b"alert:"
 _LONGEST_NOTE, _LONGEST_NAME = 2_000, 200
-_TELLING_SCORE = 0.5  # a weaker deviation is context, and would not have raised an alert by itself
 _REACH = 2.0  # an answer about a number covers those up to this many times as far from the usual range, or as near
 
 
@@ -155,7 +155,7 @@ class Triage:
 
 
 def _telling(deviations: list[Deviation]) -> list[Deviation]:
-    return deviations[:1] + [each for each in deviations[1:] if each.score >= _TELLING_SCORE or is_declared(each)]
+    return deviations[:1] + [each for each in deviations[1:] if is_telling(each) or is_declared(each)]
 
 
 def _likeness(deviation: Deviation) -> Hashable:

@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -132,3 +133,14 @@ def test_tables_from_no_cases_find_nothing():
     evidence, traces = Evidence(learn_evidence(traces_from([]))[0]), traces_from(["abc"])
     assert evidence.examine(traces).log_odds[0] < 0
     assert not evidence.suspect(steps_of(traces)).any()
+
+
+def test_a_remembered_case_stands_only_for_those_that_weigh_the_same(judge):
+    amounts = [purchase(pay={"amount": amount}) for amount in (300.0, 300.5, 301.0, 1e6)]
+    cases = [*amounts, *(case for case, *_ in FAULTS), *purchases(50, seed=5)]
+    for flags in (0, ENDED, MISSING_END, MISSING_START):
+        together = judge.examine(*cases, *cases, flags=flags)
+        for at, case in enumerate(cases):
+            alone = Evidence(replace(judge.tables)).examine(judge.traces([case], flags))
+            for copy in (at, at + len(cases)):
+                assert (together.log_odds[copy], together.explain(copy)) == (alone.log_odds[0], alone.explain(0))

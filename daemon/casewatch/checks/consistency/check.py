@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from casewatch.arrays import Flags, Floats, Ints, distinct
+from casewatch.arrays import Flags, Floats, Ints
 from casewatch.cases.traces import Steps, Traces
 from casewatch.checks.confidence import FEWEST_CASES
 from casewatch.checks.consistency.departures import Departures, Support, support_of
@@ -17,22 +17,13 @@ from casewatch.checks.consistency.scoring import Consistency
 from casewatch.checks.consistency.strays import StrayCounts, Strays, count_strays
 from casewatch.checks.contract import WHOLE_CASE, Check, Context, Deviation, Findings, Learned, TrainingSet
 from casewatch.checks.declared.overrides import profile_under_rules
+from casewatch.checks.structure import is_structured
 from casewatch.checks.timing.calendar import always_open
 from casewatch.process.concurrency import concurrent_places
 from casewatch.process.replay.replayer import Replayer
-from casewatch.samples import numbered
 
 # Beside parallel branches nearly every activity is a neighbour, so a wrong step would cost BCD next to nothing.
 _OFF_THE_GRAPH = 0.5
-_UNSTRUCTURED = 1 / 3  # of cases
-
-
-def _is_structured(traces: Traces) -> bool:
-    """Where cases keep bringing an order of two steps that no other has, no part of the model is well supported."""
-    within = np.flatnonzero(np.diff(traces.owners) == 0)
-    pairs = numbered(traces.activities[within].astype(np.int64) << 32 | traces.activities[within + 1])[1]
-    novel = traces.owners[within[np.bincount(pairs)[pairs] == 1]]
-    return len(distinct(novel)) <= _UNSTRUCTURED * len(traces)
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +61,7 @@ class ConsistencyCheck(Check[ConsistencyTables]):
         profile, graph = learn_profile(traces, settings, training.fields), training.graph()
         mined = len(traces) and graph.miner != "declared"
         neighbourhoods = learn_neighbourhoods(graph.net, traces, settings)
-        if mined and len(traces) > FEWEST_CASES and not _is_structured(traces):
+        if mined and len(traces) > FEWEST_CASES and not is_structured(traces):
             return Learned(ConsistencyTables(neighbourhoods, profile))
         support = support_of(Replayer(graph.net, traces.vocabulary), traces) if mined else None
         return Learned(ConsistencyTables(neighbourhoods, profile, support, count_strays(profile, traces)))
@@ -98,7 +89,7 @@ class ConsistencyCheck(Check[ConsistencyTables]):
                 return [self._departures.explain(traces, case, exits.item(case), score)]
             return []
 
-        return Findings(np.maximum(by_graph, by_profile), explain)
+        return Findings(np.maximum(by_graph, by_profile), explain, of_steps=by_profile <= by_graph)
 
     def follow(self, steps: Steps, wanted: Ints) -> dict[str, Floats]:
         """They must have just been screened."""

@@ -6,7 +6,7 @@ Cases keep taking the same few paths, and so do the repairs that are tried.
 import numpy as np
 
 from casewatch.arrays import Ints, Records
-from casewatch.checks.sequence.matrix import PAD
+from casewatch.checks.sequence.matrix import CODE_MASK, INTERVAL_MASK, PAD
 from casewatch.checks.sequence.mixture import pair_of, probability, scattered, seen_through, surroundings
 from casewatch.checks.sequence.tables import record
 from casewatch.checks.sequence.workspace import Mixture
@@ -14,6 +14,7 @@ from casewatch.events.hashing import mix
 from casewatch.kernels import small, wide
 
 _PLACES = 4096
+_SHORT = 32  # events
 _MEMO = record([("seed", "u8"), ("uses", "i8"), ("keys", "u8", _PLACES), ("probabilities", "f8", _PLACES)])
 
 
@@ -29,7 +30,13 @@ def case_key(matrix: Ints, stop: int, width: int, flags: int) -> int:
     for row in range(PAD, stop):
         symbols = 0  # so that a row's multiplications need not wait for the rows before
         for column in range(width):
-            symbols += mix(matrix[row, column] << 16 | column)
+            symbol = matrix[row, column]
+            if symbol > CODE_MASK and stop <= PAD + _SHORT:  # of a number, only its interval and its equals matter
+                first = PAD
+                while matrix[first, column] != symbol:
+                    first += 1
+                symbol = first << 32 | symbol & INTERVAL_MASK
+            symbols += mix(symbol << 16 | column)
         key = mix(key + symbols)
     return key
 

@@ -7,10 +7,12 @@ from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from casewatch.arrays import Bools, Floats, Ints, Records, grown
 from casewatch.cases.traces import MISSING_END, Steps, Traces
 from casewatch.checks.contract import Deviation
+from casewatch.checks.phrasing import Phrased
 from casewatch.checks.sequence.matrix import UNKNOWN, new_matrix
 from casewatch.checks.sequence.mixture import hash_table
 from casewatch.checks.sequence.scorer import Scorer, arrays_of
@@ -39,6 +41,7 @@ class Evidence:
         self._tables = tables
         self._scorer, self._book = _unpacked(tables)
         self._fields = int(tables.variables["field"].max(initial=-1)) + 1
+        self._phrased = Phrased[Deviation]()
         self._done: Ints = np.zeros((0, 2), np.int64)
         self._matrix = np.full_like(new_matrix(1, len(tables.variables)), UNKNOWN)
 
@@ -64,7 +67,8 @@ class Evidence:
 
     def findings(self, traces: Traces, weighings: Records, repairs: Records) -> EvidenceFindings:
         scores = weighings["log_ratio"].copy()
-        scores[self._may_still_come(traces, weighings, repairs)] = _NOT_YET
+        if len(self._tables.parallel):
+            scores[self._may_still_come(traces, weighings, repairs)] = _NOT_YET
         np.maximum(scores, self._tables.novelty, out=scores, where=weighings["novel_place"] >= 0)
         log_odds = scores - self._tables.threshold
         explain = partial(self._explain, traces, weighings[_TOLD], repairs, log_odds)
@@ -73,7 +77,7 @@ class Evidence:
     def _may_still_come(self, traces: Traces, weighings: Records, repairs: Records) -> Ints:
         """The open cases whose likeliest fault is a missing step that runs in parallel with the next."""
         pairs, first = self._tables.parallel.astype(np.int64), repairs[:, 0]
-        cases = np.flatnonzero((weighings["repairs"] > 0) & (traces.flags & MISSING_END != 0) & (len(pairs) > 0))
+        cases = np.flatnonzero((weighings["repairs"] > 0) & (traces.flags & MISSING_END != 0))
         cases = cases[first["fault"][cases] == SKIP]
         events = np.minimum(traces.offsets[cases] + first["start"][cases], traces.offsets[cases + 1] - 1)
         both = np.sort((first["first"][cases], traces.activities[events]), axis=0)
@@ -87,20 +91,28 @@ class Evidence:
         if not count:
             (weighings, repairs), row = self._scorer.weigh(arrays_of(traces), np.array([case]), eager=True), 0
             count, log_ratio, worst_place, _, _ = weighings[_TOLD].item(row)
-        narrator, score = Narrator(self._book, traces, case), _probability(log_odds.item(case))
+        narrator, score = partial(Narrator, self._book, traces, case), _probability(log_odds.item(case))
         listed = repairs[row, :count].tolist()
         deviations = []
         if place >= 0 and not any(_covers(repair, place, column) for repair in listed):
             deviations.append(
-                narrator.wrong_value(place, column, UNKNOWN, score)
+                narrator().wrong_value(place, column, UNKNOWN, score)
                 if column
-                else narrator.foreign(place, place + 1, UNKNOWN, score)
+                else narrator().foreign(place, place + 1, UNKNOWN, score)
             )
             listed = listed if log_ratio > max(self._tables.threshold, _FURTHER) else []
         for turn, repair in enumerate(listed):
             score = min(score, _probability(math.log(repair[0]) + _FURTHER)) if turn else score
-            deviations.append(narrator.describe(repair, score))
-        return deviations or [narrator.least_usual(worst_place, score)]
+            deviations.append(self._described(traces, case, repair, score))
+        return deviations or [narrator().least_usual(worst_place, score)]
+
+    def _described(self, traces: Traces, case: int, repair: tuple[Any, ...], score: float) -> Deviation:
+        _, _, fault, start, middle, stop, *steps, due = repair
+        if fault == VALUE:
+            return Narrator(self._book, traces, case).wrong_value(start, middle, steps[0], score)
+        parts = fault, start, middle, stop, due, *steps[: middle * (fault == SKIP)]
+        found = self._phrased.once(traces, case, parts, lambda: Narrator(self._book, traces, case).of_steps(0, *parts))
+        return structs.replace(found, score=score)
 
     def _require_fields(self, numbers: Floats) -> None:
         if numbers.shape[1] < self._fields:  # compiled code checks no bounds

@@ -3,14 +3,10 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
-from typing import Any
-
-from msgspec import structs
 
 from casewatch.cases.traces import MISSING_END, MISSING_START, Traces
 from casewatch.cases.vocabulary import Label
 from casewatch.checks.contract import Deviation
-from casewatch.checks.phrasing import Phrased
 from casewatch.checks.sequence import census
 from casewatch.checks.sequence.census import Count, Counts
 from casewatch.checks.sequence.matrix import ABSENT, CODE_MASK, UNKNOWN
@@ -22,7 +18,6 @@ from casewatch.checks.sequence.tables import (
     SIBLING_KEPT,
     SKIP,
     SWAP,
-    VALUE,
     EvidenceTables,
 )
 from casewatch.checks.words import MOST_EXPECTED, quoted, series, so_few
@@ -43,7 +38,6 @@ class Phrasebook:
         self.usual = lru_cache(4096)(partial(_usual, tables))
         self.value = lru_cache(4096)(self.counts.value)
         self.run = lru_cache(4096)(partial(_run, self.counts))
-        self.phrased = Phrased[Deviation]()
         variables = tables.variables
         self.fields: list[int] = variables["field"].tolist()
         self.known: list[int] = variables["known"].tolist()
@@ -69,24 +63,16 @@ class Narrator:
     """Describes the repairs of one case."""
 
     def __init__(self, book: Phrasebook, traces: Traces, case: int) -> None:
-        self._book, self._counts, self._traces, self._case = book, book.counts, traces, case
+        self._book, self._counts, self._traces = book, book.counts, traces
         self._first, self._flags = traces.offsets.item(case), traces.flags.item(case)
         self._length = traces.offsets.item(case + 1) - self._first
         self._codes: list[int] = traces.activities[self._first : self._first + self._length].tolist()
         self._activities = traces.vocabulary.activities
 
-    def describe(self, repair: tuple[Any, ...], score: float) -> Deviation:
-        """`repair` is a REPAIR, with places in the case for its rows."""
-        _, _, fault, start, middle, stop, *steps, due = repair
-        if fault == VALUE:
-            return self.wrong_value(start, middle, steps[0], score)
-        key = fault, start, middle, stop, due, *steps[: middle * (fault == SKIP)]
-        found = self._book.phrased.once(self._traces, self._case, key, partial(self._of_steps, score, *key))
-        return structs.replace(found, score=score)
-
-    def _of_steps(
+    def of_steps(
         self, score: float, fault: int, start: int, middle: int, stop: int, due: int, *skipped: int
     ) -> Deviation:
+        """From the parts of a REPAIR, with places in the case for its rows."""
         if fault == SKIP:
             return self._skipped(start, list(skipped), score)
         start, middle = min(start, self._length - 1), min(middle, self._length - 1)

@@ -99,9 +99,9 @@ class TimingCheck(Check[TimingTables]):
 
     def _explain(self, traces: Traces, odds: Floats, reasons: Codes, case: int) -> list[Deviation]:
         first, stop = traces.offsets[case : case + 2].tolist()
-        events = (first + np.flatnonzero(odds[first:stop] > 0)).tolist()
+        breaches = [(-own, event) for event, own in enumerate(odds[first:stop].tolist(), first) if own > 0]
         deviations = []
-        for event in sorted(events, key=lambda event: -odds[event])[:_MOST_TOLD]:
+        for _, event in sorted(breaches)[:_MOST_TOLD]:
             reason, row = reasons[event].tolist()
             name = traces.vocabulary.activities[traces.activities[event]]
             describe = (
