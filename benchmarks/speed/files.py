@@ -1,30 +1,9 @@
-"""The commands that read a file: beside pm4py, at start-up, and as the input grows."""
+"""The commands that read a file: at start-up, and as the input grows."""
 
-from benchmarks.speed.measuring import casewatch, peer, table
+from benchmarks.speed.measuring import casewatch, table
 from benchmarks.speed.shapes import CLAIMS, Shape
 from benchmarks.speed.throughput import COSTS, FIXED_MODEL, backlog, drain
 from casewatch.events.writing import write_log
-from tests.support.data import DATA
-
-FINES, LOANS = DATA / "logs" / "Road_Traffic_Fine_Management_Process.xes.gz", DATA / "logs" / "BPIC12.xes.gz"
-
-
-def against_pm4py(_bootstrap, _count, folder):
-    if not FINES.exists():
-        print("\nThe public logs are not under CASEWATCH_DATA, so `replay` and `score` are not timed on them.")
-        return
-
-    def row(name, ours, theirs):
-        return [name, *ours.cells(), *theirs.cells(), f"{theirs.wall / ours.wall:.1f} ×"]
-
-    def rows():
-        casewatch("discover", FINES, "--miner", "split", "-o", net := folder / "fines.pnml")
-        replay = casewatch("replay", FINES, "--cases", folder / "cases.jsonl")
-        yield row("`replay` Road Traffic Fines", replay, peer("pm4py_replay", FINES, net))
-        yield row("`score` Road Traffic Fines", casewatch("score", FINES), peer("pm4py_score", FINES))
-        yield row("`score` BPIC12", casewatch("score", LOANS), peer("pm4py_score", LOANS))
-
-    table("Logs", ["", *COSTS, *(f"pm4py {cost}" for cost in COSTS), "Faster, by wall time"], rows())
 
 
 def start_up(_bootstrap, _count, folder):

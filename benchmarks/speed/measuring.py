@@ -82,7 +82,7 @@ def casewatch(*arguments, events=0):
 
 
 def peer(name, *arguments):
-    """A peer's cost by its own stopwatch, so without its start-up."""
+    """A peer's cost by its own stopwatch, so without what it does before starting that."""
     cost, (report,) = timed(QUIX_PYTHON if name.startswith("quix") else sys.executable, PEERS, name, *arguments)
     return replace(cost, **json.loads(report))
 

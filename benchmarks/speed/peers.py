@@ -5,6 +5,8 @@ Quix Streams runs in another environment, so this file imports nothing of casewa
 
 import gc
 import json
+import os
+import signal
 import sys
 import tempfile
 import time
@@ -84,30 +86,52 @@ def pm4py_stream(bootstrap, topic, count, pnml):
     watch.report(seen)
 
 
-def _read_xes(log):
-    """With the reader that pm4py comes with. It would switch to another that happens to be installed."""
+def _read(log):
+    """XES with the reader that pm4py comes with. It would switch to another that happens to be installed."""
+    import pandas as pd
     import pm4py
 
-    return pm4py.read_xes(log, variant=pm4py.util.constants.DEFAULT_XES_PARSER)
+    if ".xes" in log:
+        return pm4py.read_xes(log, variant=pm4py.util.constants.DEFAULT_XES_PARSER)
+    return pm4py.format_dataframe(pd.read_csv(log), "case_id", "activity", "timestamp")
 
 
-def pm4py_replay(log, pnml):
-    """The net is given, so discovery costs it nothing."""
+def pm4py_score(log, most_seconds):
+    """Like the two below, and like the commands that they stand beside, it is timed with its imports."""
 
-    replayer, watch = _token_replayer(pnml), Stopwatch()
-    frame = _read_xes(log).sort_values("time:timestamp", kind="stable")
-    for case, activity in zip(frame["case:concept:name"], frame["concept:name"], strict=True):
-        replayer.receive({"case:concept:name": case, "concept:name": activity})
+    def give_up(*_):
+        watch.report(0)
+        sys.stdout.flush()
+        os._exit(0)
+
+    watch = Stopwatch()
+    signal.signal(signal.SIGPROF, give_up)
+    signal.setitimer(signal.ITIMER_PROF, float(most_seconds) + 0.1)
+    import pm4py
+
+    frame = _read(log)
+    pm4py.conformance_diagnostics_token_based_replay(frame, *pm4py.discover_petri_net_heuristics(frame))
     watch.report(len(frame))
 
 
-def pm4py_score(log):
+def pm4py_discover(log):
+    watch = Stopwatch()
     import pm4py
 
+    pm4py.discover_petri_net_heuristics(frame := _read(log))
+    watch.report(len(frame))
+
+
+def pm4py_produce(log, bootstrap, topic):
     watch = Stopwatch()
-    frame = _read_xes(log)
-    net = pm4py.convert_to_petri_net(pm4py.discover_bpmn_split_miner(frame))
-    pm4py.conformance_diagnostics_token_based_replay(frame, *net)
+    from confluent_kafka import Producer
+
+    frame = _read(log).sort_values("time:timestamp", kind="stable")
+    producer = Producer({"bootstrap.servers": bootstrap, "queue.buffering.max.messages": 0})
+    messages = frame.to_json(orient="records", lines=True, date_format="iso").splitlines()
+    for case, message in zip(frame["case:concept:name"], messages, strict=True):
+        producer.produce(topic, message, str(case))
+    producer.flush()
     watch.report(len(frame))
 
 
