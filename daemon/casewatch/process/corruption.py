@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from casewatch.arrays import Codes, Ints
+from casewatch.arrays import Codes, Ints, distinct
 from casewatch.cases.traces import events_of, offsets_of
 from casewatch.process.variants import Variants
 
@@ -40,7 +40,7 @@ def corrupted(log: Variants, events: int) -> Variants:
     )
     activities: Codes = log.activities[(log.offsets[sources] + starts)[owners] + after + shifts]
     strangers = np.flatnonzero((kind == _INSERT) & (after == 0))
-    activities[strangers] = random.choice(np.unique(log.activities), len(strangers))
+    activities[strangers] = random.choice(distinct(log.activities), len(strangers))
 
     changed = np.diff(offsets) != lengths
     moved = np.flatnonzero(~changed)

@@ -1,10 +1,11 @@
 """The distinct sequences of activities in a log, each with its number of cases."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from casewatch.arrays import Bools, Codes, Flags, Floats, Ints
+from casewatch.arrays import Bools, Codes, Flags, Floats, Ints, Records
 from casewatch.cases.traces import MISSING_END, MISSING_START, Traces, events_of, offsets_of
 
 _MOST_CASES, _FEWEST_VARIANTS = 50_000, 10
@@ -49,7 +50,7 @@ class Variants(NamedTuple):
         """Equal ones as one, in an order that owes nothing to the log's."""
         owners = self.owners
         positions = np.arange(len(owners)) - self.offsets[owners]
-        salts = np.random.default_rng(0).integers(2**63, size=int(positions.max(initial=0)) + 1).astype(np.uint64)
+        salts = _salts(int(positions.max(initial=0)).bit_length())
         keys = np.add.reduceat(salts[positions] * (self.activities + 1).astype(np.uint64), self.offsets[:-1])
         _, firsts, which = np.unique(keys + self.flags, return_index=True, return_inverse=True)
         return self.take(firsts)._replace(cases=np.bincount(which, self.cases).astype(np.float64))
@@ -71,6 +72,12 @@ class Variants(NamedTuple):
         at = np.flatnonzero(owners[1:] == owners[:-1])
         pairs = self.activities[at] * size + self.activities[at + 1]
         return np.bincount(pairs, self.cases[owners[at]], size * size).astype(np.float64).reshape(size, size)
+
+
+@cache
+def _salts(bits: int) -> Records:
+    """A random number for each position of so many bits."""
+    return np.random.default_rng(0).integers(2**63, size=2**bits).astype(np.uint64)
 
 
 def variants_of(traces: Traces, most_activities: int | None = None) -> tuple[tuple[str, ...], Variants]:

@@ -10,7 +10,7 @@ from random import Random
 
 import numpy as np
 
-from casewatch.arrays import Ints
+from casewatch.arrays import Ints, distinct
 from casewatch.process.miners.annealing.cuts import LEVELS, block_cuts, branch_cuts, chains, groups
 from casewatch.process.miners.annealing.nesting import Nesting
 from casewatch.process.miners.annealing.parsing import CALL_WORK, Parser
@@ -34,11 +34,11 @@ class BlockMiner:
 
     @staticmethod
     def likely_work(log: Variants) -> int:
-        return _TRIES * len(np.unique(log.activities)) * (2 * min(len(log.activities), _EVENTS) + CALL_WORK)
+        return _TRIES * len(distinct(log.activities)) * (2 * min(len(log.activities), _EVENTS) + CALL_WORK)
 
     def mine(self, nesting: Nesting, branch: int, log: Variants) -> None:
         """Put the activities of `log` into `branch`, in blocks where that pays."""
-        nesting.move(np.unique(log.activities).tolist(), branch)
+        nesting.move(distinct(log.activities).tolist(), branch)
         pending = [(branch, log)]
         for branch, runs in pending:
             found = _Branch(self, runs, nesting.main).blocks().tidied()

@@ -60,11 +60,12 @@ class Nesting:
 
     def within(self, node: int) -> Bools:
         """By activity: it is the node, or lies anywhere inside it."""
-        parents = np.append(self.array(), -1)
-        above, inside = np.arange(self.main), np.zeros(self.main, np.bool_)
-        while (above >= 0).any():
-            inside |= above == node
-            above = parents[above]
+        nodes, inside = [node], np.zeros(self.main, np.bool_)
+        for inner in nodes:
+            if inner < self.main:
+                inside[inner] = True
+            else:
+                nodes += self.children(inner)
         return inside
 
     def tidied(self) -> "Nesting":
@@ -91,11 +92,16 @@ class Nesting:
 
 def components(linked: Bools, members: Ints) -> list[Ints]:
     """The groups of `members` that links join."""
-    among, labels = linked[np.ix_(members, members)], np.arange(len(members))
-    for first in np.flatnonzero(among.any(axis=1)).tolist():
-        frontier = np.array([first] if labels[first] == first else [], np.int64)
-        while len(frontier):
-            frontier = np.flatnonzero(among[frontier].any(axis=0) & (labels != first))
-            labels[frontier] = first
-    order = np.argsort(labels, kind="stable")
-    return np.split(members[order], np.flatnonzero(np.diff(labels[order])) + 1)
+    among = np.packbits(linked[np.ix_(members, members)], axis=1, bitorder="little")
+    links = [
+        int.from_bytes(row, "little") for row in among
+    ]  # as sets of bits, since most groups are too small for NumPy
+    groups, unreached = [], (1 << len(members)) - 1
+    while unreached:
+        group, frontier = [], unreached & -unreached
+        while frontier:
+            group.append(member := frontier.bit_length() - 1)
+            unreached ^= 1 << member
+            frontier = (frontier | links[member]) & unreached
+        groups.append(members[sorted(group)])
+    return groups
