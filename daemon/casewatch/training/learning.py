@@ -37,7 +37,6 @@ def learn(
     settings: Settings,
     previous: Model | None = None,
     graph: ProcessGraph | None = None,
-    _: object = None,
 ) -> tuple[Model, Traces, Assessment]:
     """The model, the cases in its codes, and what speaks against each as if the model had not seen it."""
     declared = _declared(settings, previous)

@@ -6,8 +6,8 @@ values (or HIDDEN) and its activity. Only the rows near it are scored again.
 
 from casewatch.arrays import Ints
 from casewatch.checks.sequence.matrix import ABSENT, END, ONCE, PAD, PLACE, TWICE, UNKNOWN, after
-from casewatch.checks.sequence.memo import step_probability
-from casewatch.checks.sequence.mixture import probability, quick_probability
+from casewatch.checks.sequence.memo import step_probability, values_place
+from casewatch.checks.sequence.mixture import probability
 from casewatch.checks.sequence.workspace import (
     Mixture,
     Workspace,
@@ -74,6 +74,8 @@ def values_gain(mixture: Mixture, workspace: Workspace, start: int, stop: int, s
         workspace.state,
     )
     width = len(mixture.variables)
+    if width == 1:
+        return 1.0
     for back in range(1, PAD + 1):
         for column in range(width):
             trial[PAD - back, column] = matrix[start - back, column]
@@ -86,8 +88,9 @@ def values_gain(mixture: Mixture, workspace: Workspace, start: int, stop: int, s
         if row != before + 1 or trial[PAD + at, 0] != matrix[row, 0]:
             unsettled = 2
         if row != HIDDEN and unsettled > 0:
+            place = values_place(mixture, workspace, trial, PAD + at)
             for column in range(1, width):
-                ratio = quick_probability(mixture, trial, PAD + at, column) / probabilities[row, column]
+                ratio = workspace.remembered[place, column] / probabilities[row, column]
                 # A hidden step may be where the value changed, so a loss here is no argument against it.
                 gain *= max(ratio, 0.7) if before == HIDDEN else ratio
         before, unsettled = row, unsettled - 1

@@ -27,7 +27,7 @@ CODE_MASK = 0x7FFF_FFFF
 
 
 def new_matrix(events: int, variables: int) -> Ints:
-    return np.empty((PAD + events + 1, variables + EXTRA_COLUMNS), np.int64)
+    return np.zeros((PAD + events + 1, variables + EXTRA_COLUMNS), np.int64)
 
 
 @small

@@ -1,4 +1,4 @@
-"""Remembers the probabilities of steps and the weighings of cases, each under a hash of all that it depends on.
+"""Remembers the probabilities of steps and values, and the weighings of cases, under a hash of what each depends on.
 
 Cases keep taking the same few paths, and so do the repairs that are tried.
 """
@@ -7,20 +7,40 @@ import numpy as np
 
 from casewatch.arrays import Ints, Records
 from casewatch.checks.sequence.matrix import CODE_MASK, INTERVAL_MASK, PAD
-from casewatch.checks.sequence.mixture import pair_of, probability, scattered, seen_through, surroundings
-from casewatch.checks.sequence.tables import record
-from casewatch.checks.sequence.workspace import Mixture
+from casewatch.checks.sequence.mixture import (
+    echo_of,
+    held,
+    pair_of,
+    probability,
+    quick_probability,
+    scattered,
+    seen_through,
+    surroundings,
+)
+from casewatch.checks.sequence.tables import RECALL, record
+from casewatch.checks.sequence.workspace import Mixture, Workspace
 from casewatch.events.hashing import mix
-from casewatch.kernels import small, wide
+from casewatch.kernels import part, small, wide
 
-_PLACES = 4096
+_PLACES, ROW_PLACES = 4096, 1024
 _SHORT = 32  # events
-_MEMO = record([("seed", "u8"), ("uses", "i8"), ("keys", "u8", _PLACES), ("probabilities", "f8", _PLACES)])
+_MEMO = record(
+    [
+        ("seed", "u8"),
+        ("uses", "i8"),  # of the steps' context models
+        ("recalling", "i8"),  # a bit for each variable that looks back past the row before
+        ("keys", "u8", _PLACES),
+        ("probabilities", "f8", _PLACES),
+        ("row_keys", "i8", ROW_PLACES),
+    ]
+)
 
 
 def new_memo(variables: Records, models: Records) -> Records:
     memo = np.zeros(1, _MEMO)
     memo["seed"], memo["uses"] = 1, np.bitwise_or.reduce(models["uses"][: variables["model_stop"][:1].sum()])
+    for column, (first, stop) in enumerate(variables[["first_model", "model_stop"]].tolist()):
+        memo["recalling"] |= bool((models["uses"][first:stop] & RECALL).any()) << column % 63
     return memo
 
 
@@ -56,3 +76,20 @@ def step_probability(mixture: Mixture, memo: Records, matrix: Ints, row: int) ->
         notes.keys[place], notes.probabilities[place] = key, probability(mixture, matrix, row, wide(0))
     found: float = notes.probabilities[place]
     return found
+
+
+@part
+def values_place(mixture: Mixture, workspace: Workspace, matrix: Ints, row: int) -> int:
+    """The row of `workspace.remembered` that holds the probabilities of this row's values, until the next call."""
+    notes, width = workspace.memo[0], len(mixture.variables)
+    key = mix(mix(wide(notes.seed) << 24 ^ matrix[row, 0] & 0xFF_FFFF) + matrix[row - 1, 0])
+    for column in range(1, width):
+        echo = wide(1000 * echo_of(RECALL, matrix, row, column)) if notes.recalling >> column % 63 & 1 else 0
+        before = mix(matrix[row - 1, column] << 21 ^ column << 11 ^ echo & 0x7FF)
+        key += mix(before + matrix[row, column] + held(matrix, row, column) * 0x1E3779B97F4A7C15)
+    place = key & (ROW_PLACES - 1)
+    if notes.row_keys[place] != key:
+        notes.row_keys[place] = key
+        for column in range(1, width):
+            workspace.remembered[place, column] = quick_probability(mixture, matrix, row, column)
+    return place

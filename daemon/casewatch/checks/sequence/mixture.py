@@ -87,13 +87,13 @@ def seen_through(uses: int, around: Surroundings) -> Hash:
 
 
 @small
-def _held(matrix: Ints, row: int, column: int) -> int:
+def held(matrix: Ints, row: int, column: int) -> int:
     """The value before this row. A step whose value is unknown, such as a skipped one, is taken to have kept it."""
     back = 1
     while matrix[row - back, column] == UNKNOWN and back < PAD:
         back += 1
-    held: int = matrix[row - back, column]
-    return held
+    value: int = matrix[row - back, column]
+    return value
 
 
 @small
@@ -104,7 +104,7 @@ def context_of(variables: Records, model: Row, around: Surroundings, matrix: Int
         return NO_KEY
     key = model.seed + seen_through(uses, around)
     if uses & (SIBLING | SIBLING_KEPT):
-        sibling, before = matrix[row, model.sibling], _held(matrix, row, model.sibling)
+        sibling, before = matrix[row, model.sibling], held(matrix, row, model.sibling)
         if sibling == UNKNOWN or (uses & SIBLING_KEPT and before == UNKNOWN):
             return NO_KEY
         key += np.uint64(sibling & variables[model.sibling].mask if uses & SIBLING else sibling == before) * _ODD[6]
@@ -119,7 +119,7 @@ def pair_of(context: Hash, counted: int) -> Hash:
 @small
 def echo_of(uses: int, matrix: Ints, row: int, column: int) -> float:
     """The share of the values which a KEEP or RECALL model predicts that equal the cell's; -1 if it has none."""
-    symbol, previous = matrix[row, column], _held(matrix, row, column)
+    symbol, previous = matrix[row, column], held(matrix, row, column)
     if uses & KEEP:
         return 1.0 * (symbol == previous) if previous > ABSENT else -1.0
     others = equal = 0

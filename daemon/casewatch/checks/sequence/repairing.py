@@ -7,8 +7,7 @@ from casewatch.cases.traces import ENDED, MISSING_END, MISSING_START
 from casewatch.checks.sequence.counting import tally
 from casewatch.checks.sequence.edits import HUGE, step_or_cut
 from casewatch.checks.sequence.matrix import PAD, PLACE, UNKNOWN, load, mark_done
-from casewatch.checks.sequence.memo import case_key, forget
-from casewatch.checks.sequence.mixture import quick_probability
+from casewatch.checks.sequence.memo import case_key, forget, values_place
 from casewatch.checks.sequence.search import search
 from casewatch.checks.sequence.tables import FAULTS, INSERT, MOVE, REPLACE, REWORK, SKIP, SWAP, VALUE
 from casewatch.checks.sequence.workspace import (
@@ -40,9 +39,9 @@ def _rank_rows(mixture: Mixture, workspace: Workspace, heat: Floats, ranks: Floa
     out.novel_place = -1
     for row in range(PAD, state[0].stop + 1):
         step = probabilities[row, 0] = step_or_cut(mixture, workspace, matrix, row)
-        slack, rank = 1.0, 0.0
+        slack, rank, place = 1.0, 0.0, values_place(mixture, workspace, matrix, row)
         for column in range(1, len(variables)):
-            value = probabilities[row, column] = quick_probability(mixture, matrix, row, column)
+            value = probabilities[row, column] = workspace.remembered[place, column]
             slack *= max(variables[column].usual / value, 1.0)
             rank = max(rank, variables[column].gate / value)
         for column in range(len(variables) if matrix[row, 0] < variables[0].known else 1):

@@ -8,7 +8,7 @@ from casewatch.arrays import Floats, Ints, Records
 from casewatch.cases.traces import Traces
 from casewatch.checks.sequence.edits import HORIZON
 from casewatch.checks.sequence.matrix import new_matrix
-from casewatch.checks.sequence.memo import new_memo
+from casewatch.checks.sequence.memo import ROW_PLACES, new_memo
 from casewatch.checks.sequence.repairing import ROUNDS, weigh
 from casewatch.checks.sequence.search import LONGEST_PLAN
 from casewatch.checks.sequence.shapes import BLOCK
@@ -42,6 +42,7 @@ class Scorer:
             tables.variables.view(VARIABLE), tables.models.view(CONTEXT_MODEL), table, tables.settled
         )
         self.memo = new_memo(tables.variables, tables.models)
+        self._remembered = np.empty((ROW_PLACES, len(tables.variables)))
         rows = np.zeros(len(tables.settled), np.int32)
         among = np.unique(tables.parallel)
         rows[among] = np.arange(1, len(among) + 1)
@@ -72,7 +73,8 @@ class Scorer:
         width = len(self.mixture.variables)
         matrix, trial = new_matrix(events + ROUNDS * BLOCK, width), new_matrix(LONGEST_PLAN + HORIZON, width)
         plan = np.zeros((LONGEST_PLAN, 2), np.int64)
-        self._workspace = Workspace(matrix, np.ones((len(matrix), width)), trial, plan, np.zeros(1, STATE), self.memo)
+        state, memory = np.zeros(1, STATE), (self.memo, self._remembered)
+        self._workspace = Workspace(matrix, np.ones((len(matrix), width)), trial, plan, state, *memory)
         rows = np.zeros(len(matrix)), np.zeros(len(matrix))
         self._capacity = events
         self._scratch = Scratch(*rows, np.zeros(FAULTS, REPAIR), np.zeros(FAULTS), np.zeros(1, WEIGHING))

@@ -78,6 +78,7 @@ class Workspace(NamedTuple):
     plan: Ints
     state: Records  # one STATE
     memo: Records
+    remembered: Floats  # [place in the memo, variable]
 
 
 class Weighed(NamedTuple):

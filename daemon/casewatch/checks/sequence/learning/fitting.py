@@ -49,8 +49,9 @@ def learn_evidence(traces: Traces, parallel: Codes = _NO_PAIRS) -> tuple[Evidenc
     weighings, repairs = own_weighings, own_repairs
     evidence = Evidence(tables)
     if len(sampled) < len(traces):
-        weighings, repairs = evidence.weigh(traces)
-        weighings[sampled], repairs[sampled] = own_weighings, own_repairs
+        others = np.delete(np.arange(len(traces)), sampled)
+        places, (weighings, repairs) = np.argsort(np.append(sampled, others)), evidence.weigh(traces.take(others))
+        weighings, repairs = np.append(own_weighings, weighings)[places], np.concatenate((own_repairs, repairs))[places]
     _mark_novelties(traces, tables.variables, weighings)
     return tables, evidence.findings(traces, weighings, repairs)
 

@@ -27,6 +27,7 @@ ROUTINE_EFFORT = 0.5
 HOTTEST, HOTTEST_FROM_RANDOM, COLDEST = 0.002, 0.02, 1e-4
 
 _START_EFFORT = 3.0  # that mining the blocks may take, however little the search gets
+_GOING_ON = 0.15  # of the routine effort, if the graph in use, which earlier searches improved, is still the best start
 _MOST_ROUNDS = 10
 _ROUND = 1.0  # effort that is enough for one cooling on a varied log
 _VARIED = 10_000  # events, in distinct cases
@@ -45,12 +46,15 @@ def cloud_annealing(job: Job) -> Mined:
 def _balanced(job: Job, cloud: bool) -> Mined:
     options, random, effort = job.settings, Random(job.settings.seed), job.settings.effort or ROUTINE_EFFORT
     objective = Balanced(job, effort, random)
-    start = max(_starts(job, effort, random), key=objective.value)
+    starts = _starts(job, effort, random)
+    start = max(starts, key=objective.value)
     # A search settles early, so much work is better spent on several coolings than on a slow one.
     rounds = min(1 + int(effort // _ROUND), _MOST_ROUNDS)
     hottest = HOTTEST_FROM_RANDOM if options.start == "random" else HOTTEST
     schedule = Schedule(hottest, COLDEST, options.generations, cloud, returns=True, rounds=rounds)
     work = effort * min(max(len(job.log.activities) / _VARIED, 0.2), 1)
+    if job.start and start is starts[0] and options.start == "auto" and not options.effort:
+        work *= _GOING_ON
     search = anneal(start, objective, schedule, work, job.deadline, random, job.report)
     return Mined(_net(job, [start, search.best]), (_CUT_SHORT,) if search.timed_out else ())
 
