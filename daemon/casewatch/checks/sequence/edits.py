@@ -16,6 +16,7 @@ from casewatch.kernels import part, small
 
 HIDDEN = -1  # a step that was skipped, whose values nobody knows
 HUGE = 1e30  # no factor exceeds it, so that their products stay finite
+_LEAST_SLACK = 4.0  # for the rows that follow a seam
 HORIZON = 6  # rows after a repair whose step is scored again
 
 
@@ -64,8 +65,11 @@ def steps_gain(mixture: Mixture, workspace: Workspace, start: int, stop: int, si
 
 
 @part
-def values_gain(mixture: Mixture, workspace: Workspace, start: int, stop: int, size: int) -> float:
-    """The factor by which the plan raises the probability of the values of the events that it keeps."""
+def values_gain(mixture: Mixture, workspace: Workspace, start: int, stop: int, size: int, floor: float) -> float:
+    """The factor by which the plan raises the probability of the values of the events that it keeps.
+
+    It is 0 once the rows still to be scored cannot be expected to bring it up to `floor`.
+    """
     matrix, probabilities, trial, plan, state = (
         workspace.matrix,
         workspace.probabilities,
@@ -79,7 +83,7 @@ def values_gain(mixture: Mixture, workspace: Workspace, start: int, stop: int, s
     for back in range(1, PAD + 1):
         for column in range(width):
             trial[PAD - back, column] = matrix[start - back, column]
-    gain, before, unsettled = 1.0, start - 1, 0
+    gain, slack, before, unsettled = 1.0, state[0].slack, start - 1, 0
     for at in range(size + min(2, state[0].stop - stop)):
         row = plan[at, 0] if at < size else stop + at - size
         trial[PAD + at, 0] = plan[at, 1] if at < size else matrix[row, 0]
@@ -93,6 +97,10 @@ def values_gain(mixture: Mixture, workspace: Workspace, start: int, stop: int, s
                 ratio = workspace.remembered[place, column] / probabilities[row, column]
                 # A hidden step may be where the value changed, so a loss here is no argument against it.
                 gain *= max(ratio, 0.7) if before == HIDDEN else ratio
+            if unsettled == 2:
+                slack = max(slack / abs(workspace.heat[row]), _LEAST_SLACK)
+                if gain * slack < floor:
+                    return 0.0
         before, unsettled = row, unsettled - 1
     return min(gain, HUGE)
 

@@ -31,7 +31,7 @@ _WORTH_TRYING = 0.05  # a lighter repair cannot matter
 
 
 @part
-def _rank_rows(mixture: Mixture, workspace: Workspace, heat: Floats, ranks: Floats, out: Row) -> float:
+def _rank_rows(mixture: Mixture, workspace: Workspace, ranks: Floats, out: Row) -> float:
     """Score every cell and rank the rows. Returns the highest rank, which passes 1 if the case has a surprise."""
     variables = mixture.variables
     matrix, probabilities, state = workspace.matrix, workspace.probabilities, workspace.state
@@ -53,7 +53,7 @@ def _rank_rows(mixture: Mixture, workspace: Workspace, heat: Floats, ranks: Floa
         if step < worst_step or row == PAD:
             out.worst_place = row - PAD
         worst_step, worst_value = min(worst_step, step), max(worst_value, rank)
-        heat[row], ranks[row] = 2 * slack, max(rank, variables[0].gate / step)
+        workspace.heat[row], ranks[row] = 2 * slack, max(rank, variables[0].gate / step)
         highest = max(highest, ranks[row])
     out.worst_step, out.worst_value, out.end = worst_step, worst_value, probabilities[state[0].stop, 0]
     out.surprise = surprise - np.log(likelihood)
@@ -122,7 +122,7 @@ def weigh(
     """
     variables = mixture.variables
     edges, fault_priors, cut, length = faults.edges, faults.priors, faults.cut, faults.length
-    heat, ranks, found, priors = scratch.heat, scratch.ranks, scratch.found, scratch.priors
+    heat, ranks, found, priors = workspace.heat, scratch.ranks, scratch.found, scratch.priors
     matrix, state = workspace.matrix, workspace.state
     flags, width = cases.flags, len(variables)
     for at in range(len(chosen)):
@@ -142,7 +142,7 @@ def weigh(
         for fault in range(FAULTS):
             priors[fault] = fault_priors[fault]
         for turn in range(ROUNDS):
-            highest = _rank_rows(mixture, workspace, heat, ranks, scratch.spare[0] if turn else out)
+            highest = _rank_rows(mixture, workspace, ranks, scratch.spare[0] if turn else out)
             out.mended = highest <= 1
             if highest <= 1 and (turn or not eager):
                 break
@@ -153,7 +153,7 @@ def weigh(
                 if ranks[hottest] >= min(highest, 0.5):
                     heat[hottest], ranks[hottest] = -abs(heat[hottest]), 0.0
             state[0].floor = _WORTH_MENTIONING if eager and not turn else _WORTH_TRYING
-            search(mixture, workspace, faults, priors, heat, found)
+            search(mixture, workspace, faults, priors, found)
             best, total = 0, 0.0
             for fault in range(FAULTS):
                 total += found[fault].mass

@@ -73,8 +73,9 @@ class Scorer:
         width = len(self.mixture.variables)
         matrix, trial = new_matrix(events + ROUNDS * BLOCK, width), new_matrix(LONGEST_PLAN + HORIZON, width)
         plan = np.zeros((LONGEST_PLAN, 2), np.int64)
-        state, memory = np.zeros(1, STATE), (self.memo, self._remembered)
-        self._workspace = Workspace(matrix, np.ones((len(matrix), width)), trial, plan, state, *memory)
-        rows = np.zeros(len(matrix)), np.zeros(len(matrix))
+        cells, heat = np.ones((len(matrix), width)), np.zeros(len(matrix))
+        self._workspace = Workspace(matrix, cells, heat, trial, plan, np.zeros(1, STATE), self.memo, self._remembered)
         self._capacity = events
-        self._scratch = Scratch(*rows, np.zeros(FAULTS, REPAIR), np.zeros(FAULTS), np.zeros(1, WEIGHING))
+        self._scratch = Scratch(
+            np.zeros(len(matrix)), np.zeros(FAULTS, REPAIR), np.zeros(FAULTS), np.zeros(1, WEIGHING)
+        )

@@ -41,15 +41,8 @@ def _attempt(
     prior /= state[0].places
     gain = steps_gain(mixture, workspace, start, stop, size, state[0].floor / (prior * state[0].slack))
     if gain > 0:
-        _keep(
-            found,
-            state,
-            prior * gain * values_gain(mixture, workspace, start, stop, size),
-            start,
-            middle,
-            stop,
-            workspace.plan,
-        )
+        mass = prior * gain * values_gain(mixture, workspace, start, stop, size, state[0].floor / (prior * gain))
+        _keep(found, state, mass, start, middle, stop, workspace.plan)
 
 
 @part
@@ -61,7 +54,7 @@ def _skips(mixture: Mixture, workspace: Workspace, successors: Codes, found: Row
         return
     # A longer gap: whatever follows it is taken as it comes.
     plan[0, 0], plan[0, 1] = HIDDEN, UNKNOWN
-    _attempt(mixture, workspace, found, prior * LONG_GAP, row, wide(1), row, wide(1))
+    _attempt(mixture, workspace, found, prior * LONG_GAP, row, 1, row, 1)
     # The plan's later rows hold the search's stack: the next choice, and the run's probability in millionths.
     depth, plan[BLOCK, 0], plan[BLOCK, 1] = 0, 0, 1_000_000
     while depth >= 0:
@@ -119,9 +112,9 @@ def _extras(mixture: Mixture, workspace: Workspace, found: Records, priors: Floa
             )
             original = max(original, source)
     prior = (foreign + repeated) / state[0].places
-    gain = steps_gain(mixture, workspace, start, stop, wide(0), state[0].floor / (prior * state[0].slack))
+    gain = steps_gain(mixture, workspace, start, stop, 0, state[0].floor / (prior * state[0].slack))
     if gain > 0:
-        gain *= values_gain(mixture, workspace, start, stop, wide(0)) / state[0].places
+        gain *= values_gain(mixture, workspace, start, stop, 0, 0.0) / state[0].places
         _keep(found[INSERT], state, foreign * gain, start, start, stop, plan)
         _keep(found[REWORK], state, repeated * gain, start, original, stop, plan)
 
@@ -152,10 +145,11 @@ def _is_ordered(faults: FaultModel, matrix: Ints, start: int, middle: int, stop:
 
 @part
 def _reorderings(
-    mixture: Mixture, workspace: Workspace, faults: FaultModel, found: Records, priors: Floats, heat: Floats, row: int
+    mixture: Mixture, workspace: Workspace, faults: FaultModel, found: Records, priors: Floats, row: int
 ) -> None:
     """Two neighbouring blocks, or two distant steps, that changed places with one of their seams at `row`."""
     matrix, plan, state, successors = workspace.matrix, workspace.plan, workspace.state, faults.successors
+    heat = workspace.heat
     crowding = CROWDING[min(wide(state[0].places) - 1, len(CROWDING) - 1)]
     for front in range(1, DISTANCE + 1):
         for back in range(1, (DISTANCE if front <= BLOCK else BLOCK) + 1):
@@ -190,16 +184,11 @@ def _reorderings(
 
 
 @part
-def search(
-    mixture: Mixture, workspace: Workspace, faults: FaultModel, priors: Floats, heat: Floats, found: Records
-) -> None:
-    """Fill `found` with each fault's mass and best repair.
-
-    `heat` is, for each row, the most that its values may gain from a new neighbour, negated at the rows to search.
-    """
+def search(mixture: Mixture, workspace: Workspace, faults: FaultModel, priors: Floats, found: Records) -> None:
+    """Fill `found` with each fault's mass and best repair."""
     variables = mixture.variables
     matrix, probabilities, plan, state = workspace.matrix, workspace.probabilities, workspace.plan, workspace.state
-    last, width, successors = state[0].stop, len(variables), faults.successors
+    last, width, successors, heat = state[0].stop, len(variables), faults.successors, workspace.heat
     for fault in range(FAULTS):
         found[fault].fault, found[fault].mass, found[fault].best = fault, 0.0, 0.0
     # The cheap kinds come first: a good repair raises the floor under the rest.
@@ -231,7 +220,7 @@ def search(
                 plan[0, 0], plan[0, 1] = row, successors[max(before, -1) + 1, choice]
                 if plan[0, 1] >= 0 and plan[0, 1] != matrix[row, 0]:
                     prior = priors[REPLACE] * variables[0].uniform
-                    _attempt(mixture, workspace, found[REPLACE], prior, row, row, row + 1, wide(1))
+                    _attempt(mixture, workspace, found[REPLACE], prior, row, row, row + 1, 1)
     for row in range(PAD, last + 1):
         if heat[row] < 0:
-            _reorderings(mixture, workspace, faults, found, priors, heat, row)
+            _reorderings(mixture, workspace, faults, found, priors, row)

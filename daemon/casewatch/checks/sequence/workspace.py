@@ -74,6 +74,7 @@ class StepArrays(NamedTuple):
 class Workspace(NamedTuple):
     matrix: Ints  # the case in hand
     probabilities: Floats  # of its cells
+    heat: Floats  # by row: the most that its values may gain from a new neighbour, negated at the rows to search
     trial: Ints  # the rows around a repair
     plan: Ints
     state: Records  # one STATE
@@ -90,8 +91,7 @@ class Weighed(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    heat: Floats  # by row
-    ranks: Floats
+    ranks: Floats  # by row
     found: Records  # a REPAIR for each fault
     priors: Floats
     spare: Records  # one WEIGHING, for the later rounds
