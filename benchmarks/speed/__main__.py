@@ -7,7 +7,7 @@ import tempfile
 from contextlib import nullcontext
 from pathlib import Path
 
-from benchmarks.speed import files, first_run, latency, logs, throughput
+from benchmarks.speed import files, first_run, latency, logs, targets, throughput
 from benchmarks.speed.measuring import casewatch
 from benchmarks.speed.shapes import CLAIMS
 from casewatch.events.writing import write_log
@@ -16,6 +16,9 @@ from tests.support.broker import Broker
 PARTS = {
     "peers": throughput.against_peers,
     "shapes": throughput.across_shapes,
+    "streams": targets.against_the_loop,
+    "incident": targets.during_an_incident,
+    "workers": targets.with_two_workers,
     "latency": latency.alert_latency,
     "idle": latency.idle,
     "large": logs.large_logs,

@@ -39,6 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
     from casewatch.kafka.replica import run_replica
     from casewatch.kafka.signals import stop_on_signals
     from casewatch.kafka.topics import Topics
+    from casewatch.offline.rehearsal import rehearsing
     from casewatch.telemetry.endpoint import endpoint
     from casewatch.telemetry.metrics import Metrics
     from casewatch.web.server import status_page
@@ -47,7 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.seconds is not None and not 0 < arguments.seconds < threading.TIMEOUT_MAX:
         raise InputError("--seconds takes a number above 0")
     stop, metrics = stop_on_signals(signal.SIGTERM, signal.SIGINT), Metrics(settings)
-    with embedded_broker([_INPUT, *Topics.of(settings.name)]) as bootstrap:
+    with rehearsing(), embedded_broker([_INPUT, *Topics.of(settings.name)]) as bootstrap:
         settings = replace(settings, kafka=KafkaSettings(bootstrap=bootstrap, input=_INPUT))
         with endpoint(metrics, settings.metrics) as port, status_page(settings), ThreadPoolExecutor() as threads:
             log.info(_ABOUT[arguments.process])
