@@ -77,7 +77,7 @@ class Variants(NamedTuple):
 @cache
 def _salts(bits: int) -> Records:
     """A random number for each position of so many bits."""
-    return np.random.default_rng(0).integers(2**63, size=2**bits).astype(np.uint64)
+    return np.random.default_rng(0).integers(2**63, size=1 << bits).astype(np.uint64)
 
 
 def variants_of(traces: Traces, most_activities: int | None = None) -> tuple[tuple[str, ...], Variants]:
