@@ -18,9 +18,7 @@ def first_run(_bootstrap, _count, folder):
     release = Path(tempfile.mkdtemp(dir=folder))
     archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASE, "daemon"], capture_output=True, check=True)
     subprocess.run(["tar", "-x", "-C", release], input=archive.stdout, check=True)
-    subprocess.run(
-        [sys.executable, "-m", "compileall", "-q", release, ROOT / "daemon"], check=True
-    )
+    subprocess.run([sys.executable, "-m", "compileall", "-q", release, ROOT / "daemon"], check=True)
     commands = {"`score` of Sepsis": ["score", SEPSIS]} if SEPSIS.exists() else {}
     commands["`demo`, to its first alert"] = ["demo"]
 
