@@ -18,7 +18,7 @@ from tests.support.java import KAFKA_JARS, run
 from tests.support.replica import Turned
 from tests.support.streams import claims, keyed, last_traces, traces_in
 from tests.support.tokens import ASSERTION, CLIENT, LIFETIME, SECRET, token_server
-from tests.support.topics import create_topic, send
+from tests.support.topics import create_topic, recreate_topic, send
 
 EVENTS = claims(40)
 OAUTH = "org.apache.kafka.common.security.oauthbearer"
@@ -167,6 +167,12 @@ def test_an_input_that_lost_its_end_is_not_read_again_and_what_follows_is_not_sk
             send(broker.bootstrap, topic, keyed(EVENTS[half:]))
         replica.until(lambda: replica.count("events") == len(EVENTS))
         assert replica.count("input_rewinds") == 1
+        # The restart has raised the leader epoch, and a new topic's begins again at 0.
+        recreate_topic(broker.bootstrap, running)
+        send(
+            broker.bootstrap, running, keyed(later := claims(2, prefix="later-", start=EVENTS[-1]["timestamp"] * 1000))
+        )
+        replica.until(lambda: replica.count("events") == len(EVENTS) + len(later))
     for topic in (shorter, longer):
         with Turned(broker.bootstrap, topic) as replica:
             replica.until(lambda replica=replica: replica.count("input_rewinds"))

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Collection, Mapping
+from functools import partial
 
 from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 from confluent_kafka.admin import AdminClient
@@ -32,13 +33,17 @@ class Sources:
         outbox: Outbox,
     ) -> None:
         self.watch = TopicWatch(admin, settings)
-        self.reader = PartitionReader(settings, registry.facts["input"], self._gap, queued_min_messages=40_000)
+        self._new_reader = partial(
+            PartitionReader, settings, registry.facts["input"], self._gap, queued_min_messages=40_000
+        )
+        self.reader = self._new_reader()
         self.all: dict[int, str] = {}  # with the id of each one's topic
         self.shard_count = int(registry.facts["shards"])
         self.ends: dict[int, int] | None = None
         self._admin, self._registry, self._shards, self._outbox = admin, registry, shards, outbox
         self._by_shard: dict[int, list[int]] = {}
         self._view: View | None = None
+        self._ids: dict[str, str] = {}  # by topic, also while it is gone
         self.refresh()
 
     def refresh(self) -> None:
@@ -48,6 +53,7 @@ class Sources:
         if self._view is None or self._view.inputs != view.inputs:
             shown = (f"{topic} ({found.partitions})" for topic, found in view.inputs.items())
             log.info("input topics and their partitions: %s", ", ".join(shown) or "none that exists")
+            self._renew_reader_if_recreated(view)
             self.all, self._by_shard = {}, {}
             for topic, found in view.inputs.items():
                 self.reader.add_topic(numbers[topic], topic)
@@ -134,6 +140,14 @@ class Sources:
     def close(self) -> None:
         self.watch.close()
         self.reader.close()
+
+    def _renew_reader_if_recreated(self, view: View) -> None:
+        """librdkafka would wait for ever for the new topic's leader epochs to pass the old one's."""
+        ids = {topic: found.id for topic, found in view.inputs.items()}
+        if any(self._ids.get(topic, found) != found for topic, found in ids.items()):
+            self.reader.close()
+            self.reader = self._new_reader()
+        self._ids |= ids
 
     def _topic_id(self, source: int) -> str | None:
         return self._shards[self.shard_of(source)].progress.topic_ids.get(source)
