@@ -60,11 +60,15 @@ class Pipeline:
     def send(self, events, speed=None):
         """At so many times the pace of their timestamps, or at once."""
         began, size = time.monotonic(), int(60 * speed / 4) if speed else len(events)
-        for first in range(0, len(events), size):
-            stop = min(first + size, len(events))
-            if speed:
-                time.sleep(max(began + (events.times[stop - 1] - events.times[0]) / 1e6 / speed - time.monotonic(), 0))
-            send(self._bootstrap, self._name, zip(*event_messages(events, first, stop), strict=True))
+
+        def paced():
+            for first in range(0, len(events), size):
+                stop = min(first + size, len(events))
+                due = began + (events.times[stop - 1] - events.times[0]) / 1e6 / speed if speed else 0
+                time.sleep(max(due - time.monotonic(), 0))
+                yield from zip(*event_messages(events, first, stop), strict=True)
+
+        send(self._bootstrap, self._name, paced())
 
     def wait_for(self, condition, what):
         return self.replicas[-1].wait_for(condition, what)
