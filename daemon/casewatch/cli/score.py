@@ -60,7 +60,7 @@ def run(arguments: argparse.Namespace) -> None:
         f"{len(anomalous):,} of {len(scored.verdicts):,} cases are anomalous by model {scored.model.id}"
         + (f"; {repeated:,} repeated events counted once" if repeated else "")
     )
-    for common in common_deviations(scored.traces, scored.verdicts)[:_MOST_COMMON]:
+    for common in common_deviations(scored.traces, scored.verdicts, _MOST_COMMON):
         say(f"{common.cases:,} cases like {common.examples[0]}: {common.summary}")
         for cause in common.causes[:1]:
             say(f"  {cause.summary}")

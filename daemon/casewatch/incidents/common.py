@@ -23,7 +23,9 @@ class CommonDeviation:
     causes: list[Cause]
 
 
-def common_deviations(traces: Traces, verdicts: Sequence[Verdict]) -> list[CommonDeviation]:
+def common_deviations(
+    traces: Traces, verdicts: Sequence[Verdict], most: int = _MOST_DEVIATIONS
+) -> list[CommonDeviation]:
     """The commonest first. A case counts by its first deviation, and is compared with the others that have its step."""
     alike: defaultdict[object, list[int]] = defaultdict(list)
     for case, verdict in enumerate(verdicts):
@@ -31,7 +33,7 @@ def common_deviations(traces: Traces, verdicts: Sequence[Verdict]) -> list[Commo
             first = verdict.deviations[0]
             alike[first.kind, first.activity, first.field, first.rule].append(case)
     groups = sorted((cases for cases in alike.values() if len(cases) >= _FEWEST_CASES), key=len, reverse=True)
-    return [_explained(traces, verdicts, cases) for cases in groups[:_MOST_DEVIATIONS]]
+    return [_explained(traces, verdicts, cases) for cases in groups[:most]]
 
 
 def _explained(traces: Traces, verdicts: Sequence[Verdict], cases: list[int]) -> CommonDeviation:
