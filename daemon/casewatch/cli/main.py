@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from casewatch.collector import without_collector
 from casewatch.errors import CasewatchError
 
 COMMANDS = {
@@ -45,7 +46,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
         if name in arguments[:1]:
-            module = importlib.import_module(f"casewatch.cli.{name}")
+            with without_collector():
+                module = importlib.import_module(f"casewatch.cli.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     parsed = parser.parse_args(arguments)

@@ -15,7 +15,7 @@ from casewatch.cases.traces import Traces, offsets_of
 from casewatch.cases.vocabulary import Label, Vocabulary
 from casewatch.checks.words import quoted
 from casewatch.events.hashing import mix
-from casewatch.kernels import inline, kernel
+from casewatch.kernels import kernel, small
 
 _KEY_BITS = 13
 SLOTS = 8 << _KEY_BITS  # the top three bits are the kind
@@ -95,9 +95,15 @@ def _in_words(traces: Traces, kind: int, event: int, column: int) -> str:
     return value if kind == VALUE else f"{step} with {value}"
 
 
-@inline
+@small
 def _mixed(key: int, more: int) -> int:
     return mix(key ^ more)
+
+
+@small
+def _put(table: Ints | Codes, row: int, first: int, second: int, third: int) -> None:
+    """Assigning a tuple to the row would take seconds to compile."""
+    table[row, 0], table[row, 1], table[row, 2] = first, second, third
 
 
 @kernel
@@ -113,23 +119,24 @@ def _shown(
         for event in range(offsets[case], offsets[case + 1]):
             step = hashes[activities[event]]
             repeated = stamps[_slot(STEP, step)] == case + 1
-            found[0] = (REPEAT if repeated else STEP), step, 0
+            _put(found, 0, REPEAT if repeated else STEP, step, 0)
             if event == offsets[case]:
-                found[1] = START, step, 0
+                _put(found, 1, START, step, 0)
             else:
-                found[1] = FOLLOWS, _mixed(_mixed(0, hashes[activities[event - 1]]), step), 0
-            found[2] = END, step, 0
+                _put(found, 1, FOLLOWS, _mixed(_mixed(0, hashes[activities[event - 1]]), step), 0)
+            _put(found, 2, END, step, 0)
             count = 3 if event == offsets[case + 1] - 1 else 2
             for column in range(fields):
                 field = _mixed(0, hashes[starts[1] + column])
                 if values[event, column] >= 0:
                     value = _mixed(field, hashes[starts[2 + column] + values[event, column]])
-                    found[count] = VALUE, value, column
-                    found[count + 1] = STEP_VALUE, _mixed(value, step), column
+                    _put(found, count, VALUE, value, column)
+                    _put(found, count + 1, STEP_VALUE, _mixed(value, step), column)
                     count += 2
                 number = numbers[event, column]
                 if 0 < abs(number) < 1e300:
-                    found[count] = SIZE, _mixed(field, 2 * math.floor(math.log10(abs(number))) + (number < 0)), column
+                    size = 2 * math.floor(math.log10(abs(number))) + (number < 0)
+                    _put(found, count, SIZE, _mixed(field, size), column)
                     count += 1
             for index in range(count):
                 slot = _slot(found[index, 0], found[index, 1])
@@ -137,14 +144,15 @@ def _shown(
                     stamps[slot] = case + 1
                     column = found[index, 2]
                     aspect = hashes[starts[1] + column] & 0x7FFFFFFF if found[index, 0] >= VALUE else ORDER
-                    shown[rows] = case, slot, aspect, event, column
+                    _put(shown, rows, case, slot, aspect)
+                    shown[rows, 3], shown[rows, 4] = event, column
                     rows += 1
     for row in range(rows):
         stamps[shown[row, 1]] = 0
     return shown[:rows]
 
 
-@inline
+@small
 def _slot(kind: int, key: int) -> int:
     return (kind << _KEY_BITS) | (_mixed(key, kind) & (SLOTS // 8 - 1))
 
