@@ -18,8 +18,9 @@ from casewatch.training.learning import learn
 _HELD_OUT_EVERY = 6
 _MOST_HELD_OUT = 300
 _STANDARD_ERRORS = 1.5  # a challenger is worse only by more than chance would explain
-# To be worse by less does not hold a new model back, since it may know values and times that the old one alerts on.
-_SLIGHT, _SLIGHT_NATS = 0.02, 0.5  # of the cases, for a graph; a case, for its steps
+# To be worse by less does not hold a new model back: it may know values and times that the old one alerts on, and the
+# old one has seen the beginnings of some of the cases.
+_SLIGHT, _SLIGHT_NATS = 0.02, 0.15  # of the cases, for a graph; a step, for the rest
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +49,7 @@ def decide(challenge: Challenge) -> Decision:
         return Decision(None, "there are no new cases to try a model on")
     trial, rest = window.take(held_out), window.take(np.delete(np.arange(total), held_out))
     model = learn(rest, settings, incumbent)[0]
-    if _is_worse(_surprise(model, trial) - _surprise(incumbent, trial)):
+    if _is_worse(_surprise(model, trial) - _surprise(incumbent, trial), float(trial.lengths.mean())):
         return Decision(None, f"the new model did worse than {incumbent.id} on {len(trial)} recent cases")
     detail = f"learned from {model.cases} cases, and did no worse on {len(trial)} others"
     if _has_a_worse_graph(model, incumbent, trial):
@@ -57,8 +58,8 @@ def decide(challenge: Challenge) -> Decision:
     return Decision(model, detail)
 
 
-def _is_worse(excess: Floats) -> bool:
-    return bool(excess.mean() > max(_STANDARD_ERRORS * excess.std() / math.sqrt(len(excess)), _SLIGHT_NATS))
+def _is_worse(excess: Floats, steps: float) -> bool:
+    return bool(excess.mean() > max(_STANDARD_ERRORS * excess.std() / math.sqrt(len(excess)), _SLIGHT_NATS * steps))
 
 
 def _surprise(model: Model, cases: Traces) -> Floats:

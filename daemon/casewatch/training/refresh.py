@@ -1,6 +1,7 @@
 """Decides when to rediscover, and from which cases. It has no clock and trains nothing itself."""
 
 from collections import deque
+from typing import Literal
 
 import numpy as np
 
@@ -36,6 +37,7 @@ class Refresher:
         self._answering = False
         self._accepted = self._learning_accepted = False  # an incident was; and the challenge under way has its cases
         self._deviating = 0  # of the new cases
+        self._stale_share = _STALE_WINDOW_SHARE  # it doubles while new models stay stale, since then they do not help
         self._deviating_shares = deque([0.0], 3)  # between the last few challenges
         # The rest are case numbers of the window.
         self._challenged_at = self._challenged_before = 0
@@ -96,7 +98,7 @@ class Refresher:
 
     def challenge(self, overdue: bool) -> Challenge | None:
         """The rediscovery to run now, if any. `overdue` says that `model.refresh_interval` has passed."""
-        if not self._is_due(overdue):
+        if not (reason := self._why_due(overdue)):
             return None
         window, numbers = self._window.cases()
         kept = teachable(window, self.model, self._triage, self._settings) & ~self._quarantine.withheld(window)
@@ -109,6 +111,7 @@ class Refresher:
             return None
         self._deviating_shares.append(self._deviating / max(self.new_cases, 1))
         self._deviating = 0
+        self._stale_share = min(2 * self._stale_share, 1) if reason == "stale" else _STALE_WINDOW_SHARE
         self._challenged_before, self._challenged_at = self._challenged_at, self.reported
         self._answering, self._changed = self._changed, False
         self._learning_accepted, self._accepted = self._accepted, False
@@ -134,18 +137,14 @@ class Refresher:
     def _has_learned(self) -> bool:
         return self.model is not None and self.model.cases > 0
 
-    def _is_due(self, overdue: bool) -> bool:
+    def _why_due(self, overdue: bool) -> Literal["scheduled", "stale"] | None:
         if self.reported < self._retry_at:
-            return False
+            return None
         if not self._limits.refresh and self.model and self.model.knows_the_process:
-            return False
+            return None
         grown = self.young and self.new_cases >= max(self._size[0] // 2, _FEWEST_NEW_CASES)
+        if self.urgent or grown or self.new_cases >= self._limits.refresh_cases or (overdue and self.new_cases > 0):
+            return "scheduled"
         usual = _STALE_FACTOR * max(min(self._deviating_shares), _CALM_SHARE) * self.new_cases
-        stale = self._deviating >= usual + _STALE_CASES and self.new_cases >= _STALE_WINDOW_SHARE * self._size[0]
-        return (
-            self.urgent
-            or grown
-            or stale
-            or self.new_cases >= self._limits.refresh_cases
-            or (overdue and self.new_cases > 0)
-        )
+        stale = self._deviating >= usual + _STALE_CASES and self.new_cases >= self._stale_share * self._size[0]
+        return "stale" if stale else None
