@@ -175,14 +175,16 @@ class Detector:
             signal[name] = 0
 
     def _reached(self, step: int, both_ways: bool) -> Ints:
-        routes = self.signals[(self.signals["kind"] == OUTCOME) & (self.signals["name"] > 0)]
-        sources, targets = routes["step"], routes["name"]
+        own = self.signals
+        routes = (own["kind"] == OUTCOME) & (own["name"] > 0)
+        sources, targets = own["step"][routes], own["name"][routes]
         if both_ways:
             sources, targets = np.append(sources, targets), np.append(targets, sources)
-        reached, count = np.array([step]), 0
-        while len(reached) > count:
-            count, reached = len(reached), np.union1d(reached, targets[np.isin(sources, reached)])
-        return reached
+        reached = np.zeros(len(self._names) + 1, np.bool_)  # the last stands for NONE
+        reached[step] = True
+        while len(new := targets[reached[sources] & ~reached[targets]]):
+            reached[new] = True
+        return np.flatnonzero(reached[:-1])
 
     def _has_seen_out(self, steps: Ints) -> bool:
         own = self.tables.names[steps]

@@ -154,7 +154,7 @@ class Tracker:
         symptom, claim = detector.symptom(signal), hit.claim if hit else None
         # Which of some parallel branches comes next is no outcome.
         interleaved = symptom.kind == "outcome" and {symptom.place.step, symptom.place.name} & self._parallel
-        early = not detector.knows_the_process(signal)
+        early = not interleaved and not detector.knows_the_process(signal)
         if interleaved or (early and not claim):
             detector.calm(source, accepted=True)
             return

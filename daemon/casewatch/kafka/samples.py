@@ -13,6 +13,7 @@ from casewatch.storage import seal, unseal
 
 _KIND, _VERSION = "sample", 1
 _EVENTS_A_SECOND = 5_000  # over all replicas
+_EVENT_BYTES = 12  # besides its attributes
 _RECORD_COST = 50  # in events: what packing and unpacking any record takes
 
 
@@ -42,10 +43,13 @@ class Sampler:
         self._allowance = min(self._allowance + (now - self._filled_at) * _EVENTS_A_SECOND * self.share, self._depth)
         self._filled_at = now
         for traces in closed:
-            if self._allowance > 0:
+            if self._allowance > 0 and len(traces):
                 # The case that crosses the allowance goes too, or long cases would be left out more than short ones.
                 count = min(int(np.searchsorted(traces.offsets, self._allowance + 10 * _RECORD_COST)), len(traces))
-                self._send(traces.take(np.arange(count)), [])
+                size = (traces.values.nbytes + traces.numbers.nbytes) // len(traces.times) + _EVENT_BYTES
+                records = min(int(traces.offsets[count]) * size * 4 // (3 * RECORD_BYTES) + 1, count)
+                for cases in np.array_split(np.arange(count), records):
+                    self._send(traces.take(cases), [])
                 self._allowance -= int(traces.offsets[count]) + _RECORD_COST
         if woken:
             self._send(no_traces(), woken)

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from casewatch.arrays import Bools, Floats, Ints
+from casewatch.arrays import Bools, Floats, Ints, distinct
 from casewatch.cases.traces import Steps, Traces
 from casewatch.checks.confidence import FEWEST_CASES
 from casewatch.checks.contract import Deviation
@@ -26,7 +26,7 @@ class Support:
 def support_of(replayer: Replayer, traces: Traces) -> Support:
     exits, owners, size = replayer.exits(traces), traces.owners, len(traces.vocabulary.activities) + 1
     kept = (exits[owners] == FITS) | (np.arange(len(owners)) - traces.offsets[owners] < exits[owners])
-    reached = np.bincount(np.unique(owners[kept] * size + traces.activities[kept] + 1) % size, minlength=size)
+    reached = np.bincount(distinct(owners[kept] * size + traces.activities[kept] + 1) % size, minlength=size)
     reached[0] = len(traces)
     return Support(reached, np.bincount(_before(traces, exits)[exits != FITS], minlength=size))
 
@@ -51,7 +51,7 @@ class Departures:
         leaves, off = self._replayer.follow(steps)
         return leaves * self._surprise[np.minimum(steps.activities[:, 1] + 1, len(self._surprise) - 1)], off
 
-    def judge(self, traces: Traces) -> tuple[Floats, Ints]:
+    def judge(self, traces: Traces) -> tuple[Floats, Ints, distinct]:
         """Each case's surprise, and its position of leaving."""
         exits = self._replayer.exits(traces)
         before = np.minimum(_before(traces, exits), len(self._surprise) - 1)
