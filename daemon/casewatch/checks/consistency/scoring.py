@@ -33,6 +33,7 @@ class _Attributes(NamedTuple):
     fields: Codes
     prices: Floats  # the time of an event is one more attribute, and comes last
     free: Bools
+    optional: Bools  # what `allowed` says of MISSING, which most cells of a wide log are
     ranges: Floats
     allowed: KeyTable
     days: Flags
@@ -120,7 +121,11 @@ class Mismatches:
 
 def _attributes_of(profile: Profile, prices: Floats) -> _Attributes:
     days, hours = profile.calendar.days, profile.calendar.minutes
-    return _Attributes(profile.fields, prices, profile.free, profile.ranges, table_of(profile.allowed), days, hours)
+    optional = np.zeros(profile.free.shape, np.bool_)
+    optional.flat[profile.allowed[profile.allowed & 0xFFFF_FFFF == MISSING + FIRST_VALUE] >> 32] = True
+    return _Attributes(
+        profile.fields, prices, profile.free, optional, profile.ranges, table_of(profile.allowed), days, hours
+    )
 
 
 def _events(activities: Codes, values: Codes, numbers: Floats, minutes: Ints, strides: tuple[int, int, int]) -> _Events:
@@ -130,9 +135,11 @@ def _events(activities: Codes, values: Codes, numbers: Floats, minutes: Ints, st
 
 @small
 def _is_allowed(attributes: _Attributes, activity: int, column: int, value: int, number: float) -> bool:
+    if value == MISSING:
+        return bool(attributes.optional[activity, column])
     if attributes.ranges[activity, column, 0] <= number <= attributes.ranges[activity, column, 1]:
         return True
-    if attributes.free[activity, column] and value != MISSING:
+    if attributes.free[activity, column]:
         return True
     cell = wide(activity) * len(attributes.fields) + column
     return find(attributes.allowed, cell << 32 | (value + FIRST_VALUE)) >= 0
