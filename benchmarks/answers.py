@@ -36,7 +36,7 @@ def replayed(events, faulty, answering):
         yield monitor.finish()
 
     for output in outputs():
-        silenced.update(verdict.case_id for _, verdict in output.suppressed if verdict.suppressed)
+        silenced.update(alert.subject for alert in output.suppressed if alert.data.suppressed)
         for alert in (alert for alert in output.alerts if alert.type in CASE_ALERTS):
             if len(first) == ANSWERS:
                 later.add(alert.subject)

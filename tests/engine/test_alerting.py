@@ -136,6 +136,7 @@ def test_open_cases_carry_over_a_model_swap():
 def test_an_accepted_deviation_is_counted_and_not_published(rule, accepted):
     outputs = run(watching(suppress=f"[{{{rule}}}]"), case("x", SKIPPING, LATER))
     assert (len(alerts(outputs)), len(outputs[0].suppressed)) == ((0, 2) if accepted else (2, 0))
+    assert all((alert.subject, alert.data.suppressed) == ("x", True) for alert in outputs[0].suppressed)
     assert [(verdict.anomalous, verdict.suppressed) for verdict in verdicts(outputs, "x")] == [(True, accepted)]
 
 

@@ -107,3 +107,11 @@ def test_broken_messages_cannot_make_up_for_each_other(broken):
     )
     assert [refusal.index for refusal in decoded.refusals] == list(range(1, len(broken) + 1))
     assert decoded.indexes.tolist() == [0, len(broken) + 1]
+
+
+@pytest.mark.parametrize("amount", [7, 2.5, 2**53 + 1])
+def test_a_field_of_numbers_takes_the_short_cut_whether_or_not_it_is_there(amount, monkeypatch):
+    decoder, without = taught(USUAL | {"amount": amount}), {name: USUAL[name] for name in USUAL if name != "amount"}
+    monkeypatch.delattr("casewatch.events.wire.json_format.JsonFormat.record")
+    events = decoder.decode([orjson.dumps(without | {"amount": amount}), orjson.dumps(without)]).events
+    assert list(events.attributes["amount"]) == [amount, None]

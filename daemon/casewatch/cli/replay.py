@@ -50,7 +50,7 @@ def _replay(events: EventBatch, monitor: Monitor, arguments: argparse.Namespace)
                 verdicts.write(output.verdicts)
             alerts.write(output.alerts)
             counts.update(verdicts=sum(map(len, output.closings)), alerts=len(output.alerts))
-            counts.update({"suppressed alerts": len(output.suppressed), "repeated events": output.duplicates})
+            counts.update({"suppressed alerts": len(output.withheld), "repeated events": output.duplicates})
 
         for batch in monitor.batches(events):
             publish(output := monitor.process(batch))

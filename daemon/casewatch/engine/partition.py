@@ -262,7 +262,7 @@ class Engine:
         output.closed = [traces.without_strays(assembler.coder.reserved) for traces in output.closed]
         output.woken += assembler.open_among(woken)
         output.late_events += assembler.counter("late") - late
-        self._episodes.hand_over(output.alerts, output.suppressed)
+        self._episodes.hand_over(output.alerts, output.withheld)
         if not self._durable:
             self._sections.drop_changes()
         return output

@@ -72,7 +72,7 @@ class Outbox:
                 self._verdicts.append((Texts.of([verdict.case_id for verdict in piece]), encode_lines(piece)))
         for alert in output.alerts:
             self.alert(alert)
-        for kind, _ in output.suppressed:
+        for kind, _ in output.withheld:
             self.counts["alerts_suppressed", short_type(kind)] += 1
         self.counts["duplicate_events",] += output.duplicates
         self.counts["late_events",] += output.late_events

@@ -87,5 +87,5 @@ class Shard:
         for shard, message in output.messages:
             self._outbox.add(self._outbox.topics.repartition, shard, None, RepartitionRecord(message=message).sealed())
         self._sampler.offer(output.closed, output.woken)
-        published = output.closings, output.alerts, output.suppressed, output.closed, output.woken, output.messages
+        published = output.closings, output.alerts, output.withheld, output.closed, output.woken, output.messages
         self.changed |= any(published)

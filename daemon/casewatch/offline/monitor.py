@@ -127,4 +127,4 @@ class Monitor:
         self._track(adopted)
         output.closings += adopted.closings
         output.alerts += adopted.alerts
-        output.suppressed += adopted.suppressed
+        output.withheld += adopted.withheld

@@ -1,7 +1,8 @@
 """Which alerts stand for each case, so that a case alerts once an episode and is cleared when it proves normal."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -46,11 +47,11 @@ class Occasion:
     unaccepted: list[Deviation]
 
 
-class Suppressed(NamedTuple):
-    """An alert that was not raised, and so is not made."""
+class Withheld(NamedTuple):
+    """A suppressed alert. Most are only counted, so it is not made until someone asks."""
 
     type: AlertType
-    verdict: Verdict
+    make: Callable[[], Alert]
 
 
 class Episodes:
@@ -58,7 +59,7 @@ class Episodes:
         self.by_slot: dict[int, Episode] = {}
         self._has_one: Bools = np.zeros(1, np.bool_)  # the same, for asking about thousands of slots at once
         self._alerts: list[Alert] = []
-        self._suppressed: list[Suppressed] = []
+        self._withheld: list[Withheld] = []
         self._name = name
         self._changed: set[int] = set()
 
@@ -74,10 +75,10 @@ class Episodes:
         """Which of these cases have an episode."""
         return self._has_one.take(slots, mode="clip")
 
-    def hand_over(self, alerts: list[Alert], suppressed: list[Suppressed]) -> None:
+    def hand_over(self, alerts: list[Alert], withheld: list[Withheld]) -> None:
         alerts += self._alerts
-        suppressed += self._suppressed
-        self._alerts, self._suppressed = [], []
+        withheld += self._withheld
+        self._alerts, self._withheld = [], []
 
     def is_stalled(self, slot: int) -> bool:
         return slot in self.by_slot and self.by_slot[slot].stall is not None
@@ -120,7 +121,7 @@ class Episodes:
             self._alerts.append(alert := self._alert(STALLED, occasion))
             self.episode(occasion.slot).stall = alert.id
         else:
-            self._suppressed.append(Suppressed(STALLED, occasion.verdict))
+            self._withhold(STALLED, occasion)
 
     def ruled(self, occasion: Occasion, rule: str, severity: str, kind: AlertType | None) -> None:
         """A rule is broken (DEVIATING), nearly due (DUE) or met (None). Nothing but a suppression holds this back."""
@@ -135,7 +136,7 @@ class Episodes:
                 if kind == DEVIATING and kind not in episode.raised:
                     episode.raised.append(kind)
             else:
-                self._suppressed.append(Suppressed(kind, occasion.verdict))
+                self._withhold(kind, occasion, (rule, severity))
         self._drop_if_empty(occasion.slot)
 
     def moving(self, occasion: Occasion) -> None:
@@ -188,12 +189,15 @@ class Episodes:
             episode.standing.append(alert.id)
             episode.raised.append(kind)
         elif kind not in episode.muted:
-            self._suppressed.append(Suppressed(kind, occasion.verdict))
+            self._withhold(kind, occasion)
             episode.muted.append(kind)
+
+    def _withhold(self, kind: AlertType, occasion: Occasion, rule: tuple[str, str] | None = None) -> None:
+        self._withheld.append(Withheld(kind, partial(self._alert, kind, occasion, rule)))
 
     def _alert(self, kind: AlertType, occasion: Occasion, rule: tuple[str, str] | None = None) -> Alert:
         verdict = occasion.verdict
-        deviations = occasion.unaccepted
+        deviations = occasion.unaccepted or verdict.deviations
         broken = next(((each.rule, each.severity or "warning") for each in deviations if each.rule), None)
         data = _data(occasion, deviations[0].summary, rule or broken)
         # The last event's time tells a forgotten case that came back from its earlier life.

@@ -51,7 +51,7 @@ class Departures:
         leaves, off = self._replayer.follow(steps)
         return leaves * self._surprise[np.minimum(steps.activities[:, 1] + 1, len(self._surprise) - 1)], off
 
-    def judge(self, traces: Traces) -> tuple[Floats, Ints, distinct]:
+    def judge(self, traces: Traces) -> tuple[Floats, Ints]:
         """Each case's surprise, and its position of leaving."""
         exits = self._replayer.exits(traces)
         before = np.minimum(_before(traces, exits), len(self._surprise) - 1)
