@@ -12,6 +12,7 @@ import orjson
 
 from casewatch.cases.whole_log import traces_of
 from casewatch.checks.contract import Deviation
+from casewatch.collector import without_collector
 from casewatch.engine.output import Output
 from casewatch.errors import CasewatchError, InputError
 from casewatch.events.batch import EventBatch
@@ -56,6 +57,7 @@ def read_model(path: str | os.PathLike[str]) -> Model:
     return model
 
 
+@without_collector()
 def discover(events: DataFrame, settings: Settings | None = None) -> Model:
     """Learn a model from a data frame with one row an event."""
     settings = settings or Settings()
@@ -64,6 +66,7 @@ def discover(events: DataFrame, settings: Settings | None = None) -> Model:
     return train(traces, settings, starting_model(settings))
 
 
+@without_collector()
 def score(events: DataFrame, settings: Settings | None = None, model: Model | None = None) -> DataFrame:
     """A pandas data frame with one verdict a case. Without a model, one is learned from the same events."""
     import pandas as pd
