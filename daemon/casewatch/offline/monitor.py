@@ -19,7 +19,7 @@ from casewatch.training.refresh import Refresher
 _log = logging.getLogger(__name__)
 
 # A model is swapped in between batches, so they stay small beside all that came before.
-_SMALLEST_BATCH, _LARGEST_BATCH, _BATCH_SHARE = 64, 1024, 200
+_SMALLEST_BATCH, _LARGEST_BATCH, _BATCH_SHARE = 64, 1024, 64
 # Years of event time must not mean a rediscovery for each of their hours.
 _TIMED_REFRESH_SHARE = 4
 _POSTING_EVENTS = 20_000  # the engine hears what is usual at least this often
