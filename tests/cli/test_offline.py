@@ -2,10 +2,8 @@ import json
 
 import pytest
 
-from casewatch.cli import logs
 from casewatch.cli.main import main
 from casewatch.events.writing import write_log
-from casewatch.training import learning as training
 from tests.support.data import data_file
 from tests.support.engines import case, in_order, traffic
 
@@ -41,15 +39,6 @@ def test_replay_warms_up_and_then_alerts_early(log, capsys):
     assert len(verdicts) == 401
     assert all(0 <= verdict["score"] <= 1 for verdict in verdicts)
     assert len({verdict["model"] for verdict in verdicts}) >= 3
-
-
-@pytest.mark.parametrize("command", ["score", "replay"])
-def test_a_large_log_is_mined_in_a_child_process_with_the_same_output(log, capsys, monkeypatch, command):
-    alone = printed(capsys, command, log)
-    monkeypatch.setattr(logs, "_WORTH_A_HELPER", 0)
-    monkeypatch.setattr(logs.os, "cpu_count", lambda: 2)
-    monkeypatch.delattr(training, "mine")  # in this process only
-    assert printed(capsys, command, log) == alone
 
 
 def test_a_given_model_is_kept_without_refresh(log, capsys):

@@ -34,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from casewatch.events.packed import Texts
     from casewatch.kafka.clients import connect
     from casewatch.kafka.embedded import embedded_broker
     from casewatch.kafka.replica import run_replica
@@ -49,6 +50,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("--seconds takes a number above 0")
     stop, metrics = stop_on_signals(signal.SIGTERM, signal.SIGINT), Metrics(settings)
     with rehearsing(), embedded_broker([_INPUT, *Topics.of(settings.name)]) as bootstrap:
+        _ = Texts.of([""]).hashes  # a first kernel, so that compiling does not wait for the group to form
         settings = replace(settings, kafka=KafkaSettings(bootstrap=bootstrap, input=_INPUT))
         with endpoint(metrics, settings.metrics) as port, status_page(settings), ThreadPoolExecutor() as threads:
             log.info(_ABOUT[arguments.process])

@@ -13,7 +13,6 @@ from casewatch.cases.traces import ENDED, Traces
 from casewatch.cases.vocabulary import Vocabulary
 from casewatch.checks.sequence.learning.fitting import learn_evidence
 from casewatch.collector import without_collector
-from casewatch.events.packed import Texts
 from casewatch.process.quality import measured
 from casewatch.settings import Settings
 from casewatch.training.learning import NO_GRAPH, train
@@ -44,7 +43,6 @@ class _FirstCompilation(event.Listener):  # type: ignore[misc]
 def rehearsing() -> Iterator[None]:
     """Around a command that learns. It does nothing unless a kernel has to be compiled."""
     with ExitStack() as children, event.install_listener("numba:compile", _FirstCompilation(children)):
-        _ = Texts.of([""]).hashes  # every command needs this kernel, and the demo would first wait for its broker
         yield
 
 
