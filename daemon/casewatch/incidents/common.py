@@ -46,7 +46,8 @@ def _explained(traces: Traces, verdicts: Sequence[Verdict], cases: list[int]) ->
     compared = np.flatnonzero(positions >= 0)
     # Thinned alike, since the shares within each group are all that matters.
     own = np.array(cases)[:: 1 + len(cases) // _MOST_OTHERS]
-    compared = np.union1d(np.setdiff1d(compared, cases)[:: 1 + len(compared) // _MOST_OTHERS], own)
+    others = np.setdiff1d(compared, cases, assume_unique=True)
+    compared = np.union1d(others[:: 1 + len(compared) // _MOST_OTHERS], own)
     some = traces.take(compared)
     causes = find_causes(some, some.offsets[:-1] + positions[compared], np.isin(compared, own))
     return CommonDeviation(first.summary, len(cases), [traces.case_ids[case] for case in cases[:_EXAMPLES]], causes)
