@@ -91,11 +91,15 @@ def in_replay():
 def on_kafka():
     """CASEWATCH_TEST_BOOTSTRAP names the broker."""
 
+    def speed(pipeline):
+        """Discovery takes real seconds, which must not pass for minutes of the stream."""
+        return SPEED if all(one.metric("model_training_cases") for one in pipeline.replicas) else 1
+
     def run(events):
         with two_replicas(os.environ["CASEWATCH_TEST_BOOTSTRAP"], f"incidents-{uuid.uuid4().hex[:8]}") as pipeline:
             history = int(events.times.searchsorted(events.times[0] + 400_000_000))
             pipeline.send(events.slice(0, history))
-            pipeline.send(events.slice(history, len(events)), SPEED)
+            pipeline.send(events.slice(history, len(events)), partial(speed, pipeline))
             pipeline.wait_for(
                 lambda: sum(one.metric("events_total") for one in pipeline.replicas) == len(events), "all"
             )

@@ -58,17 +58,21 @@ class Pipeline:
         return self._stack.enter_context(Daemon(self._bootstrap, self._name, self._name, *self._options))
 
     def send(self, events, speed=None):
-        """At so many times the pace of their timestamps, or at once."""
-        began, size = time.monotonic(), int(60 * speed / 4) if speed else len(events)
+        """At once, or at so many times the pace of their timestamps as `speed()` says from moment to moment."""
 
         def paced():
-            for first in range(0, len(events), size):
-                stop = min(first + size, len(events))
-                due = began + (events.times[stop - 1] - events.times[0]) / 1e6 / speed if speed else 0
+            first, clock, due = 0, events.times[0], time.monotonic()
+            while first < len(events):
+                clock, due = clock + speed() * 250_000, due + 0.25
                 time.sleep(max(due - time.monotonic(), 0))
-                yield from zip(*event_messages(events, first, stop), strict=True)
+                if (stop := int(events.times.searchsorted(clock))) > first:
+                    yield from messages(first, stop)
+                first = stop
 
-        send(self._bootstrap, self._name, paced())
+        def messages(first, stop):
+            return zip(*event_messages(events, first, stop), strict=True)
+
+        send(self._bootstrap, self._name, paced() if speed else messages(0, len(events)))
 
     def wait_for(self, condition, what):
         return self.replicas[-1].wait_for(condition, what)
