@@ -5,7 +5,7 @@ import pytest
 
 from casewatch.incidents import detector
 from casewatch.incidents.board import Place
-from casewatch.incidents.reports import BEGUN, VISIT, Hit, Report
+from casewatch.incidents.reports import BEGUN, STOPPED, VISIT, Hit, Report
 from casewatch.incidents.tracker import StoredTracker, Tracker
 from casewatch.kafka.incidents.dispatches import Dispatch, read_dispatch, sealed_pieces
 from casewatch.kafka.incidents.merge import Cursor, ReportMerge
@@ -52,6 +52,17 @@ def told(tracker):
 
 def test_a_million_ordinary_cases_open_nothing():
     assert take(fresh(), [report(arrivals(100_000, 10))]).alerts == []
+
+
+def test_abandoned_cases_that_time_out_after_the_input_stops_are_no_pile_up():
+    visits = (ordinary := report(arrivals(6_000, 10), declined=0.03)).visits
+    abandoned = visits["next"] == 2
+    waits = np.random.default_rng(0).integers(30, 400, abandoned.sum())
+    visits["next"][abandoned], visits["wait"][abandoned] = STOPPED, waits
+    visits["time"][abandoned] += waits * 10**6
+    visits[:] = visits[np.argsort(visits["time"], kind="stable")]
+    assert (visits["next"][-40:] == STOPPED).all()
+    assert told(take(fresh(), [ordinary])) == []
 
 
 def hour(times):

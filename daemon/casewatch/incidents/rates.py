@@ -69,13 +69,17 @@ def _scan(tables: Tables, rows: Records, start: int, routes: Records) -> tuple[i
         if row["kind"] != DEVIATED_PAST:
             counters["now"] = row["time"]
         is_silence = row["name"] == NONE or (row["kind"] == DEVIATED and row["wait"] > 0)
-        if is_silence and counters["moved_at"] < row["time"] - row["wait"] * (SECOND / 2):
-            continue  # nothing else has moved either
+        if is_silence:
+            # Only some cases are ever abandoned, but once the input stops they are all that is heard of.
+            counters["silences"] += 1
+            share = 0.02 if counters["silences"] > _FEWEST_CASES // 2 else 0.5
+            if counters["moved_at"] < row["time"] - row["wait"] * share * SECOND:
+                continue  # nothing else has moved either
         if row["kind"] != VISITED:
             news, source = _deviation(tables, routes, row)
         else:
             if row["name"] != NONE:
-                counters["moved_at"] = row["time"]
+                counters["moved_at"], counters["silences"] = row["time"], 0
                 if not counters["tick"] - 3600 * SECOND < row["time"] < counters["tick"] + SECOND:
                     before, counters["tick"] = counters["tick"], row["time"]
                     news, source = tick(tables, before if before < row["time"] else row["time"] - 1, row["time"])

@@ -62,6 +62,7 @@ COUNTERS = np.dtype(
     [
         *((name, "i8") for name in ("signals", "patterns")),  # in use
         *((name, "i8") for name in ("now", "moved_at", "tick")),  # the last row, step and test of arrivals
+        ("silences", "i8"),  # stalls and timeouts since that step
         ("zone", "i8"),  # local time less UTC
         ("partial", "i8"),  # some partitions are not being heard
         ("trusts_model", "i8"),

@@ -49,7 +49,7 @@ _LONGEST_TURN = 1.0  # counted as silence: after a longer pause, events may be w
 _GAUGE_SECONDS = 0.5
 _TIDY_SECONDS = 5.0
 _HURRIED_COMMITS = 10  # a turn
-_MOST_UNSCORED = 20_000  # closed cases that a backlog may pile up before the first model
+_MOST_UNSCORED = 2_000  # closed cases that a backlog may pile up before the first model
 _WARM_UP_PATIENCE = 120.0
 
 
@@ -258,7 +258,7 @@ class Replica:
             )
 
     def _await_first_model(self) -> None:
-        """A backlog could close, and then forget, more cases than the first model would ever get to score."""
+        """A backlog read without a model raises no early alert, and its outages teach the timeouts."""
         model, shards = self._models.model, self._shards.values()
         if model and self._models.warm:
             if self._awaits_a_model and all(shard.model_id == model.id for shard in shards):
