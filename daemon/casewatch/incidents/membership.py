@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from casewatch.arrays import Bools, Ints
+from casewatch.cases.state import NEVER
 from casewatch.cases.traces import DEVIATING, ENDED, STILL_OPEN, Traces
 from casewatch.incidents.board import END, START, Incident, Symptom
-
-FOR_EVER = 2**62
 
 
 class Visits(NamedTuple):
@@ -62,12 +61,12 @@ def visits_to(symptom: Symptom, traces: Traces, now: int) -> Visits:
     return Visits(cases[known], events[known], times[known], shows[known])
 
 
-def members(incident: Incident, traces: Traces, now: int = FOR_EVER) -> Bools:
+def members(incident: Incident, traces: Traces, now: int = NEVER) -> Bools:
     """Too few arrivals, or too many, have no cases of their own."""
     found = np.zeros(len(traces), np.bool_)
     for symptom in incident.symptoms:
         if symptom.place.aspect not in ("fewer", "more"):
             visits = visits_to(symptom, traces, now)
-            during = (visits.times >= incident.since) & (visits.times <= (incident.until or FOR_EVER))
+            during = (visits.times >= incident.since) & (visits.times <= (incident.until or NEVER))
             found[visits.cases[visits.shows & during]] = True
     return found

@@ -3,11 +3,12 @@
 import numpy as np
 
 from casewatch.arrays import Bools, Ints
+from casewatch.cases.state import NEVER
 from casewatch.cases.traces import Traces
 from casewatch.events.hashing import mixed
 from casewatch.incidents.board import Incident
 from casewatch.incidents.drift import Drift
-from casewatch.incidents.membership import FOR_EVER, members
+from casewatch.incidents.membership import members
 from casewatch.settings.model import ModelSettings
 from casewatch.training.window import Window
 
@@ -83,8 +84,8 @@ class Quarantine:
         if not self._incidents or not len(cases):
             return []
         earliest = int(cases.times.min())
-        return [each for each in self._incidents if each.accepted_by is None and each.overlaps(earliest, FOR_EVER)]
+        return [each for each in self._incidents if each.accepted_by is None and each.overlaps(earliest, NEVER)]
 
 
 def _during(incident: Incident, times: Ints) -> Bools:
-    return (times >= incident.since) & (times <= (incident.until or FOR_EVER))
+    return (times >= incident.since) & (times <= (incident.until or NEVER))

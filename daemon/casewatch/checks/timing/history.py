@@ -6,11 +6,11 @@ from casewatch.cases.traces import Traces
 from casewatch.cases.vocabulary import codes_in, index_of
 from casewatch.checks.timing.calendar import DAY
 from casewatch.checks.timing.tables import History
+from casewatch.events.hashing import mixed
 
 _REMEMBERED = 42 * DAY
 _ENOUGH = 28 * DAY  # a window whose cases closed over this long needs no help
 _MOST_EVENTS = 20_000
-_SCRAMBLE = 0x9E3779B97F4A7C15 - 2**64
 
 
 def recall(traces: Traces, earlier: History | None) -> tuple[History, History]:
@@ -37,7 +37,6 @@ def recall(traces: Traces, earlier: History | None) -> tuple[History, History]:
         dates, since = np.union1d(dates, earlier.dates), min(since, earlier.since)
     dates = dates[(dates > (newest - _REMEMBERED) // DAY) & (dates <= newest // DAY)]
     # An event draws the same lot in every window, so the lowest lots are a fair sample of all the windows.
-    lots = (times * _SCRAMBLE >> 24) * _SCRAMBLE
-    fair = np.sort(np.argsort(lots, kind="stable")[:_MOST_EVENTS])
+    fair = np.sort(np.argsort(mixed(times), kind="stable")[:_MOST_EVENTS])
     history = History(tuple(names), activities[fair], times[fair], dates, since)
     return history, history

@@ -9,44 +9,44 @@ from casewatch.arrays import Bools, Floats, Ints
 from casewatch.cases.traces import MISSING_END, MISSING_START
 from casewatch.checks.confidence import FEWEST_CASES
 from casewatch.checks.fields import COMMON, Role
-from casewatch.checks.values.survey import Proposal, Survey, thinned
+from casewatch.checks.values.flat_log import FlatLog, Proposal, thinned
 from casewatch.checks.values.tables import AVOIDS, END, ENTRY, TAKES
 
 _MOST_CASES = 10_000
 _ODDS = 4  # on one side of a condition the step is at least this likely, and on the other this unlikely
 
 
-def propose_branches(survey: Survey) -> Iterator[Proposal]:
+def propose_branches(log: FlatLog) -> Iterator[Proposal]:
     # A category that changes with each step, such as the user, follows from the path and does not decide it.
-    columns = [*survey.having(Role.NUMBER), *survey.settled]
-    for at, other in enumerate(survey.activities.tolist() if columns else ()):
-        activity, events = _join(survey, at)
-        events = thinned(events[survey.traces.flags[survey.cases[events]] & MISSING_START == 0], _MOST_CASES)
-        firsts = survey.firsts[survey.cases[events], at]
+    columns = [*log.having(Role.NUMBER), *log.settled]
+    for at, other in enumerate(log.activities.tolist() if columns else ()):
+        activity, events = _join(log, at)
+        events = thinned(events[log.traces.flags[log.cases[events]] & MISSING_START == 0], _MOST_CASES)
+        firsts = log.firsts[log.cases[events], at]
         taken = (firsts >= 0) & (firsts <= events)
         if min(taken.sum(), (~taken).sum()) < max(FEWEST_CASES, COMMON / 2 * len(taken)):
             continue
         for column in columns:
-            values = survey.latest[events, column]
+            values = log.latest[events, column]
             present = ~np.isnan(values)
             keys, groups = np.unique(values[present], return_inverse=True)
             for kind, outcome in ((TAKES, taken[present]), (AVOIDS, ~taken[present])):
                 proposal = Proposal(kind, activity, column, other)
-                yield from _conditions(proposal, keys, groups, outcome, survey.roles[column] is Role.NUMBER)
+                yield from _conditions(proposal, keys, groups, outcome, log.roles[column] is Role.NUMBER)
 
 
-def _join(survey: Survey, at: int) -> tuple[int, Ints]:
+def _join(log: FlatLog, at: int) -> tuple[int, Ints]:
     """The activity by which a case shows that it has passed `activities[at]` by, or else END, and its events."""
-    firsts = survey.firsts[thinned(np.flatnonzero(survey.firsts[:, at] >= 0), _MOST_CASES // 10)]
+    firsts = log.firsts[thinned(np.flatnonzero(log.firsts[:, at] >= 0), _MOST_CASES // 10)]
     distances = np.where(firsts >= 0, firsts - firsts[:, at, None], 0)
     later, sooner = np.count_nonzero(distances > 0, axis=0), np.count_nonzero(distances < 0, axis=0)
-    without = survey.support[survey.activities] - later * survey.support[survey.activities[at]] / len(firsts)
+    without = log.support[log.activities] - later * log.support[log.activities[at]] / len(firsts)
     joins = (2 * later >= len(firsts)) & (sooner <= COMMON * later)
-    joins &= without >= np.maximum(FEWEST_CASES, COMMON * survey.support[survey.activities])
+    joins &= without >= np.maximum(FEWEST_CASES, COMMON * log.support[log.activities])
     if not joins.any():
-        return END, survey.traces.offsets[1:][survey.traces.flags & MISSING_END == 0] - 1
+        return END, log.traces.offsets[1:][log.traces.flags & MISSING_END == 0] - 1
     nearest = int(np.where(joins, distances.sum(axis=0) / np.maximum(later, 1), np.inf).argmin())
-    return int(survey.activities[nearest]), survey.reaching(nearest)
+    return int(log.activities[nearest]), log.reaching(nearest)
 
 
 def _conditions(proposal: Proposal, keys: Floats, groups: Ints, outcome: Bools, numeric: bool) -> Iterator[Proposal]:

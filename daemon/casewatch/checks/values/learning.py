@@ -7,16 +7,16 @@ from casewatch.cases.traces import Traces
 from casewatch.checks.confidence import Breaches, weigh
 from casewatch.checks.fields import FieldProfile
 from casewatch.checks.values.branches import propose_branches
+from casewatch.checks.values.flat_log import FlatLog
 from casewatch.checks.values.proposals import propose_relations
 from casewatch.checks.values.relations import Walker
-from casewatch.checks.values.survey import Survey
 from casewatch.checks.values.tables import ENTRY, NO_TABLE, RULE, Relations
 
 
 def learn_relations(traces: Traces, profile: FieldProfile, user: int | None) -> tuple[Relations, Floats, Breaches]:
     """The relations, and each rule's held-out score with its breaches in the traces."""
-    survey = Survey(traces, profile, user)
-    proposals = sorted((*propose_relations(survey), *propose_branches(survey)), key=lambda one: one.activity)
+    log = FlatLog(traces, profile, user)
+    proposals = sorted((*propose_relations(log), *propose_branches(log)), key=lambda one: one.activity)
     rules, tables = np.zeros(len(proposals), RULE), [np.zeros(0, ENTRY)]
     for name in ("kind", "activity", "column", "other", "source", "low", "high"):
         rules[name] = [getattr(one, name) for one in proposals]
@@ -25,7 +25,7 @@ def learn_relations(traces: Traces, profile: FieldProfile, user: int | None) -> 
         if one.entries is not None:
             rules["table"][at] = one.entries["table"] = at
             tables.append(one.entries)
-    relations = Relations(survey.columns, rules, np.concatenate(tables))
+    relations = Relations(log.columns, rules, np.concatenate(tables))
 
     outcome = Walker(relations).evaluate(traces)
     rules["applied"], rules["broken"] = outcome.applied, outcome.broken

@@ -7,7 +7,7 @@ import numpy as np
 from casewatch.arrays import Bools, Floats, Ints, Records, distinct, run_starts
 from casewatch.checks.confidence import FEWEST_CASES, MOST_BROKEN
 from casewatch.checks.fields import COMMON, Role
-from casewatch.checks.values.survey import Proposal, Survey, thinned
+from casewatch.checks.values.flat_log import FlatLog, Proposal, thinned
 from casewatch.checks.values.tables import ANY, DIFFERENT, ENTRY, FIXED, KNOWN, SAME, TIME, WITHIN
 from casewatch.samples import numbered
 
@@ -20,29 +20,29 @@ _LEAST_SPREAD = 1.25
 _STRAYS = 0.001  # of cases, which may lie in the gap below a deadline
 
 
-def propose_relations(survey: Survey) -> Iterator[Proposal]:
-    known = {column: _known_values(survey, column) for column in survey.having(Role.CATEGORY)}
-    settled = survey.settled
-    for at, activity in enumerate(survey.activities.tolist()):
-        events = survey.reaching(at)
+def propose_relations(log: FlatLog) -> Iterator[Proposal]:
+    known = {column: _known_values(log, column) for column in log.having(Role.CATEGORY)}
+    settled = log.settled
+    for at, activity in enumerate(log.activities.tolist()):
+        events = log.reaching(at)
         sample = thinned(events, _SAMPLE)
-        readings, before = survey.readings[sample], survey.before(sample)
+        readings, before = log.readings[sample], log.before(sample)
         present = np.count_nonzero(~np.isnan(readings), axis=0)
         kept, carried = _agreement(readings, before), np.count_nonzero(readings == before, axis=0)
         # A value that is only carried along has had its other rules where it was set.
-        fresh = [column for column in survey.roles if FEWEST_CASES <= present[column] > carried[column] / (1 - COMMON)]
-        varied = [column for column in survey.roles if _varies(readings[:, column])]
+        fresh = [column for column in log.roles if FEWEST_CASES <= present[column] > carried[column] / (1 - COMMON)]
+        varied = [column for column in log.roles if _varies(readings[:, column])]
         yield from (Proposal(SAME, activity, one, ANY, one) for one in varied if kept[one] >= _NEARLY_ALL)
         for column in fresh:
             if (entries := known.get(column)) is not None and len(own := entries[entries["table"] == activity]):
                 yield Proposal(KNOWN, activity, column, entries=own)
         fresh = [column for column in fresh if column in varied]
-        yield from _fixed(survey, activity, events, fresh)
-        sample = thinned(events, max(_COMPARISONS // (len(fresh) * len(survey.activities) or 1), _SAMPLE))
+        yield from _fixed(log, activity, events, fresh)
+        sample = thinned(events, max(_COMPARISONS // (len(fresh) * len(log.activities) or 1), _SAMPLE))
         telling = _telling(before[:, settled], readings[:, fresh])
         for column, shares in zip(fresh, telling.T, strict=True):
-            yield from _compared(survey, activity, sample, column, settled[shares.argmax()] if settled else None)
-        yield from _deadline(survey, activity, thinned(events, _COMPARISONS // len(survey.activities)))
+            yield from _compared(log, activity, sample, column, settled[shares.argmax()] if settled else None)
+        yield from _deadline(log, activity, thinned(events, _COMPARISONS // len(log.activities)))
 
 
 def _varies(values: Floats) -> bool:
@@ -66,14 +66,14 @@ def _telling(keys: Floats, values: Floats) -> Floats:
     return np.nan_to_num(shares)
 
 
-def _known_values(survey: Survey, column: int) -> Records | None:
+def _known_values(log: FlatLog, column: int) -> Records | None:
     """Each activity's values, if nearly every value is either common there or unique. `table` is the activity."""
-    traces, codes = survey.traces, survey.readings[:, column]
+    traces, codes = log.traces, log.readings[:, column]
     present = ~np.isnan(codes)
     keys, of_event = numbered(traces.activities[present].astype(np.int64) << 32 | codes[present].astype(np.int64))
-    pairs = distinct(of_event << 32 | survey.cases[present])
+    pairs = distinct(of_event << 32 | log.cases[present])
     cases = np.bincount(pairs >> 32)
-    rare = (cases > 1) & (cases < COMMON * survey.support[keys >> 32])
+    rare = (cases > 1) & (cases < COMMON * log.support[keys >> 32])
     if len(distinct(pairs[rare[pairs >> 32]] & 0xFFFF_FFFF)) > COMMON / 4 * len(traces):
         return None  # a long tail of values, which goes on among those that are yet to be seen
     entries = np.zeros(len(keys), ENTRY)
@@ -81,14 +81,14 @@ def _known_values(survey: Survey, column: int) -> Records | None:
     return entries[cases > 1]
 
 
-def _fixed(survey: Survey, activity: int, events: Ints, columns: list[int]) -> Iterator[Proposal]:
+def _fixed(log: FlatLog, activity: int, events: Ints, columns: list[int]) -> Iterator[Proposal]:
     """For each column, the one that tells its value in the most cases."""
     best: dict[int, tuple[int, int, Records]] = {}
-    sample, sources = thinned(events, 2 * _SAMPLE), survey.having(Role.CATEGORY, Role.CASE_KEY)
-    telling = _telling(survey.latest[sample][:, sources], survey.readings[sample][:, columns]) >= _NEARLY_ALL
+    sample, sources = thinned(events, 2 * _SAMPLE), log.having(Role.CATEGORY, Role.CASE_KEY)
+    telling = _telling(log.latest[sample][:, sources], log.readings[sample][:, columns]) >= _NEARLY_ALL
     for source, column in ((sources[one], columns[other]) for one, other in np.argwhere(telling).tolist()):
         if column != source:
-            entries = _table(survey.latest[events, source], survey.readings[events, column])
+            entries = _table(log.latest[events, source], log.readings[events, column])
             if (gain := entries["agreeing"].sum() - len(entries)) > best.get(column, (0,))[0]:
                 best[column] = gain, source, entries
     for column, (_, source, entries) in best.items():
@@ -121,23 +121,23 @@ def _table(keys: Floats, values: Floats) -> Records:
     return np.compress(most_keys & most_cases & telling, entries)
 
 
-def _compared(survey: Survey, activity: int, events: Ints, column: int, grouping: int | None) -> Iterator[Proposal]:
+def _compared(log: FlatLog, activity: int, events: Ints, column: int, grouping: int | None) -> Iterator[Proposal]:
     """With the same field at each earlier activity, and a number with the other numbers."""
-    values, earlier = survey.readings[events, column, None], survey.earlier(events)
-    others = np.where(earlier >= 0, survey.readings[earlier, column], np.nan)
+    values, earlier = log.readings[events, column, None], log.earlier(events)
+    others = np.where(earlier >= 0, log.readings[earlier, column], np.nan)
     agreement = _agreement(values, others)
     if (agreement >= _NEARLY_ALL).any():
         gain = np.count_nonzero(values == others, axis=0) * (agreement >= np.nanmax(agreement) - COMMON / 4)
-        yield Proposal(SAME, activity, column, survey.activities[gain.argmax()], column)
-    elif survey.roles[column] is Role.NUMBER:
-        sources = [source for source in survey.having(Role.NUMBER) if source != column]
-        for source in np.compress(_agreement(values, survey.before(events)[:, sources]) >= _NEARLY_ALL, sources):
+        yield Proposal(SAME, activity, column, log.activities[gain.argmax()], column)
+    elif log.roles[column] is Role.NUMBER:
+        sources = [source for source in log.having(Role.NUMBER) if source != column]
+        for source in np.compress(_agreement(values, log.before(events)[:, sources]) >= _NEARLY_ALL, sources):
             yield Proposal(SAME, activity, column, ANY, source)
-    if column in survey.people and len(apart := np.flatnonzero(agreement < COMMON)):
+    if column in log.people and len(apart := np.flatnonzero(agreement < COMMON)):
         present = ~np.isnan(values[:, 0])
-        groups = np.zeros(len(events)) if grouping is None else survey.latest[events, grouping]
+        groups = np.zeros(len(events)) if grouping is None else log.latest[events, grouping]
         avoided = _avoided(values[present, 0], others[present][:, apart], groups[present])
-        yield from (Proposal(DIFFERENT, activity, column, other, column) for other in survey.activities[apart[avoided]])
+        yield from (Proposal(DIFFERENT, activity, column, other, column) for other in log.activities[apart[avoided]])
 
 
 def _avoided(values: Floats, earlier: Floats, groups: Floats) -> Bools:
@@ -164,12 +164,12 @@ def _avoided(values: Floats, earlier: Floats, groups: Floats) -> Bools:
     return np.asarray(shunned | ((equal >= _CLEAR * np.maximum(expected, 1)) & (2 * busiest <= equal)))
 
 
-def _deadline(survey: Survey, activity: int, events: Ints) -> Iterator[Proposal]:
+def _deadline(log: FlatLog, activity: int, events: Ints) -> Iterator[Proposal]:
     """From the earlier activity that best tells when this one comes, if those times have a clear upper edge.
 
     The time since the step just before is the timing check's.
     """
-    times, earlier = survey.readings[:, TIME], survey.earlier(events)
+    times, earlier = log.readings[:, TIME], log.earlier(events)
     counts = np.count_nonzero(earlier >= 0, axis=0)
     adjacent = np.count_nonzero(earlier == events[:, None] - 1, axis=0) > (1 - COMMON) * counts
     distant = np.flatnonzero((counts >= max(_DEADLINE_CASES, len(events) / 2)) & ~adjacent)
@@ -190,7 +190,7 @@ def _deadline(survey: Survey, activity: int, events: Ints) -> Iterator[Proposal]
     clear &= _CLEAR * limits < np.ptp(times)  # a window that is not much longer holds only the quick cases
     if clear.any():
         best = np.where(clear, limits - median, np.inf).argmin()
-        yield Proposal(WITHIN, activity, TIME, survey.activities[distant[best]], low=median[best], high=limits[best])
+        yield Proposal(WITHIN, activity, TIME, log.activities[distant[best]], low=median[best], high=limits[best])
 
 
 def _median_and_usual(durations: Floats, counts: Ints) -> tuple[Floats, Floats]:

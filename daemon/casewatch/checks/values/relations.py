@@ -37,7 +37,7 @@ class Index(NamedTuple):
     values: Floats  # by key
 
 
-class _Feed(NamedTuple):
+class _Inputs(NamedTuple):
     """One entry a step."""
 
     cases: Ints  # a rule counts once for each run of these
@@ -83,8 +83,8 @@ class Walker:
         ends[traces.offsets[1:] - 1] = traces.flags & MISSING_END == 0
         readings = readings_of(self._columns, traces.times, traces.values, traces.numbers)
         missing_start = (traces.flags & MISSING_START != 0)[cases]
-        feed = _Feed(cases, np.zeros_like(positions), positions, missing_start, ends, traces.activities, readings)
-        applied, found = _walk(self._index, np.zeros((1, self._cells.shape[1])), feed, False)
+        inputs = _Inputs(cases, np.zeros_like(positions), positions, missing_start, ends, traces.activities, readings)
+        applied, found = _walk(self._index, np.zeros((1, self._cells.shape[1])), inputs, False)
         breaches = Breaches(*found[1:].T)
         return Outcome(applied, np.bincount(breaches.rules, minlength=len(applied)), breaches)
 
@@ -94,28 +94,28 @@ class Walker:
         readings = readings_of(self._columns, steps.times[:, 0], steps.values[:, 0], steps.numbers)
         slots, positions, activities = map(np.ascontiguousarray, (steps.slots, steps.positions, steps.activities[:, 0]))
         ends = np.zeros(len(steps), np.bool_)
-        feed = _Feed(np.arange(len(steps)), slots, positions, steps.missing_start, ends, activities, readings)
-        return _walk(self._index, self._cells, feed, True)[1][1:, 0]
+        inputs = _Inputs(np.arange(len(steps)), slots, positions, steps.missing_start, ends, activities, readings)
+        return _walk(self._index, self._cells, inputs, True)[1][1:, 0]
 
 
 @kernel
-def _walk(index: Index, cells: Floats, feed: _Feed, once_a_column: bool) -> tuple[Ints, Ints]:
-    rules, starts, readings = index.rules, index.starts, feed.readings
+def _walk(index: Index, cells: Floats, inputs: _Inputs, once_a_column: bool) -> tuple[Ints, Ints]:
+    rules, starts, readings = index.rules, index.starts, inputs.readings
     applied = np.zeros(len(rules), np.int64)
     applied_to, broken_by = np.full(len(rules), -1), np.full(len(rules), -1)
     found = [(0, 0, 0)]
     for step in range(len(readings)):
-        prefetch(cells, feed.slots[min(step + AHEAD, len(readings) - 1)])
-        case, slot, activity = feed.cases[step], feed.slots[step], min(feed.activities[step], len(starts) - 3)
-        if feed.positions[step] == 0:
+        prefetch(cells, inputs.slots[min(step + AHEAD, len(readings) - 1)])
+        case, slot, activity = inputs.cases[step], inputs.slots[step], min(inputs.activities[step], len(starts) - 3)
+        if inputs.positions[step] == 0:
             for cell in range(cells.shape[1] - 1):
                 cells[slot, cell] = np.nan
             cells[slot, -1] = 0
-        for ending in range(1 + feed.ends[step]):
+        for ending in range(1 + inputs.ends[step]):
             row = 0 if ending else activity + 1
             for at in range(starts[row], starts[row + 1]):
                 rule = rules[at]
-                state = _state(index, rule, cells[slot, index.reads[at]], cells, feed, step)
+                state = _state(index, rule, cells[slot, index.reads[at]], cells, inputs, step)
                 if state != _IDLE and applied_to[at] != case:
                     applied[at], applied_to[at] = applied[at] + 1, case
                 if state == _BROKEN and broken_by[at] != case:
@@ -133,11 +133,11 @@ def _walk(index: Index, cells: Floats, feed: _Feed, once_a_column: bool) -> tupl
 
 
 @small
-def _state(index: Index, rule: Record, earlier: float, cells: Floats, feed: _Feed, step: int) -> int:
-    kind, value = rule["kind"], feed.readings[step, rule["column"]]
+def _state(index: Index, rule: Record, earlier: float, cells: Floats, inputs: _Inputs, step: int) -> int:
+    kind, value = rule["kind"], inputs.readings[step, rule["column"]]
     if kind >= TAKES:
-        value = cells[feed.slots[step], rule["column"]] if np.isnan(value) else value
-        if np.isnan(value) or feed.missing_start[step]:
+        value = cells[inputs.slots[step], rule["column"]] if np.isnan(value) else value
+        if np.isnan(value) or inputs.missing_start[step]:
             return _IDLE
         applies = rule["low"] < value < rule["high"] if rule["table"] == NO_TABLE else _entry(index, rule, value) >= 0
         holds = np.isnan(earlier) != (kind == TAKES)
@@ -146,7 +146,7 @@ def _state(index: Index, rule: Record, earlier: float, cells: Floats, feed: _Fee
     elif kind == KNOWN:
         applies, holds = True, _entry(index, rule, value) >= 0
     elif kind == FIXED:
-        key = feed.readings[step, rule["source"]]
+        key = inputs.readings[step, rule["source"]]
         key = earlier if np.isnan(key) else key
         entry = -1 if np.isnan(key) else _entry(index, rule, key)
         applies, holds = entry >= 0, entry >= 0 and _equal(index.values[entry], value)

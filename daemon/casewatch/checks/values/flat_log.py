@@ -30,7 +30,7 @@ class Proposal(NamedTuple):
     trials: int = 0  # the cases that bear it out, if there are more than those to which it applies
 
 
-class Survey:
+class FlatLog:
     def __init__(self, traces: Traces, profile: FieldProfile, user: int | None) -> None:
         """`user` is the field that says who did a step. If that is unknown, any category may."""
         self.traces, self.cases = traces, traces.owners
