@@ -19,26 +19,25 @@ def summary_of(incident: Incident, signal: Record, usual_wait: float | None, exa
     """`signal` is that of its first symptom, and `example` what one of its cases was told."""
     symptom, since = incident.symptoms[0], f"since {local(incident.since, timezone)}"
     place, cases = symptom.place, f"{incident.cases:,} cases"
-    step, shares = (
-        quoted(place.step),
-        f"{percent(incident.share)} of those that get there, usually {percent(incident.usual)}",
-    )
+    step, shares = quoted(place.step), ""
+    if incident.share > incident.usual:  # in a young stream, the baseline may be the trouble's own start
+        shares = f" ({percent(incident.share)} of those that get there, usually {percent(incident.usual)})"
     match incident.kind:
         case "deviation":
             where = (
                 "at their start" if place.step == START else f"{'at' if place.aspect == 'field' else 'after'} {step}"
             )
-            words = f"{cases} deviate {where}, {since} ({shares})" + (f", as in: {example}" if example else "")
+            words = f"{cases} deviate {where}, {since}{shares}" + (f", as in: {example}" if example else "")
         case "waiting":
-            words = f"{cases} are kept waiting after {step}, {since} ({shares})"
+            words = f"{cases} are kept waiting after {step}, {since}{shares}"
             words += f"; it usually takes {spoken(usual_wait)}" if usual_wait is not None else ""
         case "outcome":
             route = f"end at {step}" if place.name == END else f"go from {step} to {quoted(place.name)}"
-            words = f"{cases} {route}, {since} ({shares})"
+            words = f"{cases} {route}, {since}{shares}"
         case "slower" | "faster":
             now = spoken(mean_wait(signal["run_sum"], signal["run_trials"]))
             words = f"{cases} take {'over' if symptom.kind == 'slower' else 'under'} {spoken(symptom.limit)} "
-            words += f"from {step} to {quoted(symptom.next or END)}, {since} ({shares}); "
+            words += f"from {step} to {quoted(symptom.next or END)}, {since}{shares}; "
             words += f"it now typically takes {now}, and usually {spoken(usual_wait or 0)}"
         case _:
             change = "fallen to" if symptom.kind == "fewer-arrivals" else "jumped to"
