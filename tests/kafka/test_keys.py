@@ -20,8 +20,8 @@ def verdicts_of(bootstrap, name, topic, count, model_file):
     """Of a run over `count` events, none of which may need forwarding."""
     with Daemon(bootstrap, name, topic, "--model", model_file, *FIXED, *sets(kafka__ticks=False)) as daemon:
         daemon.wait_for(lambda: daemon.metric("events_total") == count, "the events")
-    with Follower(bootstrap, f"{name}.cases") as cases, Follower(bootstrap, f"{name}.repartition") as parcels:
-        assert parcels.drain().messages == []
+    with Follower(bootstrap, f"{name}.cases") as cases, Follower(bootstrap, f"{name}.repartition") as forwarded:
+        assert forwarded.drain().messages == []
         return sorted(cases.drain().records(), key=lambda verdict: verdict["case_id"])
 
 
@@ -92,8 +92,11 @@ def test_a_forwarded_event_past_a_limit_is_a_dead_letter_with_its_origin(bootstr
     with Daemon(bootstrap, name, topic, *sets(limits__case_events=2, fields__exclude="pin")) as daemon:
         daemon.wait_for(lambda: daemon.metric("dead_letters_total") == 6, "the dead letters")
         assert daemon.metric("events_total") == 2
-    with Follower(bootstrap, f"{name}.dead-letters") as letters, Follower(bootstrap, f"{name}.repartition") as parcels:
+    with (
+        Follower(bootstrap, f"{name}.dead-letters") as letters,
+        Follower(bootstrap, f"{name}.repartition") as forwarded,
+    ):
         headers = [dict(letter.headers()) for letter in letters.drain().messages]
         assert len({(each["casewatch.partition"], each["casewatch.offset"]) for each in headers}) == 6
         assert {letter.value() for letter in letters.messages} == {None}
-        assert parcels.drain().messages and not any(b"4711" in parcel.value() for parcel in parcels.messages)
+        assert forwarded.drain().messages and not any(b"4711" in record.value() for record in forwarded.messages)

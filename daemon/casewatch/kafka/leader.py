@@ -11,7 +11,7 @@ from confluent_kafka.admin import AdminClient
 
 from casewatch.incidents.alerts import silent_alert
 from casewatch.incidents.board import Board
-from casewatch.kafka.incidents.desk import IncidentDesk
+from casewatch.kafka.incidents.coordinator import IncidentCoordinator
 from casewatch.kafka.input.silence import Silence
 from casewatch.kafka.offsets import trim
 from casewatch.kafka.outbox import Outbox
@@ -48,7 +48,9 @@ class Leader:
         self._settings, self._admin, self._registry = settings, admin, registry
         self._shard, self._outbox, self._metrics = shard, outbox, metrics
         self._triage = triage or Triage()
-        self._desk = IncidentDesk(settings, registry, outbox, self._triage) if settings.incidents.enabled else None
+        self._incidents = (
+            IncidentCoordinator(settings, registry, outbox, self._triage) if settings.incidents.enabled else None
+        )
         self._heeded: Board | None = None
         # Samples wait until the reports up to some offset have had their say, lest an incident's cases be learned.
         self._held: deque[tuple[int, Sample]] = deque()
@@ -71,12 +73,12 @@ class Leader:
         if model is not None and model is not self._model:
             self._model = model
             discovery.use(model)
-            if self._desk:
-                self._desk.use(model)
-        if self._desk:
-            self._heed(self._desk, discovery)
-            self._shard.changed |= self._desk.turn(discovery.owes_a_model)
-            self._heed(self._desk, discovery)
+            if self._incidents:
+                self._incidents.use(model)
+        if self._incidents:
+            self._heed(self._incidents, discovery)
+            self._shard.changed |= self._incidents.turn(discovery.owes_a_model)
+            self._heed(self._incidents, discovery)
         self._release_samples(discovery)
         self._read_samples()
         if self._has_gathered():
@@ -92,11 +94,11 @@ class Leader:
             self._shard.changed = True
 
     def gauges(self) -> dict[Key, float]:
-        return self._desk.gauges() if self._desk else {}
+        return self._incidents.gauges() if self._incidents else {}
 
     def committed(self) -> None:
-        if self._desk:
-            self._desk.committed(self._admin)
+        if self._incidents:
+            self._incidents.committed(self._admin)
         if self._kept and self._kept[0][0] > self._trimmed and time.monotonic() - self._trimmed_at > _TRIM_SECONDS:
             self._trimmed, self._trimmed_at = self._kept[0][0], time.monotonic()
             trim(self._admin, self._reader.topic, {0: self._trimmed})
@@ -104,8 +106,8 @@ class Leader:
     def close(self) -> None:
         if self._discovery:
             self._discovery.close()
-        if self._desk:
-            self._desk.close()
+        if self._incidents:
+            self._incidents.close()
         self._reader.close()
 
     def _has_gathered(self) -> bool:
@@ -118,10 +120,10 @@ class Leader:
         gathering = self._model is None and self._kept_cases < limits.window_cases and now < self._gathering_until
         return (self._held[0][0] if self._held else self._reader.positions[0]) >= progress.samples and not gathering
 
-    def _heed(self, desk: IncidentDesk, discovery: BackgroundDiscovery) -> None:
-        if desk.board is not self._heeded:
-            self._heeded = desk.board
-            discovery.heed(desk.board.incidents)
+    def _heed(self, coordinator: IncidentCoordinator, discovery: BackgroundDiscovery) -> None:
+        if coordinator.board is not self._heeded:
+            self._heeded = coordinator.board
+            discovery.heed(coordinator.board.incidents)
 
     def _read_samples(self) -> None:
         deadline = time.monotonic() + _SECONDS_A_TURN
@@ -131,10 +133,10 @@ class Leader:
     def _release_samples(self, discovery: BackgroundDiscovery) -> None:
         """A backlog's reading may pause for the first model, so that waits for no shard's reports."""
         progress, count = self._shard.progress, len(self._held)
-        if self._desk and count and self._model is not None and self._model.cases:
-            self._held_until = self._held_until or (count, self._desk.read)
+        if self._incidents and count and self._model is not None and self._model.cases:
+            self._held_until = self._held_until or (count, self._incidents.read)
             count, offset = self._held_until
-            if self._desk.taken < min(offset, self._desk.read):
+            if self._incidents.taken < min(offset, self._incidents.read):
                 return
         self._held_until = None
         for offset, sample in [self._held.popleft() for _ in range(count)]:

@@ -46,7 +46,7 @@ class _Checkpoint(msgspec.Struct):
     cursor: Cursor
 
 
-class IncidentDesk:
+class IncidentCoordinator:
     def __init__(self, settings: Settings, registry: ModelRegistry, outbox: Outbox, triage: Triage) -> None:
         self._registry, self._outbox, self._shards = registry, outbox, int(registry.facts["shards"])
         pieces = ledger.under(registry.shared, ledger.STATE)
