@@ -58,7 +58,7 @@ def calibrate(scores: Floats, least: float) -> Calibration:
     outnumbered = np.log(natural * _THINNING / (_NATURAL_A_FAULT * faults)) / faster if faults else np.inf
     height = max(float(min(np.log(natural / stated) / _THINNING, outnumbered)), _BELOW)
     # The tail is only supposed. Where the cases themselves show that it ends sooner, they are believed.
-    shown = float(np.quantile(scores, 1 - FALSE_ALARMS, method="lower")) if len(scores) else least
+    shown = float(np.quantile(scores, 1 - FALSE_ALARMS, method="higher")) if len(scores) else least
     threshold = max(min(least - _BELOW + height, shown), least)
     passing = max(natural * np.exp(-_THINNING * height), stated)
     return Calibration(threshold, max(float(np.log((np.count_nonzero(scores > threshold) + 1) / (passing + 1))), 0.0))

@@ -25,7 +25,7 @@ from casewatch.checks.sequence.workspace import (
 
 _NOTHING_LEARNED = -20.0
 _FURTHER = 1.5  # a further repair is listed from about this far below even odds
-_NOT_YET = -1.0
+_EXCUSED = -1.0
 _TOLD = ["repairs", "log_ratio", "worst_place", "novel_place", "novel_column"]
 
 
@@ -68,20 +68,30 @@ class Evidence:
     def findings(self, traces: Traces, weighings: Records, repairs: Records) -> EvidenceFindings:
         scores = weighings["log_ratio"].copy()
         if len(self._tables.parallel):
-            scores[self._may_still_come(traces, weighings, repairs)] = _NOT_YET
+            scores[self._only_interleaved(traces, weighings, repairs)] = _EXCUSED
         np.maximum(scores, self._tables.novelty, out=scores, where=weighings["novel_place"] >= 0)
         log_odds = scores - self._tables.threshold
         explain = partial(self._explain, traces, weighings[_TOLD], repairs, log_odds)
         return EvidenceFindings(log_odds, explain, weighings["surprise"].astype(np.float64))
 
-    def _may_still_come(self, traces: Traces, weighings: Records, repairs: Records) -> Ints:
-        """The open cases whose likeliest fault is a missing step that runs in parallel with the next."""
-        pairs, first = self._tables.parallel.astype(np.int64), repairs[:, 0]
-        cases = np.flatnonzero((weighings["repairs"] > 0) & (traces.flags & MISSING_END != 0))
-        cases = cases[first["fault"][cases] == SKIP]
-        events = np.minimum(traces.offsets[cases] + first["start"][cases], traces.offsets[cases + 1] - 1)
-        both = np.sort((first["first"][cases], traces.activities[events]), axis=0)
-        return np.asarray(cases[np.isin(both[0] << 32 | both[1], pairs[:, 0] << 32 | pairs[:, 1])])
+    def _only_interleaved(self, traces: Traces, weighings: Records, repairs: Records) -> Ints:
+        """The cases whose likeliest fault is only an order of parallel steps.
+
+        An open one lacks a step that runs in parallel with the next. Or a step that it has once looks foreign after one
+        that it runs in parallel with.
+        """
+        pairs, cases = self._tables.parallel.astype(np.int64), np.flatnonzero(weighings["repairs"] > 0)
+        first, starts = repairs[cases, 0], traces.offsets[cases]
+        events = np.minimum(starts + first["start"], traces.offsets[cases + 1] - 1)
+        lacking = (first["fault"] == SKIP) & (traces.flags[cases] & MISSING_END != 0)
+        foreign = (first["fault"] == INSERT) & (first["stop"] == first["start"] + 1) & (events > starts)
+        steps = traces.activities[events]
+        both = np.sort((np.where(lacking, first["first"], traces.activities[events - 1]), steps), axis=0)
+        excused = (lacking | foreign) & np.isin(both[0] << 32 | both[1], pairs[:, 0] << 32 | pairs[:, 1])
+        if len(doubtful := np.flatnonzero(excused & foreign)):
+            own = traces.take(cases[doubtful])
+            excused[doubtful] = np.bincount(own.owners, own.activities == steps[doubtful][own.owners]) == 1
+        return cases[excused]
 
     def _explain(
         self, traces: Traces, weighings: Records, repairs: Records, log_odds: Floats, case: int
