@@ -77,8 +77,8 @@ def during_an_incident(bootstrap, count, folder):
     """Claims take weeks, so time must not accept their incident."""
 
     def was_an_incident(daemon):
-        assert daemon.metric("incidents_open"), "no incident is open"
-        assert daemon.metric("alerts_suppressed_total") > 0.02 * count, "the incident hit few cases"
+        # One claim in 15 events of the second half is hit, and each would alert twice.
+        assert daemon.metric("alerts_suppressed_total") > 0.1 * count, "no incident kept its cases quiet"
 
     with backlog(bootstrap, TroubledClaims(), 2 * count, folder) as filled:
         run = progress_through(filled, *FIXED_MODEL, "--set", "incidents.accept_after=0", check=was_an_incident)
