@@ -37,8 +37,8 @@ def test_the_window_holds_the_newest_cases_and_some_history_within_both_limits()
     for n in range(300):
         by_cases.add(one := closed([n]), [])
         by_events.add(one, [])
-    history = [f"c{n}" for n in range(31, 249, 32)]
-    assert by_cases.cases()[0].case_ids == history + [f"c{n}" for n in range(247, 300)]
+    history = [f"c{n}" for n in range(7, 272, 8)]
+    assert by_cases.cases()[0].case_ids == history + [f"c{n}" for n in range(274, 300)]
     assert sum(by_events.cases()[0].lengths) == 60
     by_cases.keep_only(3)
     assert by_cases.cases()[0].case_ids == [f"c{n}" for n in (*range(31, 297, 32), 297, 298, 299)]

@@ -57,6 +57,19 @@ def test_an_order_that_the_graph_allows_as_parallel_is_no_fault():
     assert assess(orders(), traces_from([case]), Settings()).log_odds[0] < 0
 
 
+def test_no_step_is_foreign_for_following_a_parallel_one():
+    draw, desks = random.Random(2), dict(order(random.Random(1)))
+    cases = []
+    for _ in range(300):  # every order is now as likely as any other
+        branches, steps = [branch[:] for branch in BRANCHES], []
+        while branches := [branch for branch in branches if branch]:
+            steps.append(draw.choice(branches).pop(0))
+        cases.append([(step, desks[step]) for step in ("order", *steps, "ship", "close")])
+    found = assess(orders(), traces_from(cases), Settings())
+    faults = [found.explain(case, 0)[0] for case in np.flatnonzero(found.log_odds > 0).tolist()]
+    assert [each.summary for each in faults if each.kind == "insert"] == []
+
+
 @pytest.mark.parametrize(
     ("spoil", "position", "words"),
     [

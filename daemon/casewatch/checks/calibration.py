@@ -14,7 +14,7 @@ from casewatch.arrays import Bools, Floats
 FALSE_ALARMS = 0.002  # of cases, for each check, where the training cases show no faults
 
 _BELOW, _ABOVE = 2.0, 10.0  # nats around the least threshold, in which the mixture is fitted
-_THINNING, _FAULTS_THINNING = 0.5, 0.1  # a nat. Were a check's model exact, the first would be 1
+_THINNING, _FAULTS_THINNING = 0.5, 0.125  # a nat. Were a check's model exact, the first would be 1
 _NATURAL_A_FAULT = 2.0  # at the threshold itself. Further up nearly all are faults, and F1 is at its best about here
 _UNSEEN = 0.5  # natural cases that the sample may just have missed
 _ROUNDS = 30

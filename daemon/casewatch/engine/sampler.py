@@ -13,7 +13,7 @@ from casewatch.cases.traces import FORGOTTEN, MISSING_END, MISSING_START, STILL_
 
 _MOST_CASES = 2_000  # of those that have moved, and of those that have fallen silent
 _SHORTEST_PERIOD, _LONGEST_PERIOD = 500, 200_000  # events; in between, a fifth of all so far
-_SURGE = 30  # alerts beyond twice the usual. It doubles with each surge of a period, which bounds the cost
+_SURGE = 10  # alerts beyond twice the usual. It doubles with each surge of a period, which bounds the cost
 
 
 class OpenCaseSampler:

@@ -11,7 +11,7 @@ from casewatch.settings.model import ModelSettings
 
 _SMALL_PART = 100  # cases
 _SMALL_PARTS = 32
-_HISTORY_SHARE = 0.25
+_HISTORY_SHARE, _SHARE_AFTER_A_CHANGE = 0.75, 0.25
 
 Part = tuple[Traces, Ints]  # cases, and the number of each
 
@@ -19,7 +19,8 @@ Part = tuple[Traces, Ints]  # cases, and the number of each
 class Window:
     """Cases are numbered as they come. Each counts once, as it was last reported, and not at all if it woke since.
 
-    A quarter of the room goes to an even sample of all earlier cases, so that a yearly step is not new every year.
+    Much of the room goes to an even sample of all earlier cases, so that a yearly step is not new every year, and a
+    wave of failures does not look ordinary.
     """
 
     def __init__(self, settings: ModelSettings) -> None:
@@ -61,7 +62,7 @@ class Window:
         closed = numbers[cases.flags & STILL_OPEN == 0]
         if len(closed) > closings > 0:
             newer = numbers >= closed[-closings]
-            self._retire((cases.take(~newer), numbers[~newer]))
+            self._retire((cases.take(~newer), numbers[~newer]), _SHARE_AFTER_A_CHANGE)
             self._parts = deque([_compacted((kept := cases.take(newer), numbers[newer]))])
             self._cases, self._events, self._small_parts = len(kept), len(kept.activities), 0
 
@@ -83,14 +84,14 @@ class Window:
             oldest = parts.popleft()
             self._cases -= len(oldest[0])
             self._events -= len(oldest[0].activities)
-            self._retire(oldest)
+            self._retire(oldest, _HISTORY_SHARE)
         self._small_parts = min(self._small_parts, len(parts))
 
-    def _retire(self, part: Part) -> None:
+    def _retire(self, part: Part, share: float) -> None:
         history = self._history + self._thinned([part])
         while (
-            sum(len(cases) for cases, _ in history) > _HISTORY_SHARE * self._settings.window_cases
-            or sum(len(cases.activities) for cases, _ in history) > _HISTORY_SHARE * self._settings.window_events
+            sum(len(cases) for cases, _ in history) > share * self._settings.window_cases
+            or sum(len(cases.activities) for cases, _ in history) > share * self._settings.window_events
         ):
             self._stride *= 2
             history = self._thinned(history)
