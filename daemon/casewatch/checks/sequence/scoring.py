@@ -77,21 +77,22 @@ class Evidence:
     def _only_interleaved(self, traces: Traces, weighings: Records, repairs: Records) -> Ints:
         """The cases whose likeliest fault is only an order of parallel steps.
 
-        An open one lacks a step that runs in parallel with the next. Or a step that it has once looks foreign after one
-        that it runs in parallel with.
+        An open one lacks a step that runs in parallel with the next. Or steps that it has once look foreign beside one
+        that runs in parallel with them.
         """
         pairs, cases = self._tables.parallel.astype(np.int64), np.flatnonzero(weighings["repairs"] > 0)
-        first, starts = repairs[cases, 0], traces.offsets[cases]
-        events = np.minimum(starts + first["start"], traces.offsets[cases + 1] - 1)
-        lacking = (first["fault"] == SKIP) & (traces.flags[cases] & MISSING_END != 0)
-        foreign = (first["fault"] == INSERT) & (first["stop"] == first["start"] + 1) & (events > starts)
-        steps = traces.activities[events]
-        both = np.sort((np.where(lacking, first["first"], traces.activities[events - 1]), steps), axis=0)
-        excused = (lacking | foreign) & np.isin(both[0] << 32 | both[1], pairs[:, 0] << 32 | pairs[:, 1])
-        if len(doubtful := np.flatnonzero(excused & foreign)):
+        first, starts, lasts = repairs[cases, 0], traces.offsets[cases], traces.offsets[cases + 1] - 1
+        events = np.minimum(starts + first["start"], lasts)
+        steps, keys = traces.activities[events], pairs[:, 0] << 32 | pairs[:, 1]
+        beside = np.maximum(events - 1, starts), np.clip(starts + first["stop"], starts, lasts)
+        others = first["first"], *traces.activities[np.array(beside)]
+        lacked, before, after = np.isin(np.minimum(others, steps) << 32 | np.maximum(others, steps), keys)
+        foreign = (first["fault"] == INSERT) & (before | after)
+        excused = foreign | ((first["fault"] == SKIP) & (traces.flags[cases] & MISSING_END != 0) & lacked)
+        if len(doubtful := np.flatnonzero(foreign)):
             own = traces.take(cases[doubtful])
             excused[doubtful] = np.bincount(own.owners, own.activities == steps[doubtful][own.owners]) == 1
-        return cases[excused]
+        return cases.compress(excused)
 
     def _explain(
         self, traces: Traces, weighings: Records, repairs: Records, log_odds: Floats, case: int
