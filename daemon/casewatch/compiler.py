@@ -27,6 +27,7 @@ class Cache(caching.FunctionCache):  # type: ignore[misc]
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # Numba would first import all that it can compile, and SciPy, though stored code needs only its allocator.
         rtsys.initialize(target_context)
+        self._claim.close()  # of a compilation that failed or was interrupted
         with self._guard_against_spurious_io_errors():
             if found := self._load_overload(sig, target_context):
                 return found

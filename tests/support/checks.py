@@ -1,15 +1,13 @@
 """One check by itself."""
 
-from functools import cache
-
 from casewatch.checks.contract import Context, TrainingSet
 from casewatch.process.mining import mine
 from casewatch.settings import Settings
 
 
 def learned(check, traces, settings=None):
-    """Only a check that asks for the graph while it learns gets one."""
+    """Mining takes a while, so only a check that reads the graph gets one."""
     settings = settings or Settings()
-    graph = cache(lambda: mine(traces, settings, None))
+    graph = mine(traces, settings, None) if check.name in ("sequence", "consistency") and len(traces) else None
     section = check.learn(TrainingSet(traces, settings, graph), None).section
-    return check(section, Context(traces.vocabulary, graph() if graph.cache_info().currsize else None, settings))
+    return check(section, Context(traces.vocabulary, graph, settings))

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from casewatch.cases.traces import no_traces
+from casewatch.cases.traces import STILL_OPEN, no_traces
 from casewatch.cases.whole_log import traces_of
 from casewatch.checks.sequence.learning.variables import RESTLESS, plan_fields
 from casewatch.incidents.board import Incident, Place, Symptom
@@ -42,6 +42,16 @@ def test_the_window_holds_the_newest_cases_and_some_history_within_both_limits()
     assert sum(by_events.cases()[0].lengths) == 60
     by_cases.keep_only(3)
     assert by_cases.cases()[0].case_ids == [f"c{n}" for n in (*range(31, 297, 32), 297, 298, 299)]
+
+
+def test_no_case_stays_open_in_the_history_once_it_has_closed():
+    window = Window(settings_with(model__window_cases=200).model)
+    for n in range(0, 1_515, 101):
+        begun = closed(range(n, n + 101), STEPS[:2])
+        begun.flags[:] = STILL_OPEN
+        window.add(begun, [])
+        window.add(closed(range(n, n + 101)), [])
+    assert set(window.cases()[0].lengths.tolist()) == {6}
 
 
 def test_a_case_that_woke_leaves_the_window_until_it_closes_again():

@@ -58,7 +58,7 @@ class Findings:
 class TrainingSet:
     traces: Traces  # in the codes of the model to be. There may be none, and up to half may be faulty
     settings: Settings
-    graph: Callable[[], ProcessGraph]  # waits for the miner, which may be at work on another core
+    graph: ProcessGraph
 
     @cached_property
     def fields(self) -> FieldProfile:

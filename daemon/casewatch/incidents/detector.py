@@ -63,7 +63,8 @@ class Detector:
         if stored:
             self.tables = self.tables._replace(names=stored.steps)
             for table, content in zip(self.tables, msgspec.structs.astuple(stored)[1:], strict=True):
-                np.asarray(table)[: len(content)] = content
+                for name in content.dtype.names or [...]:  # a field that was added since starts at 0
+                    np.asarray(table)[name][: len(content)] = content[name]
         self.tables.counters["trusts_model"] = self._trusts_model = trusts_model
 
     def stored(self) -> StoredDetector:

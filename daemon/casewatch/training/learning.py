@@ -52,7 +52,7 @@ def learn(
     graph = graph or _graph(traces, settings, mined, declared)
 
     # Rules join the model only afterwards, so that none of them changes what is learned.
-    training = TrainingSet(traces, structs.replace(settings, rules=()), lambda: graph)
+    training = TrainingSet(traces, structs.replace(settings, rules=()), graph)
     learned = {
         check: check.learn(training, previous.section(check) if previous else None)
         for check in CHECKS

@@ -88,7 +88,8 @@ class Window:
         self._small_parts = min(self._small_parts, len(parts))
 
     def _retire(self, part: Part, share: float) -> None:
-        history = self._history + self._thinned([part])
+        later = set(part[0].case_ids)
+        history = [_without_open(earlier, later) for earlier in self._history] + self._thinned([part])
         while (
             sum(len(cases) for cases, _ in history) > share * self._settings.window_cases
             or sum(len(cases.activities) for cases, _ in history) > share * self._settings.window_events
@@ -103,6 +104,16 @@ class Window:
             for cases, numbers in parts
             if (kept := (numbers + 1) % self._stride == 0).any()
         ]
+
+
+def _without_open(part: Part, case_ids: set[str]) -> Part:
+    """A later report replaces an open case even if it is not sampled, or a half-done case would stay for good."""
+    cases, numbers = part
+    stale = [case for case in np.flatnonzero(cases.flags & STILL_OPEN).tolist() if cases.case_ids[case] in case_ids]
+    if not stale:
+        return part
+    kept = np.delete(np.arange(len(cases)), stale)
+    return cases.take(kept), numbers[kept]
 
 
 def _nothing() -> Part:

@@ -58,7 +58,7 @@ class ConsistencyCheck(Check[ConsistencyTables]):
     @classmethod
     def learn(cls, training: TrainingSet, previous: ConsistencyTables | None) -> Learned[ConsistencyTables]:
         traces, settings = training.traces, training.settings
-        profile, graph = learn_profile(traces, settings, training.fields), training.graph()
+        profile, graph = learn_profile(traces, settings, training.fields), training.graph
         mined = len(traces) and graph.miner != "declared"
         neighbourhoods = learn_neighbourhoods(graph.net, traces, settings)
         if mined and len(traces) > FEWEST_CASES and not is_structured(traces):

@@ -25,7 +25,7 @@ class SequenceCheck(Check[EvidenceTables]):
 
     @classmethod
     def learn(cls, training: TrainingSet, previous: EvidenceTables | None) -> Learned[EvidenceTables]:
-        tables, held_out = learn_evidence(training.traces, parallel_pairs(training.graph().net, training.traces))
+        tables, held_out = learn_evidence(training.traces, parallel_pairs(training.graph.net, training.traces))
         return Learned(tables, _findings(held_out))
 
     @classmethod

@@ -25,9 +25,7 @@ from casewatch.checks.sequence.workspace import (
 )
 
 _ROUNDS = 4  # at most
-# After a smaller mean change in the cases' weights, another round would learn the same. A log that needs a third round
-# has many faults, of which the last to be found still matter.
-_SETTLED_AT_ONCE, _SETTLED = 0.01, 0.002
+_SETTLED = 0.002  # after a smaller mean change in the cases' weights, another round would learn the same
 # A larger log is learned from an even sample of its cases.
 _MOST_EVENTS, _MOST_CELLS, _FEWEST_CASES = 60_000, 600_000, 200
 _MOST_ENTRIES = 200_000  # of 20 bytes
@@ -85,7 +83,7 @@ def _learn(traces: Traces, parallel: Codes) -> tuple[EvidenceTables, Records, Re
         if unstructured or turn == _ROUNDS - 1:
             break
         before, (priors, weights) = weights, estimates.reweigh(traces, priors, weighings, all_counted=not turn)
-        if turn and np.abs(weights - before).mean() < (_SETTLED_AT_ONCE if turn == 1 else _SETTLED):
+        if turn and np.abs(weights - before).mean() < _SETTLED:
             break
     counted, (keys, values) = table[table["count"] > 0], usual.keys_and_values(by_event)
     tables = replace(tables, entries=counted[np.argsort(counted["key"])], usual_keys=keys, usual_values=values)

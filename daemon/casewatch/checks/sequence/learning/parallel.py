@@ -23,7 +23,9 @@ def parallel_pairs(net: PetriNet, traces: Traces) -> Codes:
     first, second = np.divmod(pairs[cases > 1], size)
     racing = np.isin(second * size + first, pairs[cases >= COMMON * len(traces)])
 
-    in_net = np.flatnonzero(np.isin(names, net.activities()))
+    # In a very faulty log, a stray step that turns up anywhere may be mined as parallel to all.
+    common = np.bincount(distinct(owners * size + activities) % size, minlength=size) >= COMMON * len(traces)
+    in_net = np.flatnonzero(np.isin(names, net.activities()) & common)
     together = concurrent_activities(net, index_of([names[code] for code in in_net.tolist()]))
     found = np.vstack((in_net[np.argwhere(together)], np.column_stack((first, second))[racing]))
     return np.unique(np.sort(found, axis=1), axis=0).astype(np.int32)
