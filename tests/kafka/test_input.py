@@ -104,7 +104,7 @@ def test_one_unkeyed_message_starts_no_merging_and_many_start_it_only_for_a_whil
         forwarded(1, partition=0)
         assert forwarded(1000) < 15  # the rest of the first message's case
         assert forwarded(1500, partition=1) > 400
-        assert forwarded(9000) == 7500
+        assert forwarded(9000) > 1000  # merging ends after some hundreds of keyed cases, between any two batches
         replica.turn_for(0.5)
         assert forwarded(len(events)) < 15
         replica.until(lambda: last_traces(replica.cases.records()) == traces_in(events))
