@@ -63,7 +63,7 @@ class Trial:
         self.topics, self.shards = [create_topic(self.bootstrap, f"{name}-events", PARTITIONS)], PARTITIONS
         self.stream = Stream(self.topics[0], events, plan.seed, disorder)
 
-    def run(self, options, odd=OF_MESSAGES, released=False, after_fault=lambda fleet, number: None):
+    def run(self, options, odd=OF_MESSAGES, released=False, after_fault=lambda fleet, number: None, at_end=bool):
         random, sender = Random(self.plan.seed), Sender(self.bootstrap, self.stream)
         of_brokers = ("kill_leader", "kill_coordinator") if isinstance(self.kafka, Cluster) else ("restart_broker",)
         faults = list(islice(cycle((*of_brokers, *(*OF_REPLICAS, *odd) * 2)), self.plan.faults - released))
@@ -89,6 +89,7 @@ class Trial:
             sender.join()
             assert not sender.failures
             self._await_the_end(self.name, self.topics)
+            at_end()
             answers = operator.check(fleet.replicas)
             fleet.check()
             for replica in fleet.replicas:
@@ -163,7 +164,14 @@ def incidents_trial(kafka, name, plan, model_file):
     model = train(traces_of(order_events(900, seed=plan.seed + 1)[0], Settings()), Settings())
     (model_file := model_file.with_name("orders.json")).write_bytes(model_to_bytes(model))
     trial = Trial(kafka, name, plan, [each | {"event_id": str(at)} for at, each in enumerate(events)], disorder=0)
-    result = trial.run(["--model", model_file, *sets(model__refresh=False)], odd=("open_transaction",))
+
+    def let_the_leader_catch_up():
+        """It reads the shards' reports after their verdicts are out."""
+        with Follower(trial.bootstrap, f"{name}.alerts") as own:
+            wait_until(lambda: sum(one["type"].endswith(".resolved") for one in own.records()) >= 2, "incidents", 120)
+
+    options = ["--model", model_file, *sets(model__refresh=False)]
+    result = trial.run(options, odd=("open_transaction",), at_end=let_the_leader_catch_up)
     verdicts, alerts = trial.output
     # The stream's end is a trouble too: no more orders come.
     end = datetime.fromtimestamp(events[0]["timestamp"] / 1000 + 950, UTC)
